@@ -1,0 +1,3 @@
+from imessage_hub.cli.main import main
+
+main()

@@ -1,0 +1,89 @@
+"""Everyone the owner has let in, with their grants. Tokens are kept only as hashes."""
+
+import hashlib
+import re
+import secrets
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, structs
+
+from imessage_hub.core import clock
+from imessage_hub.core.errors import BadArgument, Conflict, NotFound
+from imessage_hub.core.grant import Grant
+from imessage_hub.core.state import State
+from imessage_hub.core.text import quoted
+
+Kind = Literal["token", "oauth", "client_credentials"]
+_NAME = re.compile(r"\w[\w .@-]{0,63}")
+_RESERVED = re.compile(r"owner|cli|master-token|legacy-client|anonymous|stdio.*", re.IGNORECASE)
+
+
+class Client(Struct):
+    id: str
+    kind: Kind
+    oauth_id: str | None
+    grant: Grant
+    created: int
+
+    @property
+    def name(self) -> str:
+        return self.grant.client
+
+
+def token_hash(token: str) -> str:
+    """Our tokens are random and long, so a plain hash cannot be reversed."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+class Clients:
+    def __init__(self, state: State) -> None:
+        self._state = state
+
+    def _select(self, condition: str, *parameters: object) -> list[Client]:
+        rows = self._state.query(
+            f"SELECT id, kind, oauth_id, grant_json, created FROM clients WHERE {condition}", *parameters
+        )
+        return [Client(row[0], row[1], row[2], msgspec.json.decode(row[3], type=Grant), row[4]) for row in rows]
+
+    def all(self) -> list[Client]:
+        return self._select("1 ORDER BY created")
+
+    def find(self, column: Literal["id", "name", "token_hash", "oauth_id"], value: str) -> Client | None:
+        return next(iter(self._select(f"{column} = ?", value)), None)
+
+    def still_granted(self, grant: Grant) -> Grant | None:
+        """None once its client has been revoked."""
+        return grant if grant.record is None or self.find("id", grant.record) else None
+
+    def create_token(self, grant: Grant) -> str:
+        name = grant.client
+        if not _NAME.fullmatch(name) or _RESERVED.fullmatch(name):
+            raise BadArgument(f"{quoted(name)} cannot name a token. Use up to 64 letters, digits, spaces or . @ - _")
+        token = f"imh_{secrets.token_hex(24)}"
+        if not self._insert("token", grant, token_hash(token), None):
+            raise Conflict(f"A client named {quoted(name)} exists. Revoke it first, or choose another name.")
+        return token
+
+    def admit(self, kind: Kind, oauth_id: str, grant: Grant) -> Client:
+        """An OAuth client chooses its own name, so it is made plain and never takes another's."""
+        if earlier := self.find("oauth_id", oauth_id):
+            self.revoke(earlier.name)
+        base = " ".join(re.sub(r"[^\w .@-]", " ", grant.client).split())[:50].lstrip(" .@-") or "client"
+        base = f"oauth {base}" if _RESERVED.fullmatch(base) else base
+        for name in (base, *(f"{base}-{secrets.token_hex(2)}" for _ in range(10))):
+            self._insert(kind, structs.replace(grant, client=name), None, oauth_id)
+            if client := self.find("oauth_id", oauth_id):
+                return client
+        raise Conflict("No free name was found for this client.")
+
+    def _insert(self, kind: Kind, grant: Grant, hashed: str | None, oauth_id: str | None) -> bool:
+        grant = structs.replace(grant, record=secrets.token_hex(12))
+        row = (grant.record, grant.client, kind, hashed, oauth_id, msgspec.json.encode(grant).decode(), clock.now())
+        return self._state.execute("INSERT OR IGNORE INTO clients VALUES (?, ?, ?, ?, ?, ?, ?)", *row) > 0
+
+    def revoke(self, name: str) -> None:
+        with self._state.transaction() as db:
+            db.execute("DELETE FROM refresh_tokens WHERE client IN (SELECT id FROM clients WHERE name = ?)", (name,))
+            if not db.execute("DELETE FROM clients WHERE name = ?", (name,)).rowcount:
+                raise NotFound(f"No client is named {quoted(name)}. See `imessage token list`.")

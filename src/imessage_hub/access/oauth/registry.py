@@ -1,0 +1,170 @@
+"""OAuth clients: those that registered themselves, and those that know a configured secret."""
+
+import secrets
+import time
+import uuid
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+from authlib.oauth2.rfc6749 import ClientMixin
+from authlib.oauth2.rfc7591 import InvalidClientMetadataError, InvalidRedirectURIError
+from msgspec import Meta, Struct
+
+from imessage_hub.access.clients import token_hash
+from imessage_hub.access.credentials import ALL, SCOPES, Credentials, Throttle
+from imessage_hub.access.hosts import LOOPBACK
+from imessage_hub.core import clock
+from imessage_hub.core.state import State
+
+AuthMethod = Literal["none", "client_secret_basic", "client_secret_post"]
+_UNAPPROVED = 500
+"""Beyond this many, each new registration pushes out the oldest that the owner never approved."""
+_SCRIPT_SCHEMES = ("javascript", "data", "vbscript", "file", "blob", "about", "ftp", "ws", "wss")
+
+
+def allowed_scope(scope: str | None) -> str | None:
+    """Clients add scopes such as `offline_access`. Those are dropped, and never widen what was asked."""
+    asked = [name for name in (scope or "").split() if name in SCOPES]
+    misspelled = any(name.startswith("imessage:") and name not in SCOPES for name in (scope or "").split())
+    return None if misspelled else " ".join(dict.fromkeys(asked)) or ALL
+
+
+class _Metadata(Struct):
+    redirect_uris: Annotated[list[Annotated[str, Meta(max_length=1000)]], Meta(min_length=1, max_length=10)]
+    token_endpoint_auth_method: AuthMethod | None = None
+    client_name: Annotated[str, Meta(max_length=200)] | None = None
+
+
+class _Record(Struct):
+    metadata: _Metadata
+    secret_hash: str | None
+
+
+class OAuthClient(ClientMixin):
+    def __init__(self, client_id: str, name: str) -> None:
+        self.id = client_id
+        self.name = name
+
+    def get_client_id(self) -> str:
+        return self.id
+
+    def get_allowed_scope(self, scope: str | None) -> str | None:
+        return allowed_scope(scope)
+
+
+class RegisteredClient(OAuthClient):
+    def __init__(self, client_id: str, record: _Record) -> None:
+        super().__init__(client_id, record.metadata.client_name or "OAuth client")
+        self._uris = record.metadata.redirect_uris
+        self._secret_hash = record.secret_hash
+
+    def get_default_redirect_uri(self) -> str | None:
+        return self._uris[0] if len(self._uris) == 1 else None
+
+    def check_redirect_uri(self, redirect_uri: str) -> bool:
+        return _is_safe_redirect(redirect_uri) and _without_loopback_port(redirect_uri) in map(
+            _without_loopback_port, self._uris
+        )
+
+    def check_client_secret(self, client_secret: str) -> bool:
+        return secrets.compare_digest(token_hash(client_secret), self._secret_hash or "")
+
+    def check_endpoint_auth_method(self, method: str, endpoint: str) -> bool:
+        return (method == "none") == (self._secret_hash is None)
+
+    def check_response_type(self, response_type: str) -> bool:
+        return response_type == "code"
+
+    def check_grant_type(self, grant_type: str) -> bool:
+        return grant_type in ("authorization_code", "refresh_token")  # never client_credentials: that needs no login
+
+
+class ServiceClient(OAuthClient):
+    """Any id that presents the configured secret."""
+
+    def __init__(self, client_id: str, secrets_: tuple[str, ...], throttle: Throttle) -> None:
+        super().__init__(client_id, client_id)
+        self._secrets = secrets_
+        self._throttle = throttle
+
+    def check_client_secret(self, client_secret: str) -> bool:
+        return self._throttle.check(client_secret, (), self._secrets)
+
+    def check_endpoint_auth_method(self, method: str, endpoint: str) -> bool:
+        return method != "none"
+
+    def check_grant_type(self, grant_type: str) -> bool:
+        return grant_type in ("client_credentials", "refresh_token")
+
+
+class Registry:
+    def __init__(self, state: State, credentials: Credentials) -> None:
+        self._state = state
+        self._credentials = credentials
+        self._throttle = Throttle()
+
+    def registered(self, client_id: str) -> RegisteredClient | None:
+        rows = self._state.query("SELECT record FROM registrations WHERE id = ?", client_id)
+        return RegisteredClient(client_id, msgspec.json.decode(rows[0][0], type=_Record)) if rows else None
+
+    def service(self, client_id: str) -> ServiceClient:
+        settings = self._credentials.settings
+        own = settings.ubuntu_client_secret if client_id == "ubuntu-remote" else None
+        secret = own or settings.oauth_client_secret
+        return ServiceClient(client_id, (secret,) if secret else self._credentials.owner_tokens, self._throttle)
+
+    def register(self, body: bytes) -> dict[str, Any]:
+        try:
+            metadata = msgspec.json.decode(body, type=_Metadata)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            raise InvalidClientMetadataError(
+                "Send JSON with 1 to 10 redirect_uris and a supported auth method."
+            ) from None
+        if not all(map(_is_safe_redirect, metadata.redirect_uris)):
+            raise InvalidRedirectURIError(
+                "A redirect URI uses https, http on loopback, or an app scheme, and has no fragment."
+            )
+        metadata.token_endpoint_auth_method = metadata.token_endpoint_auth_method or "none"
+        client_id = str(uuid.uuid4())
+        secret = None if metadata.token_endpoint_auth_method == "none" else secrets.token_hex(32)
+        record = msgspec.json.encode(_Record(metadata, secret and token_hash(secret))).decode()
+        with self._state.transaction(durable=False) as db:
+            db.execute("INSERT INTO registrations VALUES (?, ?, ?)", (client_id, record, clock.now()))
+            db.execute(
+                """DELETE FROM registrations WHERE id IN (
+                    SELECT id FROM registrations
+                    WHERE NOT EXISTS (SELECT 1 FROM clients WHERE oauth_id = registrations.id)
+                    ORDER BY created DESC LIMIT -1 OFFSET ?)""",
+                (_UNAPPROVED,),
+            )
+        return {
+            "client_id": client_id,
+            "client_id_issued_at": int(time.time()),
+            "redirect_uris": metadata.redirect_uris,
+            "token_endpoint_auth_method": metadata.token_endpoint_auth_method,
+            "grant_types": ["authorization_code", "refresh_token"],
+            "response_types": ["code"],
+            "client_name": metadata.client_name or "OAuth client",
+            **({"client_secret": secret, "client_secret_expires_at": 0} if secret else {}),
+        }
+
+
+def _is_safe_redirect(uri: str) -> bool:
+    try:
+        parts = urlsplit(uri)
+        _ = parts.port
+    except ValueError:
+        return False
+    # Browsers read a backslash or a user name differently from us, and would go to another host than is shown.
+    if not uri.isascii() or not uri.isprintable() or set(uri) & set(" \\#") or "@" in parts.netloc:
+        return False
+    if parts.scheme in ("http", "https"):
+        return parts.hostname in LOOPBACK or (parts.scheme == "https" and bool(parts.hostname))
+    return bool(parts.scheme) and parts.scheme not in _SCRIPT_SCHEMES
+
+
+def _without_loopback_port(uri: str) -> str:
+    """A command-line client listens on whichever port is free (RFC 8252)."""
+    parts = urlsplit(uri)
+    return parts._replace(netloc=parts.hostname).geturl() if parts.scheme == "http" and parts.hostname else uri

@@ -1,0 +1,290 @@
+"""Authlib's grants, with its lenient defaults closed: S256 always, short tokens, rotation, one audience."""
+
+import secrets
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from authlib.oauth2 import OAuth2Error
+from authlib.oauth2.rfc6749 import AuthorizationServer, InvalidClientError, InvalidRequestError, OAuth2Request, grants
+from authlib.oauth2.rfc6749.requests import BasicOAuth2Payload
+from authlib.oauth2.rfc7009 import RevocationEndpoint
+from authlib.oauth2.rfc7636 import CodeChallenge
+
+from imessage_hub.access.clients import Client, token_hash
+from imessage_hub.access.credentials import ACCESS_SECONDS, Credentials
+from imessage_hub.access.oauth.registry import OAuthClient, Registry, ServiceClient
+from imessage_hub.core import clock
+from imessage_hub.core.errors import BadArgument
+from imessage_hub.core.grant import Grant
+from imessage_hub.core.state import State
+
+AUTH_METHODS = ["client_secret_basic", "client_secret_post", "none"]
+_CODE_LIFETIME = 10 * clock.MINUTE
+_REFRESH_LIFETIME = 30 * clock.DAY
+_SERVICE_PREFIX = "service:"
+
+
+class Answer(NamedTuple):
+    status: int
+    body: Any
+    headers: dict[str, str]
+
+
+class Consent(NamedTuple):
+    name: str
+    redirect_uri: str
+    scope: str
+
+
+class _Call(OAuth2Request[Any, Any]):
+    """Authlib has no Starlette adapter, so the surface parses the request and passes its values."""
+
+    def __init__(self, method: str, base: str, values: Mapping[str, str], authorization: str = "") -> None:
+        # Authlib refuses plain http away from loopback. Whether to serve that is the owner's choice of HOST.
+        headers: Any = {"Authorization": authorization} if authorization else {}
+        super().__init__(method, "https://localhost/", headers=headers)
+        self.payload = BasicOAuth2Payload(values)
+        self.base = base
+        self.values = values
+
+    @property
+    def form(self) -> Mapping[str, str]:
+        return self.values
+
+    @property
+    def args(self) -> Mapping[str, str]:
+        return {}
+
+
+class InvalidTarget(OAuth2Error):
+    error = "invalid_target"
+
+
+@dataclass
+class _Issued:
+    """A code or a token, as Authlib asks about it."""
+
+    oauth_id: str
+    scope: str
+    audience: str
+    key: str = ""
+    client: Client | None = None
+    grant: Grant | None = None
+    redirect_uri: str | None = None
+    code_challenge: str | None = None
+    code_challenge_method: str | None = None
+    expires: int = 0
+
+    def get_redirect_uri(self) -> str | None:
+        return self.redirect_uri
+
+    def get_scope(self) -> str:
+        return self.scope
+
+    def check_client(self, client: OAuthClient) -> bool:
+        return self.oauth_id == _oauth_id(client)
+
+
+def _oauth_id(client: OAuthClient) -> str:
+    return _SERVICE_PREFIX + client.id if isinstance(client, ServiceClient) else client.id
+
+
+class _AlwaysS256(CodeChallenge):
+    SUPPORTED_CODE_CHALLENGE_METHOD = ["S256"]  # noqa: RUF012
+
+    def is_code_challenge_required(self, request: Any) -> bool:
+        return True
+
+
+class _CodeGrant(grants.AuthorizationCodeGrant[Any, Any, Any]):
+    TOKEN_ENDPOINT_AUTH_METHODS = AUTH_METHODS
+    server: "Server"
+
+    def generate_authorization_code(self) -> str:
+        return f"code_{secrets.token_hex(16)}"
+
+    def save_authorization_code(self, code: str, request: Any) -> None:
+        values, codes = request.values, self.server.codes
+        for old in [key for key, issued in codes.items() if issued.expires < clock.now()]:
+            del codes[old]
+        codes[code] = _Issued(
+            request.client.id,
+            request.scope,
+            self.server.audience(request),
+            grant=request.user,
+            redirect_uri=values.get("redirect_uri"),
+            code_challenge=values["code_challenge"],
+            code_challenge_method=values["code_challenge_method"],
+            expires=clock.now() + _CODE_LIFETIME,
+        )
+
+    def query_authorization_code(self, code: str, client: OAuthClient) -> _Issued | None:
+        issued = self.server.codes.pop(code, None)  # one attempt, right or wrong
+        return issued if issued and issued.check_client(client) and issued.expires > clock.now() else None
+
+    def delete_authorization_code(self, authorization_code: _Issued) -> None:
+        """Already gone."""
+
+    def authenticate_user(self, authorization_code: _Issued) -> Client | None:
+        grant = authorization_code.grant
+        return self.server.credentials.clients.admit("oauth", authorization_code.oauth_id, grant) if grant else None
+
+
+class _ServiceGrant(grants.ClientCredentialsGrant[Any, Any]):
+    TOKEN_ENDPOINT_AUTH_METHODS = AUTH_METHODS[:2]
+
+
+class _RefreshGrant(grants.RefreshTokenGrant[Any, Any, Any]):
+    TOKEN_ENDPOINT_AUTH_METHODS = AUTH_METHODS
+    INCLUDE_NEW_REFRESH_TOKEN = True
+    server: "Server"
+
+    def authenticate_refresh_token(self, refresh_token: str) -> _Issued | None:
+        return self.server.find_refresh_token(refresh_token)
+
+    def authenticate_user(self, refresh_token: _Issued) -> Client | None:
+        return refresh_token.client
+
+    def revoke_old_credential(self, refresh_token: _Issued) -> None:
+        self.server.state.execute("DELETE FROM refresh_tokens WHERE hash = ?", refresh_token.key)
+
+
+class _Revocation(RevocationEndpoint[Any, Any, Any]):
+    """Either token ends the whole authorization."""
+
+    server: "Server"
+
+    def query_token(self, token_string: str, token_type_hint: str) -> _Issued | None:
+        client, scope = self.server.credentials.verify_access_token(token_string)
+        return (
+            _Issued(client.oauth_id or "", scope, "", client=client)
+            if client
+            else self.server.find_refresh_token(token_string)
+        )
+
+    def revoke_token(self, token: _Issued, request: Any) -> None:
+        if token.client:
+            self.server.credentials.clients.revoke(token.client.name)
+
+
+class Server(AuthorizationServer[Any, Any, Answer]):
+    defer_anonymous_errors = False
+
+    def __init__(self, state: State, credentials: Credentials) -> None:
+        super().__init__()
+        self.state = state
+        self.credentials = credentials
+        self.registry = Registry(state, credentials)
+        self.codes: dict[str, _Issued] = {}
+        self._lock = threading.Lock()  # a code or a refresh token must not be spent twice at once
+        self._has_secret = False
+        self.register_grant(_CodeGrant, [_AlwaysS256()])
+        self.register_grant(_ServiceGrant)
+        self.register_grant(_RefreshGrant)
+        self.register_endpoint(_Revocation(self))  # type: ignore[arg-type]
+        self.register_token_generator("default", self._issue)
+
+    def register(self, body: bytes) -> Answer:
+        try:
+            return Answer(201, self.registry.register(body), {})
+        except OAuth2Error as error:
+            return self.handle_error_response(None, error)
+
+    def consent(self, base: str, values: Mapping[str, str]) -> Consent:
+        """Who asks for what, and where the code would go."""
+        call = _Call("GET", base, values)
+        with self._lock:
+            self._has_secret = False
+            try:
+                self.audience(call)
+                grant = self.get_consent_grant(call)
+            except OAuth2Error as error:
+                raise BadArgument(f"{error.description or 'The request is not valid.'} ({error.error})") from None
+        return Consent(call.client.name, grant.redirect_uri or "", call.scope or "")
+
+    def decide(self, base: str, values: Mapping[str, str], grant: Grant | None) -> Answer:
+        """The redirect that carries the owner's answer."""
+        call = _Call("POST", base, values)
+        with self._lock:
+            self._has_secret = False
+            return self.create_authorization_response(call, grant, self.get_consent_grant(call))
+
+    def token(self, base: str, values: Mapping[str, str], authorization: str, endpoint: str) -> Answer:
+        call = _Call("POST", base, values, authorization)
+        with self._lock:
+            self._has_secret = bool(call.headers or call.values.get("client_secret"))
+            try:
+                self.audience(call)
+                if not call.values.get("grant_type") and endpoint == "token":
+                    raise InvalidRequestError("Missing 'grant_type'.")
+            except OAuth2Error as error:
+                return self.handle_error_response(call, error)
+            return (
+                self.create_token_response(call)
+                if endpoint == "token"
+                else self.create_endpoint_response(endpoint, call)
+            )
+
+    def audience(self, call: _Call) -> str:
+        resource = call.values.get("resource") or f"{call.base}/mcp"
+        if not self.credentials.hosts.is_our_resource(resource):
+            raise InvalidTarget("The resource is not this server.")
+        return resource
+
+    def find_refresh_token(self, token: str) -> _Issued | None:
+        query = "SELECT client, scope, audience FROM refresh_tokens WHERE hash = ? AND expires > ?"
+        for client_id, scope, audience in self.state.query(query, token_hash(token), clock.now()):
+            if client := self.credentials.clients.find("id", client_id):
+                return _Issued(client.oauth_id or "", scope, audience, token_hash(token), client)
+        return None
+
+    def _issue(
+        self, client: OAuthClient, user: Client | None, scope: str, request: _Call, **_: object
+    ) -> dict[str, Any]:
+        clients = self.credentials.clients
+        user = user or clients.find("oauth_id", _oauth_id(client))
+        user = user or clients.admit("client_credentials", _oauth_id(client), Grant(client.name, send="allow"))
+        earlier: _Issued | None = request.authorization_code or request.refresh_token
+        audience = earlier.audience if earlier else self.audience(request)
+        refresh = f"ref_{secrets.token_hex(24)}"
+        with self.state.transaction() as db:
+            db.execute("DELETE FROM refresh_tokens WHERE expires < ?", (clock.now(),))
+            row = (
+                token_hash(refresh),
+                user.id,
+                earlier.scope if earlier else scope,
+                audience,
+                clock.now() + _REFRESH_LIFETIME,
+            )
+            db.execute("INSERT INTO refresh_tokens VALUES (?, ?, ?, ?, ?)", row)
+        access = self.credentials.issue_access_token(user, client.id, scope, request.base, audience)
+        return {
+            "access_token": access,
+            "token_type": "Bearer",
+            "expires_in": ACCESS_SECONDS,
+            "refresh_token": refresh,
+            "scope": scope,
+        }
+
+    def query_client(self, client_id: str) -> OAuthClient | None:
+        is_service = self._has_secret and len(client_id) <= 200
+        return self.registry.registered(client_id) or (self.registry.service(client_id) if is_service else None)
+
+    def save_token(self, token: dict[str, Any], request: Any) -> None:
+        """`_issue` has stored it."""
+
+    def send_signal(self, name: str, *args: Any, **kwargs: Any) -> None:
+        """Nothing listens."""
+
+    def create_oauth2_request(self, request: _Call) -> _Call:
+        return request
+
+    def handle_error_response(self, request: Any, error: OAuth2Error) -> Answer:
+        if isinstance(error, InvalidClientError):
+            error.status_code = 401  # on which Claude registers again
+        return super().handle_error_response(request, error)
+
+    def handle_response(self, status: int | None, body: Any, headers: list[tuple[str, str]]) -> Answer:
+        return Answer(status or 200, body, dict(headers))

@@ -1,0 +1,127 @@
+"""Rows of the `attachment` table. Whether a file is really there, only the disk can say."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from imessage_hub.apple.chatdb import Reader, each
+from imessage_hub.apple.plist import Plist, decoding
+from imessage_hub.apple.typedstream import DamagedBlob
+from imessage_hub.core.model import Attachment
+
+_STORED_ROOT = "~/Library/Messages/Attachments/"
+_PREVIEW_SUFFIX = ".pluginPayloadAttachment"
+_FAILED_STATES = (6, 7)
+# Voice notes have no mime_type, and other files sometimes lack one.
+_TYPES = {
+    "com.apple.coreaudio-format": "audio/x-caf",
+    ".caf": "audio/x-caf",
+    "public.heic": "image/heic",
+    ".heic": "image/heic",
+    "public.heif": "image/heif",
+    "public.jpeg": "image/jpeg",
+    "public.png": "image/png",
+    "public.vcard": "text/vcard",
+    "com.adobe.pdf": "application/pdf",
+}
+
+_ATTACHMENTS = """
+SELECT link.message_id, a.guid, CAST(a.filename AS BLOB), CAST(a.transfer_name AS BLOB), a.mime_type, a.uti,
+    a.total_bytes, a.is_sticker, a.hide_attachment, a.transfer_state,
+    CAST(a.emoji_image_short_description AS BLOB),
+    CASE WHEN instr(a.user_info, CAST('audio-transcription' AS BLOB)) THEN a.user_info END
+FROM {} CROSS JOIN attachment a ON a.ROWID = link.attachment_id {}
+"""
+_OF_LISTED = _ATTACHMENTS.format(
+    "json_each(:ids) ids CROSS JOIN message_attachment_join link ON link.message_id = ids.value", ""
+)
+_OF_RANGE = _ATTACHMENTS.format("message_attachment_join link", "WHERE link.message_id BETWEEN :low AND :high")
+
+
+class Folders:
+    """Turns stored file names into paths on this machine, which may hold only a copy of the archive."""
+
+    def __init__(self, home: Path, attachments: Path) -> None:
+        self.attachments = attachments
+        self.stickers = home / "Library/Messages/StickerCache"
+        self._home = str(home)
+
+    def path(self, stored: str) -> str:
+        if stored.startswith(_STORED_ROOT):
+            return f"{self.attachments}/{stored[len(_STORED_ROOT) :]}"
+        return self._home + stored[1:] if stored.startswith("~/") else stored
+
+    def stored_forms(self, path: str) -> list[str]:
+        """The names under which chat.db could hold this path."""
+        forms = [path]
+        for prefix, stored in ((f"{self.attachments}/", _STORED_ROOT), (f"{self._home}/", "~/")):
+            if path.startswith(prefix):
+                forms.append(stored + path[len(prefix) :])
+        return forms
+
+
+def load_attachments(reader: Reader, folders: Folders, message_ids: Iterable[int]) -> dict[int, list[Attachment]]:
+    found: dict[int, list[Attachment]] = {}
+    if not reader.schema.has_attachments:
+        return found
+    if isinstance(message_ids, range):
+        rows = reader.rows(_OF_RANGE, low=message_ids.start, high=message_ids.stop - 1)
+    else:
+        rows = reader.rows(_OF_LISTED, ids=each(message_ids))
+    for row in rows:
+        message_id, guid, file, name, mime_type, uti, size, sticker, hidden, state, description, info = row
+        stored = file.decode(errors="replace") if file else ""
+        name = name.decode(errors="replace") if name else stored.rpartition("/")[2]
+        found.setdefault(message_id, []).append(
+            Attachment(
+                guid,
+                message_id,
+                folders.path(stored) if stored else None,
+                name,
+                mime_type or _TYPES.get(uti) or guess_type(name),
+                uti,
+                size or 0,
+                bool(sticker),
+                bool(hidden) or name.endswith(_PREVIEW_SUFFIX),
+                state in _FAILED_STATES,
+                description.decode(errors="replace") if description else None,
+                _transcript(info) if info else None,
+            )
+        )
+    return found
+
+
+def guess_type(name: str) -> str | None:
+    import mimetypes
+
+    suffix = "." + name.rpartition(".")[2].lower()
+    return _TYPES.get(suffix) or mimetypes.types_map.get(suffix)
+
+
+def _transcript(user_info: bytes) -> str | None:
+    try:
+        with decoding():
+            transcript = Plist(user_info).root().get("audio-transcription")
+    except DamagedBlob:
+        return None
+    return transcript if isinstance(transcript, str) else None
+
+
+def owners_by_guid(reader: Reader, guid: str) -> list[int]:
+    """The messages that carry this attachment."""
+    return [message_id for message_id, _ in _owners(reader, "a.guid = :guid", guid=guid)]
+
+
+def owners_by_path(reader: Reader, folders: Folders, path: str) -> list[tuple[int, str]]:
+    """(message id, attachment guid). No index covers file names, but a file's folder is usually its guid."""
+    forms = each(folders.stored_forms(path))
+    by_name = "a.filename IN (SELECT value FROM json_each(:forms))"
+    in_its_folder = _owners(reader, f"a.guid = :guid AND {by_name}", guid=Path(path).parent.name, forms=forms)
+    return in_its_folder or _owners(reader, by_name, forms=forms)
+
+
+def _owners(reader: Reader, condition: str, **parameters: object) -> list[tuple[int, str]]:
+    query = f"""
+    SELECT link.message_id, a.guid FROM attachment a
+    CROSS JOIN message_attachment_join link ON link.attachment_id = a.ROWID WHERE {condition}
+    """
+    return reader.rows(query, **parameters) if reader.schema.has_attachments else []

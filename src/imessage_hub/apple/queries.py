@@ -1,0 +1,258 @@
+"""Which rows to read. Each query here returns ids or counts, through one of Apple's own indexes."""
+
+from collections.abc import Collection, Iterable
+
+from imessage_hub.apple.balloons import URL_BALLOON
+from imessage_hub.apple.chatdb import Reader, each
+from imessage_hub.apple.schema import DATE, IS_PENDING, IS_SHOWN, IS_TAPBACK, IS_UNREAD, NANOSECONDS_FROM
+from imessage_hub.core import clock
+from imessage_hub.core.model import Position
+
+BEGINNING: Position = (-1, 0)
+END: Position = (clock.FOREVER, 0)
+
+_IN_CHAT = "chat_message_join j CROSS JOIN message m ON m.ROWID = j.message_id"
+_WITH_CHAT = "message m CROSS JOIN chat_message_join j ON j.message_id = m.ROWID"
+
+
+def between(start: int | None, end: int | None) -> tuple[Position, Position]:
+    """The positions around the dates [start, end)."""
+    return BEGINNING if start is None else (start, -1), END if end is None else (end, -1)
+
+
+def _lanes(select: str, condition: str, *, chat: str | None, tail: str = "") -> str:
+    """The rows between two positions, as `at`, `id` and whatever `select` adds.
+
+    Rows dated in nanoseconds come in index order. The few that are dated in seconds, or not at all,
+    are fetched beside them and placed by their converted date.
+    """
+    stored, row_id = ("j.message_date", "j.message_id") if chat else ("m.date", "m.ROWID")
+    in_any_chat = f"EXISTS (SELECT 1 FROM chat_message_join j WHERE j.message_id = m.ROWID AND {IS_SHOWN})"
+    source = f"{_IN_CHAT} WHERE j.chat_id = {chat} AND {IS_SHOWN}" if chat else f"message m WHERE {in_any_chat}"
+    lanes = [
+        (stored, f"{stored} BETWEEN max(:after_date, {NANOSECONDS_FROM}) AND :before_date"),
+        (DATE, f"{stored} < {NANOSECONDS_FROM}"),
+        (DATE, f"{stored} IS NULL"),
+    ]
+    return " UNION ALL ".join(
+        f"""SELECT * FROM (SELECT {date} AS at, {row_id} AS id {select} FROM {source} AND {lane}
+        AND (+{date}, {row_id}) > (:after_date, :after_id) AND (+{date}, {row_id}) < (:before_date, :before_id)
+        AND {condition} {tail})"""
+        for date, lane in lanes
+    )
+
+
+def _bounds(after: Position, before: Position) -> dict[str, int]:
+    return {"after_date": after[0], "after_id": after[1], "before_date": before[0], "before_id": before[1]}
+
+
+_POSITIONS = {
+    (chat, newest): _lanes(
+        "", f"{IS_TAPBACK} = :tapbacks", chat=chat, tail=f"ORDER BY 1 {order}, 2 {order} LIMIT :limit"
+    )
+    for chat in (":chat", None)
+    for newest, order in ((True, "DESC"), (False, "ASC"))
+}
+
+
+def positions(
+    reader: Reader,
+    chats: Collection[int] | None,
+    limit: int,
+    *,
+    after: Position = BEGINNING,
+    before: Position = END,
+    newest_first: bool = True,
+    tapbacks: bool = False,
+) -> list[Position]:
+    """Messages, or else tapbacks, strictly between two positions. `chats` None is every chat."""
+    sql = _POSITIONS[None if chats is None else ":chat", newest_first]
+    found: set[Position] = set()
+    for chat in [None] if chats is None else chats:
+        found.update(reader.rows(sql, chat=chat, limit=limit, tapbacks=tapbacks, **_bounds(after, before)))
+    return sorted(found, reverse=newest_first)[:limit]
+
+
+_ARRIVED = f"""
+SELECT DISTINCT j.message_id FROM {_IN_CHAT}
+WHERE {{}} j.message_id > :since AND j.message_id <= :highest AND {IS_SHOWN} ORDER BY j.message_id LIMIT :limit
+"""
+
+
+def arrived_after(reader: Reader, chats: Collection[int] | None, since: int, highest: int, limit: int) -> list[int]:
+    """Raw rows, tapbacks included, in the order of their arrival."""
+    sql = _ARRIVED.format("" if chats is None else "j.chat_id = :chat AND")
+    each_chat = [None] if chats is None else chats
+    rows = (reader.rows(sql, chat=chat, since=since, highest=highest, limit=limit) for chat in each_chat)
+    return sorted({message_id for found in rows for (message_id,) in found})[:limit]
+
+
+def highest_in(reader: Reader, chats: Collection[int] | None) -> int:
+    if chats is None:
+        return highest_id(reader)
+    query = "SELECT max(message_id) FROM chat_message_join WHERE chat_id = :chat"
+    return max((reader.value(query, chat=chat) or 0 for chat in chats), default=0)
+
+
+def count_links(reader: Reader, chat: int) -> int:
+    """Rows in a chat, tapbacks included. Reads only the index."""
+    return int(reader.value("SELECT count(*) FROM chat_message_join WHERE chat_id = :chat", chat=chat))
+
+
+def highest_id(reader: Reader) -> int:
+    return int(reader.value("SELECT max(ROWID) FROM message") or 0)
+
+
+def position_of(reader: Reader, message_id: int) -> Position | None:
+    rows = reader.rows(f"SELECT {DATE}, m.ROWID FROM message m WHERE m.ROWID = :id", id=message_id)
+    return rows[0] if rows else None
+
+
+def ids_by_guid(reader: Reader, guids: Iterable[str], within: Collection[int] | None) -> dict[str, int]:
+    query = f"""
+    SELECT m.guid, m.ROWID, j.chat_id FROM json_each(:guids) guids CROSS JOIN message m ON m.guid = guids.value
+    CROSS JOIN chat_message_join j ON j.message_id = m.ROWID WHERE {IS_SHOWN}
+    """
+    rows = reader.rows(query, guids=each(guids))
+    return {guid: message_id for guid, message_id, chat in rows if within is None or chat in within}
+
+
+def pointing_at(reader: Reader, forms: Iterable[str]) -> list[int]:
+    """Tapbacks, stickers, votes and poll updates that name one of these targets."""
+    query = """
+    SELECT m.ROWID FROM json_each(:forms) forms CROSS JOIN message m ON m.associated_message_guid = forms.value
+    """
+    return [message_id for (message_id,) in reader.rows(query, forms=each(forms))]
+
+
+def thread_replies(reader: Reader, root_guid: str) -> list[Position]:
+    query = f"SELECT {DATE}, m.ROWID FROM message m WHERE m.thread_originator_guid = :root AND NOT {IS_TAPBACK}"
+    return sorted(reader.rows(query, root=root_guid))
+
+
+def unlinked(reader: Reader, after: int) -> list[tuple[int, int]]:
+    """(id, date) of rows that belong to no chat yet, and were not deleted from one."""
+    deleted = "chat_recoverable_message_join"
+    kept = f"AND m.ROWID NOT IN (SELECT message_id FROM {deleted} WHERE message_id > :after)"
+    query = f"""
+    SELECT m.ROWID, {DATE} FROM message m WHERE m.ROWID > :after
+    AND NOT EXISTS (SELECT 1 FROM chat_message_join WHERE message_id = m.ROWID)
+    {kept if reader.schema.has_table(deleted) else ""}
+    """
+    return reader.rows(query, after=after)
+
+
+def recently_active(reader: Reader, rows: int) -> tuple[set[int], int]:
+    """The chats of the newest rows, and the date before which they say nothing."""
+    query = "SELECT date FROM message ORDER BY date DESC LIMIT 1 OFFSET :rows"
+    horizon = reader.value(query, rows=rows) or 0
+    if horizon < NANOSECONDS_FROM:
+        return set(), clock.FOREVER
+    active = f"SELECT DISTINCT j.chat_id FROM {_WITH_CHAT} WHERE m.date >= :horizon"
+    return {chat for (chat,) in reader.rows(active, horizon=horizon)}, horizon
+
+
+def _last_dates(condition: str) -> str:
+    lanes = _lanes("", f"NOT {IS_PENDING} AND {condition}", chat="chats.value", tail="ORDER BY 1 DESC LIMIT 1")
+    return f"SELECT chats.value, (SELECT max(at) FROM ({lanes})) FROM json_each(:chats) chats"
+
+
+_LAST_DATES = {True: _last_dates("1"), False: _last_dates(f"NOT {IS_TAPBACK}")}
+
+
+def last_dates(reader: Reader, chats: Iterable[int], *, tapbacks: bool) -> dict[int, int | None]:
+    """None for a chat without messages."""
+    return dict(reader.rows(_LAST_DATES[tapbacks], chats=each(chats), now=clock.now(), **_bounds(BEGINNING, END)))
+
+
+def unread(reader: Reader) -> dict[int, list[Position]]:
+    """By chat, oldest first."""
+    query = f"SELECT j.chat_id, {DATE}, m.ROWID FROM {_WITH_CHAT} WHERE {IS_UNREAD} AND NOT {IS_TAPBACK} AND {IS_SHOWN}"
+    found: dict[int, list[Position]] = {}
+    for chat, date, message_id in sorted(reader.rows(query)):
+        found.setdefault(chat, []).append((date, message_id))
+    return found
+
+
+def outgoing_between(reader: Reader, above: int, earliest: int, latest: int) -> list[int]:
+    """The owner's rows above a checkpoint, within two dates."""
+    query = f"""
+    SELECT m.ROWID FROM message m WHERE m.date BETWEEN :earliest AND :latest AND +m.ROWID > :above
+    AND +m.is_from_me = 1 AND NOT {IS_TAPBACK} AND NOT ifnull(m.item_type, 0) AND ifnull(m.schedule_type, 0) != 2
+    """
+    return sorted(message_id for (message_id,) in reader.rows(query, above=above, earliest=earliest, latest=latest))
+
+
+def last_outgoing(reader: Reader, count: int) -> list[int]:
+    query = f"SELECT m.ROWID FROM message m WHERE +m.is_from_me AND NOT {IS_TAPBACK} ORDER BY 1 DESC LIMIT :count"
+    return [message_id for (message_id,) in reader.rows(query, count=count)][::-1]
+
+
+def newest_date_up_to(reader: Reader, row_id: int, not_after: int) -> int:
+    """The newest date that someone who had read up to this row had seen."""
+    query = "SELECT m.date FROM message m WHERE m.date <= :limit AND +m.ROWID <= :id ORDER BY m.date DESC LIMIT 1"
+    return int(reader.value(query, id=row_id, limit=not_after) or 0)
+
+
+def failed_since(reader: Reader, date: int) -> list[int]:
+    query = f"""
+    SELECT m.ROWID FROM message m WHERE m.date >= :date AND +m.is_from_me = 1 AND +m.error != 0 AND NOT {IS_TAPBACK}
+    """
+    return [message_id for (message_id,) in reader.rows(query, date=date)]
+
+
+def turns_since(reader: Reader, date: int) -> list[tuple[int, int, int, int, list[int]]]:
+    """For each active chat: when the owner last answered, the date and id of the last message from anyone
+    else, and those of their messages that reply to or mention somebody. A tapback is an answer."""
+    theirs = f"NOT m.is_from_me AND NOT {IS_TAPBACK}"
+    pointed = "m.thread_originator_guid NOT NULL OR instr(m.attributedBody, CAST('ConfirmedMention' AS BLOB))"
+    query = f"""
+    SELECT j.chat_id, max(CASE WHEN m.is_from_me AND NOT ifnull(m.error, 0) THEN m.date ELSE 0 END),
+        max(CASE WHEN {theirs} THEN printf('%019d %d', m.date, m.ROWID) ELSE '0 0' END),
+        group_concat(CASE WHEN {theirs} AND ({pointed}) THEN m.ROWID END)
+    FROM {_WITH_CHAT} WHERE m.date >= :date AND {IS_SHOWN} AND NOT {IS_PENDING}
+        AND NOT ifnull(m.item_type, 0) AND NOT ifnull(m.is_system_message, 0) AND NOT ifnull(m.is_spam, 0)
+    GROUP BY +j.chat_id
+    """
+    rows = reader.rows(query, date=date, now=clock.now())
+    return [(chat, mine, int(last.split()[0]), int(last.split()[1]), _ids(ids)) for chat, mine, last, ids in rows]
+
+
+def _ids(concatenated: str | None) -> list[int]:
+    return list(map(int, concatenated.split(","))) if concatenated else []
+
+
+def own_addresses(reader: Reader) -> set[str]:
+    """Those that the owner lately wrote from, or was written to at."""
+    query = "SELECT m.destination_caller_id FROM message m ORDER BY m.ROWID DESC LIMIT 500"
+    return {address for (address,) in reader.rows(query) if address}
+
+
+def scheduled(reader: Reader) -> list[Position]:
+    """The owner's messages that wait to be sent, soonest first."""
+    query = f"""
+    SELECT m.date, m.ROWID FROM message m WHERE m.date > :now AND +m.schedule_type = 2 AND +m.schedule_state = 1
+    AND +m.is_from_me = 1 AND NOT ifnull(m.is_sent, 0) AND NOT ifnull(m.error, 0) AND NOT {IS_TAPBACK}
+    """
+    return sorted(reader.rows(query, now=clock.now()))
+
+
+_COUNTED = _lanes(
+    f", m.is_from_me AS mine, m.balloon_bundle_id IS '{URL_BALLOON}' AS preview",
+    f"NOT {IS_TAPBACK} AND NOT {IS_PENDING}",
+    chat=":chat",
+)
+
+
+def count_rows(reader: Reader, chat: int, after: Position, before: Position) -> tuple[int, int, list[int]]:
+    """Sent, received, and the ids of the link previews among them."""
+    query = f"SELECT count(*), total(mine), group_concat(CASE WHEN preview THEN id END) FROM ({_COUNTED})"
+    total, sent, previews = reader.rows(query, chat=chat, now=clock.now(), **_bounds(after, before))[0]
+    return int(sent), total - int(sent), _ids(previews)
+
+
+def account_login(reader: Reader, account_id: str) -> str | None:
+    """The address that an account is signed in with, stored as `E:<email>` or `P:<phone>`."""
+    query = "SELECT c.account_login FROM chat c WHERE c.account_id = :id AND length(c.account_login) > 2 LIMIT 1"
+    login = reader.value(query, id=account_id)
+    return str(login[2:] if login[1] == ":" else login) if login else None

@@ -1,0 +1,71 @@
+"""What this chat.db can do. Columns differ by macOS release, so queries name them through here."""
+
+import re
+import sqlite3
+
+from imessage_hub.apple.store import columns
+
+NANOSECONDS_FROM = 9_000_000_000
+"""A stored date below this counts seconds, as before macOS 10.13."""
+
+_ALIASES = {"m": "message", "j": "chat_message_join", "c": "chat", "h": "handle", "a": "attachment"}
+_REQUIRED = {
+    "message": {"guid", "date", "is_from_me"},
+    "chat": {"guid"},
+    "handle": {"id"},
+    "chat_message_join": {"chat_id", "message_id"},
+    "chat_handle_join": {"chat_id", "handle_id"},
+}
+
+
+def instant(column: str) -> str:
+    """SQL for a date column of either unit, as a `clock` instant."""
+    return (
+        f"CAST(CASE WHEN {column} >= {NANOSECONDS_FROM} THEN {column} "
+        f"WHEN {column} > 0 THEN {column} * 1000000000 ELSE 0 END AS INTEGER)"
+    )
+
+
+DATE = instant("m.date")
+IS_TAPBACK = "(ifnull(m.associated_message_type, 0) BETWEEN 2000 AND 3999)"  # 2000s add, 3000s remove
+IS_SHOWN = "ifnull(j.filter_action, 0) = 0"
+"""With the join itself: a recently deleted message keeps its row and loses only its link to the chat."""
+IS_PENDING = "(ifnull(m.schedule_type, 0) = 2 AND m.date > :now)"
+"""Send Later rows carry their future send time as their date."""
+IS_UNREAD = "m.is_read = 0 AND m.is_from_me = 0 AND m.item_type = 0 AND m.is_finished = 1 AND m.is_system_message = 0"
+
+
+class Schema:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._tables = {name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        self._columns = {table: columns(db, table) for table in {*_ALIASES.values(), *_REQUIRED}}
+        self._fitted: dict[str, str] = {}
+
+    @property
+    def is_messages(self) -> bool:
+        return all(needed <= self._columns[table] for table, needed in _REQUIRED.items())
+
+    @property
+    def has_attachments(self) -> bool:
+        return {"attachment", "message_attachment_join"} <= self._tables
+
+    @property
+    def has_edits(self) -> bool:
+        return "date_edited" in self._columns["message"]
+
+    @property
+    def has_scheduling(self) -> bool:
+        return {"schedule_type", "schedule_state"} <= self._columns["message"]
+
+    def has_table(self, name: str) -> bool:
+        return name in self._tables
+
+    def fit(self, sql: str) -> str:
+        """The statement with NULL for each `m.`, `j.`, `c.`, `h.` or `a.` column that this file lacks."""
+        fitted = self._fitted.get(sql)
+        if fitted is None:
+            fitted = self._fitted[sql] = re.sub(r"\b([mjcha])\.(?!ROWID)(\w+)", self._column_or_null, sql)
+        return fitted
+
+    def _column_or_null(self, match: re.Match[str]) -> str:
+        return match[0] if match[2].lower() in self._columns[_ALIASES[match[1]]] else "NULL"

@@ -1,0 +1,128 @@
+"""The words of many rows at once, for search. Reads a million rows in about two seconds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+
+from imessage_hub.apple.attachments import Folders, load_attachments
+from imessage_hub.apple.balloons import URL_BALLOON, balloon_words, read_balloon
+from imessage_hub.apple.body import TRANSCRIPT_KEY, raw_text, read_body
+from imessage_hub.apple.chatdb import Reader, each
+from imessage_hub.apple.edits import read_summary
+from imessage_hub.apple.schema import DATE, IS_SHOWN, IS_TAPBACK
+from imessage_hub.apple.typedstream import DamagedBlob
+from imessage_hub.core.model import Attachment, Message
+
+ATTACHMENT, IMAGE, AUDIO, LINK = 1, 2, 4, 8
+ME = 0
+"""A row's sender is its handle id plus one, or this."""
+
+Row = tuple[int, int, int, int, bytes]
+"""Date, id, chat, sender and the text's UTF-8."""
+
+_IN_RANGE = "message m CROSS JOIN chat_message_join j ON j.message_id = m.ROWID WHERE m.ROWID BETWEEN :low AND :high"
+_LISTED = """json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
+CROSS JOIN chat_message_join j ON j.message_id = m.ROWID WHERE 1"""
+_TRANSLATED = "instr(m.message_summary_info, CAST('translatedText' AS BLOB))"
+_ROWS = f"""
+SELECT {DATE}, m.ROWID, j.chat_id, CASE WHEN m.is_from_me THEN {ME} ELSE max(ifnull(m.handle_id, 0), 0) + 1 END,
+    CASE WHEN m.date_edited > 0 AND length(m.attributedBody) THEN NULL ELSE CAST(m.text AS BLOB) END,
+    CAST(m.attributedBody AS BLOB),
+    m.is_audio_message OR coalesce(m.balloon_bundle_id, m.subject) NOT NULL OR {_TRANSLATED}
+FROM {{}} AND {IS_SHOWN} AND NOT {IS_TAPBACK} AND NOT ifnull(m.item_type, 0)
+"""
+_RARE = f"""
+SELECT m.ROWID, m.is_audio_message, m.balloon_bundle_id, ifnull(m.associated_message_type, 0),
+    CAST(m.payload_data AS BLOB), CAST(m.subject AS BLOB), CASE WHEN {_TRANSLATED} THEN m.message_summary_info END
+FROM json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
+"""
+
+
+class Batch:
+    """Rows, and for the few that have any, their other words and what they carry."""
+
+    def __init__(self, reader: Reader, folders: Folders, ids: range | Sequence[int]) -> None:
+        if isinstance(ids, range):
+            fetched = reader.rows(_ROWS.format(_IN_RANGE), low=ids.start, high=ids.stop - 1)
+        else:
+            fetched = reader.rows(_ROWS.format(_LISTED), ids=each(ids))
+        self.rows: list[Row] = [
+            (date, message_id, chat, sender, column or (raw_text(body) if body else b""))
+            for date, message_id, chat, sender, column, body, _ in fetched
+        ]
+        self.words: dict[int, list[str]] = defaultdict(list)
+        self.kinds: dict[int, int] = defaultdict(int)
+        for message_id, files in load_attachments(reader, folders, ids).items():
+            self.words[message_id] += _file_words(files)
+            self.kinds[message_id] = _file_kinds(files)
+        self._add_rare(reader, [row[1] for row in fetched if row[6]])
+        for row in fetched:
+            if self.kinds.get(row[1], 0) & (AUDIO | ATTACHMENT) and row[5] and TRANSCRIPT_KEY in row[5]:
+                self.words[row[1]].append(read_body(row[5]).transcript or "")
+
+    def _add_rare(self, reader: Reader, ids: list[int]) -> None:
+        for message_id, audio, bundle, associated_type, payload, subject, summary in reader.rows(_RARE, ids=each(ids)):
+            self.kinds[message_id] |= (AUDIO if audio else 0) | (LINK if bundle == URL_BALLOON else 0)
+            words = self.words[message_id]
+            if subject:
+                words.append(subject.decode(errors="replace"))
+            with suppress(DamagedBlob):
+                words += balloon_words(read_balloon(bundle, associated_type, payload)) if bundle else ()
+            with suppress(DamagedBlob):
+                words += [read_summary(summary).translation or ""] if summary else ()
+
+
+def _file_words(files: Sequence[Attachment]) -> list[str]:
+    shown = (file for file in files if not file.is_hidden)
+    return [word for file in shown for word in (file.name, file.description, file.transcript) if word]
+
+
+def _file_kinds(files: Sequence[Attachment]) -> int:
+    kinds = 0
+    for file in files:
+        if not file.is_hidden:
+            kinds |= ATTACHMENT | (IMAGE if file.is_image else AUDIO if file.is_audio else 0)
+    return kinds
+
+
+def words_and_kinds(message: Message) -> tuple[list[str], int]:
+    """What `Batch` would hold for this message besides its text, as the message reads now."""
+    words = [*_file_words(message.attachments), *balloon_words(message.link or message.poll or message.app)]
+    words += filter(None, (message.subject, message.transcript, message.translation))
+    link = LINK if message.is_preview and not message.unsent_at else 0
+    return words, _file_kinds(message.attachments) | link | (AUDIO if message.is_audio else 0)
+
+
+def occupied_blocks(reader: Reader, size: int) -> list[int]:
+    """Which runs of `size` row ids hold any row. Ids have gaps, some of them huge."""
+    blocks: list[int] = []
+    query = "SELECT min(ROWID) FROM message WHERE ROWID >= :low"
+    while (row := reader.value(query, low=(blocks[-1] + 1) * size if blocks else 0)) is not None:
+        blocks.append(row // size)
+    return blocks
+
+
+def fingerprint(reader: Reader, ids: range) -> object:
+    """Differs once any of these rows was edited, moved, recovered, transcribed or given a file."""
+    query = f"""
+    SELECT count(*), total(m.ROWID), total(j.chat_id), total(j.filter_action), total(m.date % 1000003),
+        total(m.date_edited % 1000003), total(length(m.attributedBody)), total(length(m.text)),
+        total(length(m.payload_data)), total(length(m.message_summary_info))
+    FROM {_IN_RANGE}
+    """
+    files = """
+    SELECT count(*), total(length(a.user_info)), total(length(a.transfer_name)) FROM message_attachment_join link
+    CROSS JOIN attachment a ON a.ROWID = link.attachment_id WHERE link.message_id BETWEEN :low AND :high
+    """
+    queries = (query, files) if reader.schema.has_attachments else (query,)
+    return [reader.rows(sql, low=ids.start, high=ids.stop - 1) for sql in queries]
+
+
+def changeable_since(reader: Reader, date: int) -> list[int]:
+    """Recent rows whose words may have changed, or arrived late."""
+    query = """
+    SELECT m.ROWID FROM message m WHERE m.date >= :date AND (
+        m.date_edited > 0 OR m.is_audio_message OR +m.cache_has_attachments OR m.balloon_bundle_id NOT NULL
+        OR m.schedule_type OR m.ROWID > (SELECT max(ROWID) - 100 FROM message))
+    """
+    return [message_id for (message_id,) in reader.rows(query, date=date)]

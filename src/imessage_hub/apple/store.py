@@ -1,0 +1,53 @@
+"""Opening one of Apple's SQLite stores, read-only, and explaining why that failed."""
+
+import os
+import sqlite3
+import sys
+from pathlib import Path
+
+_BUSY_SECONDS = 2
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """Never `immutable`, which would miss rows that are still in the write-ahead log."""
+    db = sqlite3.connect(
+        f"{path.as_uri()}?mode=ro", uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    db.execute("PRAGMA temp_store = MEMORY")  # a sort must not spill message text to disk
+    return db
+
+
+def columns(db: sqlite3.Connection, table: str) -> set[str]:
+    return {name.lower() for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))}
+
+
+def responsible_program() -> str:
+    """Whom macOS asks for permission: the terminal app that started us, or else Python itself."""
+    python = os.path.realpath(sys.executable)
+    if os.environ.get("SSH_CONNECTION"):
+        return "sshd (Remote Login, in Sharing settings)"
+    terminal = os.environ.get("TERM_PROGRAM", "").removeprefix("Apple_")
+    return f"{terminal} (or, for a service or a desktop assistant, {python})" if terminal else python
+
+
+def explain(error: Exception, path: Path, what: str) -> str:
+    """The cause and its cure. Looks at the file by name only: closing a descriptor drops SQLite's locks."""
+    reason = getattr(error, "sqlite_errorname", "")
+    if reason.startswith(("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_PROTOCOL")):
+        return f"{what} at {path} is locked by another program. Try again in a moment."
+    if reason.startswith("SQLITE_CORRUPT"):
+        return f"{what} at {path} is damaged or was cut short. If it is a copy, copy it again with its -wal file."
+    if reason in ("SQLITE_NOTADB", "SQLITE_ERROR") or os.path.isdir(path):  # noqa: PTH112
+        return f"{path} is not {what.replace('The', 'a', 1)}. Check the path."
+    if reason.startswith(("SQLITE_IOERR", "SQLITE_FULL", "SQLITE_READONLY")):
+        return f"{what} at {path} cannot be read ({error}). A copy must lie in a writable folder on a disk with room."
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return f"{what} does not exist at {path}. Run this on a Mac that is signed in, or try --demo."
+    except OSError:
+        pass
+    return (
+        f"{what} at {path} cannot be opened. In System Settings > Privacy & Security > Full Disk Access, "
+        f"allow {responsible_program()}, then restart it. After an upgrade, turn its entry off and on again."
+    )

@@ -1,0 +1,1 @@
+"""The pages: the owner's console, login, and OAuth approval."""

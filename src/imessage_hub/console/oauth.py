@@ -1,0 +1,201 @@
+"""OAuth on the wire: metadata, registration, the token endpoint, and the page where the owner decides."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, get_args
+from urllib.parse import urlencode, urlsplit
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from imessage_hub.access.credentials import READ, SCOPES
+from imessage_hub.console.session import Form, Sessions
+from imessage_hub.core.errors import BadArgument, HubError, Unauthenticated
+from imessage_hub.core.grant import OWNER, Grant, SendMode
+from imessage_hub.core.lanes import run_in
+from imessage_hub.history import naming
+from imessage_hub.hub import Hub
+from imessage_hub.rest.routing import status_of
+
+if TYPE_CHECKING:
+    from imessage_hub.access.oauth.server import Answer, Server
+
+_ASKED = (
+    "response_type",
+    "client_id",
+    "redirect_uri",
+    "state",
+    "scope",
+    "code_challenge",
+    "code_challenge_method",
+    "resource",
+)
+
+
+class OAuthPages:
+    def __init__(self, hub: Hub, sessions: Sessions) -> None:
+        self._hub = hub
+        self._sessions = sessions
+
+    @cached_property
+    def _server(self) -> "Server":
+        from imessage_hub.access.oauth.server import Server  # Authlib is loaded only where OAuth is used
+
+        return Server(self._hub.state, self._hub.credentials)
+
+    def routes(self) -> list[BaseRoute]:
+        server, resource = "/.well-known/oauth-authorization-server", "/.well-known/oauth-protected-resource"
+        return [
+            *(Route(path, self._server_metadata) for path in (server, f"{server}/mcp", f"/mcp{server}")),
+            *(
+                Route(path, self._resource_metadata)
+                for path in (resource, f"{resource}/mcp", f"{resource}/sse", f"/mcp{resource}")
+            ),
+            Route("/oauth/register", self._register, methods=["POST"]),
+            Route("/oauth/authorize", self._authorize, methods=["GET", "POST"]),
+            Route("/oauth/token", partial(self._token, "token"), methods=["POST"]),
+            Route("/oauth/revoke", partial(self._token, "revocation"), methods=["POST"]),
+            Route("/oauth/logout", self._log_out),
+        ]
+
+    async def _server_metadata(self, request: Request) -> Response:
+        base, methods = request.scope["base"], ["none", "client_secret_basic", "client_secret_post"]
+        paths = {"authorization": "authorize", "token": "token", "registration": "register", "revocation": "revoke"}
+        return JSONResponse(
+            {
+                "issuer": base,
+                **{f"{name}_endpoint": f"{base}/oauth/{path}" for name, path in paths.items()},
+                "response_types_supported": ["code"],
+                "grant_types_supported": ["authorization_code", "client_credentials", "refresh_token"],
+                "token_endpoint_auth_methods_supported": methods,
+                "revocation_endpoint_auth_methods_supported": methods,
+                "code_challenge_methods_supported": ["S256"],
+                "scopes_supported": [*SCOPES, "offline_access"],
+                "authorization_response_iss_parameter_supported": True,
+            }
+        )
+
+    async def _resource_metadata(self, request: Request) -> Response:
+        base = request.scope["base"]
+        return JSONResponse(
+            {
+                "resource": base + ("/sse" if request.scope["path"].endswith("/sse") else "/mcp"),
+                "authorization_servers": [base],
+                "scopes_supported": SCOPES,
+                "bearer_methods_supported": ["header"],
+                "resource_name": "imessage-hub",
+                "resource_documentation": f"{base}/discover",
+            }
+        )
+
+    async def _register(self, request: Request) -> Response:
+        return _response(await run_in("files", partial(self._server.register, await request.body())), request)
+
+    async def _token(self, endpoint: str, request: Request) -> Response:
+        body = await request.body()
+        values: dict[str, str] = Form(body)
+        if "json" in request.headers.get("content-type", ""):
+            try:
+                values = {
+                    key: value for key, value in msgspec.json.decode(body, type=dict[str, str | None]).items() if value
+                }
+            except (msgspec.DecodeError, UnicodeError):
+                raise BadArgument("The body must be a JSON object of strings, or a form.") from None
+        authorization = request.headers.get("authorization", "")
+        if authorization[:7].lower() == "bearer ":  # the replaced server takes the client's secret this way too
+            if values.get("grant_type") == "client_credentials":
+                values = {"client_secret": authorization[7:], **values}
+            authorization = ""
+        if values.get("client_secret") and not values.get("client_id") and not authorization:
+            values = {**values, "client_id": self._hub.settings.oauth_client_id}
+        answer = await run_in(
+            "files", partial(self._server.token, request.scope["base"], dict(values), authorization, endpoint)
+        )
+        return _response(answer, request)
+
+    async def _authorize(self, request: Request) -> Response:
+        form = await self._sessions.form(request) if request.method == "POST" else None
+        return await run_in("files", partial(self._decide, self._server, request, form))
+
+    def _decide(self, server: "Server", request: Request, form: Form | None) -> Response:
+        given: Mapping[str, str] = request.query_params if form is None else form
+        asked = {name: given[name] for name in _ASKED if given.get(name)}
+        remembered = self._sessions.is_owner(request, "oauth")
+        try:
+            consent = server.consent(request.scope["base"], asked)
+        except BadArgument as error:
+            # Anyone can register a redirect, so an error is shown here instead of being sent there.
+            return self._sessions.page(
+                request, "notice.html", 400, title="This request cannot be approved", text=error.message
+            )
+
+        def page(status: int = 200, problem: str | None = None) -> Response:
+            target = urlsplit(consent.redirect_uri)
+            place = target.netloc if target.scheme in ("http", "https") else f"{target.scheme}: (an app on this device)"
+            chosen = form or Form(b"send=ask")
+            values = {
+                "consent": consent,
+                "place": place,
+                "asked": asked,
+                "chosen": chosen,
+                "may_write": consent.scope != READ,
+            }
+            return self._sessions.page(
+                request, "authorize.html", status, remembered=remembered, problem=problem, **values
+            )
+
+        if form is None:
+            return page()
+        try:
+            if (
+                not remembered
+                and form["decision"] != "deny"
+                and not self._hub.credentials.is_owner(form["username"], form["password"] or form["admin_token"])
+            ):
+                raise Unauthenticated("That is not the owner's password or token.")
+            grant = (
+                None
+                if form["decision"] == "deny"
+                else self._chosen_grant(consent.name, form, may_write=consent.scope != READ)
+            )
+        except HubError as error:
+            return page(status_of(error), error.message)
+        with self._hub.audit.action(OWNER, "oauth_approve" if grant else "oauth_deny") as line:
+            line["target"] = asked["client_id"]
+            response = _response(server.decide(request.scope["base"], asked, grant), request)
+        if grant and form["remember_me"] and not remembered:
+            self._sessions.log_in(request, response, "oauth", remember=True)
+        return response
+
+    def _chosen_grant(self, name: str, form: Form, *, may_write: bool) -> Grant:
+        send: SendMode = next((mode for mode in get_args(SendMode) if mode == form["send"]), "ask")
+        typed = [line.strip() for line in form["chats"].splitlines() if line.strip()]
+        chats = None
+        if typed:
+            with self._hub.archive.reading(OWNER) as view:
+                chats = naming.pin(view, typed)
+        return Grant(name, chats, send if may_write else "never", files=bool(form["files"]), codes=bool(form["codes"]))
+
+    async def _log_out(self, request: Request) -> Response:
+        target = request.query_params.get("redirect_uri") or request.query_params.get("return_to") or ""
+        is_here = re.fullmatch(r"/(\w[\w/.?&=%:+~-]*)?", target, re.ASCII)
+        response = (
+            RedirectResponse(target, 302)
+            if is_here
+            else self._sessions.page(
+                request, "notice.html", title="Logged out", text="This browser is no longer remembered."
+            )
+        )
+        self._sessions.log_out(response)
+        return response
+
+
+def _response(answer: "Answer", request: Request) -> Response:
+    if location := answer.headers.get("Location"):
+        return RedirectResponse(f"{location}&{urlencode({'iss': request.scope['base']})}", 302)
+    return JSONResponse(
+        answer.body, answer.status, {key: value for key, value in answer.headers.items() if key != "Content-Type"}
+    )

@@ -1,0 +1,188 @@
+"""The owner's console. The guard lets only the owner's login reach anything but `/` and `/login`."""
+
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from starlette.requests import Request
+from starlette.responses import FileResponse, RedirectResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from imessage_hub.console.session import Form, Sessions
+from imessage_hub.core.errors import BadContent, HubError, Unauthenticated
+from imessage_hub.core.grant import OWNER
+from imessage_hub.core.lanes import Lane, run_in
+from imessage_hub.history import conversations, naming, timeline
+from imessage_hub.hub import Hub
+from imessage_hub.outbox.approvals import Admit
+from imessage_hub.outbox.plan import checked_text
+from imessage_hub.rest.routing import status_of
+from imessage_hub.tools import health, wording
+
+Handler = Callable[[Request, Form], Response]
+_AREAS = ("/approvals/", "/console/")
+_RETURNS = re.compile(r"/(approvals/[0-9a-f-]{36}|console/demo)?")
+
+
+class Console:
+    def __init__(self, hub: Hub, sessions: Sessions) -> None:
+        self._hub = hub
+        self._sessions = sessions
+
+    def routes(self) -> list[BaseRoute]:
+        handlers: list[tuple[str, Handler]] = [
+            ("GET /", self._home),
+            ("GET /login", self._redeem_ticket),
+            ("POST /login", self._log_in),
+            ("POST /console/logout", self._log_out),
+            ("POST /console/revoke", self._revoke),
+            ("POST /console/allowlist", self._change_allowlist),
+            ("GET /approvals/{id}", self._approval),
+            ("POST /approvals/{id}", self._decide),
+        ]
+        if self._hub.settings.demo:
+            handlers += [("GET /console/demo", self._demo), ("POST /console/demo", self._write_as_other)]
+        pages = [
+            Route(route.split()[1], self._serving(handler), methods=route.split()[:1]) for route, handler in handlers
+        ]
+        return [*pages, *(Route(f"/static/{name}", partial(_static, name)) for name in ("style.css", "demo.js"))]
+
+    def owns(self, path: str) -> bool:
+        return path.startswith(_AREAS)
+
+    def gate(self, request: Request) -> Response | None:
+        """The login page, unless the owner is logged in."""
+        return (
+            None
+            if self._sessions.is_owner(request, "console")
+            else self._login_page(request, request.scope["path"], 401)
+        )
+
+    def _serving(self, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
+        async def serve(request: Request) -> Response:
+            try:
+                posted = request.method == "POST"
+                form = await self._sessions.form(request) if posted else Form(request.scope["query_string"])
+                lane: Lane = "write" if posted else "files"
+                return await run_in(lane, partial(handler, request, form))
+            except HubError as error:
+                return self._sessions.page(
+                    request, "notice.html", status_of(error), title="That did not work", text=error.message
+                )
+
+        return serve
+
+    def _login_page(self, request: Request, then: str, status: int, problem: str | None = None) -> Response:
+        return self._sessions.page(request, "login.html", status, then=then, problem=problem)
+
+    def _enter(self, request: Request, then: str, *, remember: bool) -> Response:
+        response = RedirectResponse(then if _RETURNS.fullmatch(then) else "/", 303)
+        self._sessions.log_in(request, response, "console", remember=remember)
+        return response
+
+    def _redeem_ticket(self, request: Request, form: Form) -> Response:
+        if self._hub.credentials.redeem_ticket(form["ticket"]):
+            return self._enter(request, "/", remember=False)
+        return (
+            self._login_page(request, "/", 401, "That link was used or has expired.")
+            if form["ticket"]
+            else self._login_page(request, "/", 200)
+        )
+
+    def _log_in(self, request: Request, form: Form) -> Response:
+        try:
+            if not self._hub.credentials.is_owner(form["username"], form["password"]):
+                raise Unauthenticated("That is not the owner's password or token.")
+        except HubError as error:
+            return self._login_page(request, form["then"], status_of(error), error.message)
+        return self._enter(request, form["then"], remember=bool(form["remember_me"]))
+
+    def _log_out(self, request: Request, _: Form) -> Response:
+        response = RedirectResponse("/", 303)
+        self._sessions.log_out(response)
+        return response
+
+    def _home(self, request: Request, _: Form) -> Response:
+        if not self._sessions.is_owner(request, "console"):
+            return self._login_page(request, "/", 200)
+        hub = self._hub
+        contacts = hub.archive.address_book.current()
+        configured = hub.allowlist.configured()
+        return self._sessions.page(
+            request,
+            "home.html",
+            waiting=hub.outbox.approvals.waiting(),
+            checks=health.run_checks(hub),
+            clients=hub.clients.all(),
+            allowed=[(key, key not in configured) for key in dict.fromkeys(hub.allowlist.stored() + configured)],
+            requests=hub.outbox.ledger.recent(15),
+            name_of=lambda key: contacts.name_of(key) or "",
+            webhooks=hub.webhooks,
+            feed_problem=hub.feed.problem,
+        )
+
+    def _revoke(self, request: Request, form: Form) -> Response:
+        with self._hub.audit.action(OWNER, "revoke") as line:
+            self._hub.clients.revoke(form["name"])
+            line["target"] = form["name"]
+        return RedirectResponse("/#clients", 303)
+
+    def _change_allowlist(self, request: Request, form: Form) -> Response:
+        allowlist = self._hub.allowlist
+        with self._hub.audit.action(OWNER, "disallow" if form["remove"] else "allow") as line:
+            line["target"] = key = allowlist.address(form["remove"] or form["add"])
+            (allowlist.remove if form["remove"] else allowlist.add)(key)
+        return RedirectResponse("/#allowlist", 303)
+
+    def _approval(self, request: Request, _: Form) -> Response:
+        outbox, request_id = self._hub.outbox, request.path_params["id"]
+        with suppress(HubError):
+            proposal = outbox.approvals.get(request_id)
+            unlisted = self._hub.allowlist.unlisted(proposal.recipients)
+            return self._sessions.page(
+                request, "approval.html", proposal=proposal, unlisted=unlisted, size=wording.size_words
+            )
+        found = outbox.ledger.poll(OWNER, request_id)
+        title = "Done" if found.phase == "applied" else found.status.replace("_", " ").capitalize()
+        return self._sessions.page(
+            request, "notice.html", title=title, text=found.detail or f"To {', '.join(found.recipients)}."
+        )
+
+    def _decide(self, request: Request, form: Form) -> Response:
+        approvals, request_id, decision = (self._hub.outbox.approvals, request.path_params["id"], form["decision"])
+        approved = decision in ("approve", "once", "always")
+        with self._hub.audit.action(OWNER, "approve" if approved else "refuse") as line:
+            admit: Admit | None = "once" if decision == "once" else "always" if decision == "always" else None
+            line["target"] = (approvals.approve(request_id, admit) if approved else approvals.refuse(request_id)).id
+        return RedirectResponse(f"/approvals/{line['target']}", 303)
+
+    def _demo(self, request: Request, form: Form) -> Response:
+        with self._hub.archive.reading(OWNER) as view:
+            chats = conversations.list_conversations(view, 30)
+            chat = naming.exact_chat(view, form["chat"]) or chats[0].chat
+            messages = timeline.page(view, [chat.id], 40).messages
+        describe = partial(wording.descriptions, quote=wording.plain_quote)
+        return self._sessions.page(
+            request,
+            "demo.html",
+            chats=chats,
+            chat=chat,
+            messages=messages,
+            describe=describe,
+            tapback=wording.tapback_symbol,
+        )
+
+    def _write_as_other(self, request: Request, form: Form) -> Response:
+        with self._hub.archive.reading(OWNER) as view:
+            chat = naming.find_chats(view, form["chat"])[0]
+        text = checked_text(form["text"])
+        if not text or form["sender"] not in [member.address for member in chat.members]:
+            raise BadContent("Write a text, as one of this conversation's members.")
+        self._hub.play_other_side(form["sender"], text, chat.id)
+        return RedirectResponse(f"/console/demo?chat={chat.id}", 303)
+
+
+async def _static(name: str, _: Request) -> Response:
+    return FileResponse(Path(__file__).with_name("static") / name, headers={"Cache-Control": "no-cache"})

@@ -1,0 +1,1 @@
+"""What every room shares: the domain model, errors, settings, state and grants."""

@@ -1,0 +1,162 @@
+"""Instants are integer nanoseconds since 2001-01-01 UTC, as in chat.db. Zero means never."""
+
+import re
+import time
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+
+from imessage_hub.core.errors import BadArgument
+
+SECOND = 10**9
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+FOREVER = 2**63 - 1
+_EPOCH = datetime(2001, 1, 1, tzinfo=UTC)
+_UNIX_OFFSET = 978307200
+
+
+def now() -> int:
+    return time.time_ns() - _UNIX_OFFSET * SECOND
+
+
+def from_seconds(apple_seconds: float) -> int:
+    """Float seconds, as in plists and Core Data. Nonsense becomes never."""
+    return round(apple_seconds * 1e6) * 1000 if 0 < apple_seconds < 9e9 else 0
+
+
+def from_datetime(moment: datetime) -> int:
+    """A moment without a zone is local."""
+    zoned = moment if moment.tzinfo else moment.astimezone()
+    return max(-FOREVER, min(FOREVER, (zoned - _EPOCH) // timedelta(microseconds=1) * 1000))
+
+
+def local(instant: int) -> datetime:
+    return datetime.fromtimestamp(instant // SECOND + _UNIX_OFFSET, UTC).astimezone()
+
+
+@lru_cache(maxsize=2048)
+def _local_minute(minute: int) -> tuple[str, str, str]:
+    moment = local(minute * MINUTE)
+    iso = moment.isoformat()
+    clock = f"{moment.hour % 12 or 12:02}:{iso[14:16]} {'AM' if moment.hour < 12 else 'PM'}"
+    return f"{iso[:10]} {clock}", iso[:17], iso[19:]
+
+
+def local_stamps(instant: int) -> tuple[str | None, str | None]:
+    """`2026-09-25 09:25 PM` and `2026-09-25T21:25:00-07:00`."""
+    if instant <= 0:
+        return None, None
+    minute, second = divmod(instant // SECOND, 60)
+    human, head, offset = _local_minute(minute)
+    return human, f"{head}{second:02}{offset}"
+
+
+def local_iso(instant: int) -> str | None:
+    return local_stamps(instant)[1]
+
+
+def utc_iso(instant: int) -> str | None:
+    """`2026-01-02T03:04:05.000Z`."""
+    if instant <= 0:
+        return None
+    return (_EPOCH + timedelta(microseconds=instant // 1000)).isoformat("T", "milliseconds")[:-6] + "Z"
+
+
+_UNITS = {"m": MINUTE, "min": MINUTE, "minute": MINUTE, "h": HOUR, "hr": HOUR, "hour": HOUR, "d": DAY}
+_UNITS |= {"day": DAY, "w": 7 * DAY, "week": 7 * DAY, "mo": 30 * DAY, "month": 30 * DAY}
+_UNITS |= {"y": 365 * DAY, "year": 365 * DAY}
+_WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+_DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y"]
+_MONTHS = ["%Y-%m", "%B %Y", "%b %Y"]
+_TIMES = ["%Y-%m-%d %I:%M %p", "%Y-%m-%d %I:%M%p", "%Y-%m-%d %I%p", "%Y/%m/%d %H:%M"]
+
+
+def parse_moment(typed: str, name: str, *, end: bool = False) -> int:
+    """A date as people and models type it. A day, month or year means its start, or with `end` its end."""
+    words = " ".join(typed.lower().replace(",", " ").split())
+    try:
+        span = _calendar_span(re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", words), name)
+        if span:
+            return from_datetime(datetime.combine(span[end], datetime.min.time()))
+        return max(-FOREVER, min(FOREVER, _exact_moment(words)))
+    except (ValueError, OverflowError, OSError):
+        raise BadArgument(
+            f"{name} is not a date. Write it like 2026-03-14, 2026-03-14T09:30, March 2026, yesterday or 3d.", name
+        ) from None
+
+
+def parse_period(start: str | None, end: str | None) -> tuple[int | None, int | None]:
+    """`from` and `to` as typed. A `to` that names a day includes that day."""
+    first = None if start is None else parse_moment(start, "from")
+    last = None if end is None else parse_moment(end, "to", end=True)
+    if first is not None and last is not None and first >= last:
+        raise BadArgument("from must be earlier than to.", "from")
+    return first, last
+
+
+def _exact_moment(words: str) -> int:
+    if words == "now":
+        return now()
+    if re.fullmatch(r"\d+(\.\d+)?", words):
+        number = float(words) / 1000 if float(words) > 1e12 else float(words)
+        return round((number - _UNIX_OFFSET if number > 1e9 else number) * 1e6) * 1000
+    ago = re.fullmatch(r"(?:last |past |-)?(\d+|an? ) ?([a-z]+?)s?(?: ago)?", words)
+    if ago and ago[2] in _UNITS:
+        return now() - (int(ago[1]) if ago[1].isdigit() else 1) * _UNITS[ago[2]]
+    return from_datetime(_first_fit(words, _TIMES) or datetime.fromisoformat(words.upper()))
+
+
+def _first_fit(words: str, formats: list[str]) -> datetime | None:
+    for pattern in formats:
+        try:
+            return datetime.strptime(words, pattern)
+        except ValueError:
+            continue
+    return None
+
+
+def _month(year: int, month: int) -> tuple[date, date]:
+    index = year * 12 + month - 1
+    return date(index // 12, index % 12 + 1, 1), date((index + 1) // 12, (index + 1) % 12 + 1, 1)
+
+
+def _calendar_span(words: str, name: str) -> tuple[date, date] | None:
+    today = date.today()
+    which, _, period = words.rpartition(" ")
+    back = int(which == "last")
+    if which in ("this", "last") and period == "week":
+        monday = today - timedelta(today.weekday() + 7 * back)
+        return monday, monday + timedelta(7)
+    if which in ("this", "last") and period == "month":
+        return _month(today.year, today.month - back)
+    if (which in ("this", "last") and period == "year") or re.fullmatch(r"(19|20)\d\d", words):
+        year = int(words) if words.isdigit() else today.year - back
+        return date(year, 1, 1), date(year + 1, 1, 1)
+    if day := _single_day(words, today, name):
+        return day, day + timedelta(1)
+    month = _first_fit(words, _MONTHS) or _latest_year(words, _MONTHS, today)
+    return _month(month.year, month.month) if month else None
+
+
+def _latest_year(words: str, formats: list[str], today: date) -> datetime | None:
+    """`March` or `March 14`, without a year, is the latest one that has begun."""
+    fits = (_first_fit(f"{words} {year}", formats) for year in (today.year, today.year - 1))
+    return next((fit for fit in fits if fit and fit.date() <= today), None)
+
+
+def _single_day(words: str, today: date, name: str) -> date | None:
+    if words in ("today", "yesterday"):
+        return today - timedelta(words == "yesterday")
+    if (weekday := words.removeprefix("last ")) in _WEEKDAYS:
+        days = (today.weekday() - _WEEKDAYS.index(weekday)) % 7
+        return today - timedelta(days or 7 * (weekday != words))
+    if re.fullmatch(r"20\d{6}", words):
+        return date.fromisoformat(words)
+    if numeric := re.fullmatch(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4})", words):
+        first, second, year = map(int, numeric.groups())
+        if first != second and max(first, second) <= 12:
+            raise BadArgument(f"{name} could be day first or month first. Write it as YYYY-MM-DD.", name)
+        return date(year, min(first, second), max(first, second))
+    moment = _first_fit(words, _DAYS) or _latest_year(words, _DAYS, today)
+    return moment.date() if moment else None

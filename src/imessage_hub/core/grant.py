@@ -1,0 +1,49 @@
+"""What one caller may see and do. Every core operation takes one."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from imessage_hub.core.errors import Forbidden
+
+SendMode = Literal["never", "ask", "allow"]
+
+
+class Grant(Struct, frozen=True):
+    client: str
+    """Names the caller in the audit log, and owns its requests, uploads and idempotency keys."""
+    chats: tuple[str, ...] | None = None
+    """Chat GUIDs and canonical addresses (`history.naming.pin`); None is every chat."""
+    send: SendMode = "never"
+    files: bool = False
+    """May attach visible files from the send directories."""
+    codes: bool = False
+    """Sees one-time codes."""
+    read: bool = True
+    owner: bool = False
+    any_file: bool = False
+    record: str | None = None
+    """The stored client that it came from, which the owner can revoke."""
+
+    @property
+    def principal(self) -> str:
+        """The owner is one caller, whichever door they use."""
+        return "owner" if self.owner else self.client
+
+    def describe(self) -> str:
+        chats = "all chats" if self.chats is None else ", ".join(self.chats)
+        writes = {"never": "read-only", "ask": "asks before it writes", "allow": "writes to the allowlist"}[self.send]
+        extras = ["attaches local files"] * self.files + ["sees one-time codes"] * self.codes
+        return "; ".join((chats, writes, *extras))
+
+    def require_read(self) -> None:
+        if not self.read:
+            raise Forbidden("This token cannot read. Ask for the scope imessage:read or imessage:all.")
+
+    def require_write(self) -> None:
+        if self.send == "never":
+            raise Forbidden("This client is read-only. The owner can grant it --send ask or --send allow.")
+
+
+OWNER = Grant("master-token", send="allow", files=True, codes=True, owner=True)
+CLI = Grant("cli", send="allow", files=True, codes=True, owner=True, any_file=True)

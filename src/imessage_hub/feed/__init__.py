@@ -1,0 +1,1 @@
+"""Changes: the watcher, its journal and webhooks."""

@@ -1,0 +1,164 @@
+"""The running feed. One process watches; the others follow its journal, and take over when it exits."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from imessage_hub.core.errors import HubError
+from imessage_hub.core.files import file_lock
+from imessage_hub.core.grant import Grant
+from imessage_hub.core.state import State
+from imessage_hub.feed.file_events import FileEvents
+from imessage_hub.feed.journal import Event, Journal
+from imessage_hub.feed.watcher import Watcher
+from imessage_hub.history.archive import Archive
+
+if TYPE_CHECKING:
+    from asyncio import AbstractEventLoop
+
+log = logging.getLogger(__name__)
+
+_TAIL = 1024
+_PAGE = 500
+_FOLLOW_SECONDS = 0.05
+_SHORTEST_PAUSE = 0.001
+_PRUNE_SECONDS = 3600
+
+
+class Feed:
+    def __init__(self, archive: Archive, state: State) -> None:
+        self.journal = Journal(state)
+        self.head = 0
+        self.problem: str | None = None
+        self.stopping = False
+        self._archive = archive
+        self._poll_seconds = archive.settings.watch_poll_ms / 1000
+        self._tail: deque[Event] = deque(maxlen=_TAIL)
+        self._moved = threading.Condition()
+        self._listeners: set[Callable[[], object]] = set()
+        self._loop: AbstractEventLoop | None = None
+        self._started = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._files: FileEvents | None = None
+        self._leads = False
+        self._watcher: Watcher | None = None
+        self._next_prune = 0.0
+
+    def start(self) -> None:
+        """Returns once what arrived while nobody watched is in the journal."""
+        with self._moved:
+            if self._thread is None:
+                self.head = self.journal.head()
+                self._files = FileEvents(self._archive.db.path)
+                self._thread = threading.Thread(target=self._run, args=(self._files,), name="feed", daemon=True)
+                self._thread.start()
+        self._started.wait()
+
+    def stop(self) -> None:
+        if self._thread and self._files and not self.stopping:
+            self.stopping = True
+            self._files.interrupt()
+            self._announce()
+            self._thread.join(1)
+
+    def listen(self, loop: "AbstractEventLoop", wake: Callable[[], object]) -> Callable[[], None]:
+        """`wake` is called on the server's loop after each change. Returns the way to stop."""
+        self._loop = loop
+        self._listeners.add(wake)
+        return lambda: self._listeners.discard(wake)
+
+    def recent_after(self, seq: int) -> list[Event] | None:
+        """From memory, or None for a reader that is further behind. A reader costs only its number."""
+        with self._moved:
+            behind = self.head - seq
+            if behind > len(self._tail):
+                return None
+            return list(islice(reversed(self._tail), max(0, behind)))[::-1]
+
+    def after(self, seq: int) -> list[Event]:
+        recent = self.recent_after(seq)
+        return self.journal.after(seq, _PAGE) if recent is None else recent
+
+    def wait(self, seq: int, seconds: float) -> None:
+        """Until there is an event after this one."""
+        with self._moved:
+            self._moved.wait_for(lambda: self.head > seq or self.stopping, seconds)
+
+    def next_for(self, grant: Grant, seq: int | None, seconds: float) -> tuple[list[Event], int]:
+        """The caller's next events, and the number to go on from. Without a number, that is now."""
+        grant.require_read()
+        self.start()
+        deadline = time.monotonic() + seconds
+        while seq is not None:
+            events = self.after(seq)
+            seq = events[-1].seq if events else min(seq, self.head)
+            visible = [event for event in events if event.is_visible_to(grant)]
+            if visible or self.stopping or time.monotonic() >= deadline:
+                return visible, seq
+            self.wait(seq, deadline - time.monotonic())
+        return [], self.head
+
+    def _run(self, files: FileEvents) -> None:
+        pause = self._poll_seconds
+        with ExitStack() as leadership:
+            while not self.stopping:
+                try:
+                    self._step(leadership)
+                    self.problem = None
+                except Exception as error:
+                    self._watcher = None
+                    problem = (
+                        error.message if isinstance(error, HubError) else f"Internal error ({type(error).__name__})."
+                    )
+                    if problem != self.problem:
+                        log.warning("The change feed is waiting. %s", problem, exc_info=not isinstance(error, HubError))
+                    self.problem, pause = problem, self._poll_seconds
+                self._started.set()
+                longest = self._poll_seconds if self._leads else min(self._poll_seconds, _FOLLOW_SECONDS)
+                # The log is written before its commit shows, so look again soon after, and then less often.
+                written = files.wait(min(pause, longest, 1 if self._watcher and self._watcher.has_timers else longest))
+                pause = _SHORTEST_PAUSE if written else min(2 * pause, longest)
+                if self.problem and written:
+                    time.sleep(0.05)
+        files.close()
+
+    def _step(self, leadership: ExitStack) -> None:
+        if not self._leads:
+            self._leads = (
+                leadership.enter_context(file_lock(self.journal.state.lock_path("feed"), wait=False)) is not None
+            )
+            if not self._leads:
+                leadership.close()
+        took_over = self._leads and self._watcher is None
+        if took_over:
+            self._watcher = Watcher(self._archive, self.journal)
+        if self._watcher is None or self._watcher.look() or took_over:
+            self._follow()
+        if self._leads and time.monotonic() > self._next_prune:
+            self._next_prune = time.monotonic() + _PRUNE_SECONDS
+            self.journal.prune()
+
+    def _follow(self) -> None:
+        head = self.journal.head()
+        if head == self.head:
+            return
+        start = max(self.head if head > self.head else 0, head - _TAIL)
+        events = self.journal.after(start, head - start)
+        with self._moved:
+            if start != self.head:
+                self._tail.clear()
+            self._tail += events
+            self.head = head
+        self._announce()
+
+    def _announce(self) -> None:
+        with self._moved:
+            self._moved.notify_all()
+        if self._loop and self._listeners:
+            with suppress(RuntimeError):  # it has closed
+                self._loop.call_soon_threadsafe(lambda: [wake() for wake in self._listeners])

@@ -1,0 +1,79 @@
+"""Deciding what a new row is: news, part of an earlier message, or not complete yet."""
+
+from typing import Any, Literal
+
+from imessage_hub.apple import queries
+from imessage_hub.core import clock
+from imessage_hub.core.model import Message
+from imessage_hub.feed.journal import Event, Kind, pins_of
+from imessage_hub.history.archive import View
+from imessage_hub.history.links import root_of
+
+TWIN_PATIENCE = 2 * clock.SECOND
+_SPLIT_WITHIN = clock.MINUTE
+_TWIN_WITHIN = 10 * clock.SECOND
+
+Verdict = Literal["announce", "wait", "skip"]
+
+
+def is_backfill(date: int, newest_seen: int) -> bool:
+    """Never judged by the clock: a Mac that slept all night gets real news that is hours old."""
+    return date < newest_seen - clock.HOUR
+
+
+def is_empty(message: Message) -> bool:
+    awaits_file = any(part.kind == "attachment" for part in message.parts or ())
+    said = (message.text, message.subject, message.attachments, message.balloon, message.damaged, message.unsent_at)
+    return not (awaits_file or message.event or message.reaction or message.vote or any(said))
+
+
+def rule_event(message: Message) -> str | None:
+    """As webhook rules and `imessage changes` name it."""
+    if message.reaction:
+        return "reaction"
+    if message.event or message.is_echo or is_empty(message):
+        return None
+    return "message_out" if message.from_me else "message_in"
+
+
+def event_for(kind: Kind, message: Message, /, **fields: Any) -> Event:
+    chat = message.chat
+    about: dict[str, Any] = {"message": message.guid, "date": message.date} | fields
+    return Event(
+        kind, pins=pins_of(chat), chat_id=chat.id, chat=chat.guid, row=message.id, from_me=message.from_me, **about
+    )
+
+
+def announcement(message: Message) -> Event:
+    if message.reaction:
+        kind: Kind = "reaction.added" if message.reaction.added else "reaction.removed"
+        return event_for(kind, message, message=message.target_guid or "", reaction=message.guid)
+    receipts = ("delivered",) * message.is_delivered + ("read_receipt",) * bool(message.is_read)
+    return event_for("message.created", message, is_system=bool(message.event), receipts=receipts * message.from_me)
+
+
+def judge(view: View, message: Message, waited: int, *, earlier_row_may_come: bool) -> Verdict:
+    if is_empty(message):
+        return "wait"  # its body or its file may be written later
+    if message.is_preview:
+        root = root_of(view, message)
+        if root and message.date - root.date < _SPLIT_WITHIN:
+            return "skip"
+        if earlier_row_may_come:
+            return "wait"
+    if message.is_echo:
+        return "skip"
+    if message.from_me and not message.reaction and view.is_note_to_self(message):
+        return _judge_note(view, message, waited)
+    return "announce"
+
+
+def _judge_note(view: View, outgoing: Message, waited: int) -> Verdict:
+    """A note to oneself is stored once in each direction. Ours counts as sent, the owner's as received."""
+    if view.archive.is_echo(view, outgoing):
+        return "announce"
+    near = queries.between(outgoing.date - _TWIN_WITHIN, outgoing.date + _TWIN_WITHIN)
+    places = queries.positions(view.reader, [outgoing.chat.id], 50, after=near[0], before=near[1])
+    if any(not row.from_me and row.text == outgoing.text for row in view.load(place[1] for place in places)):
+        return "skip"
+    return "wait" if waited < TWIN_PATIENCE else "announce"

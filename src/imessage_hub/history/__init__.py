@@ -1,0 +1,1 @@
+"""Reading: people, conversations, timelines, search, attachments, catch-up and export."""

@@ -1,0 +1,156 @@
+"""Messages and Contacts as one caller may see them, at one moment."""
+
+import threading
+import time
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from imessage_hub.apple import queries
+from imessage_hub.apple.attachments import Folders
+from imessage_hub.apple.chatdb import ChatDB, Reader
+from imessage_hub.apple.contacts import AddressBook, Contacts
+from imessage_hub.apple.directory import Directory, read_tables
+from imessage_hub.apple.messages import load_messages
+from imessage_hub.core import clock
+from imessage_hub.core.grant import Grant
+from imessage_hub.core.model import Chat, Message
+from imessage_hub.core.settings import Settings
+from imessage_hub.history.codes import hide_codes
+
+T = TypeVar("T")
+LINK_PATIENCE = 10
+"""Seconds that a row may take to get its chat link."""
+_LINK_LOOKBACK = 300
+
+
+class Archive:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.db = ChatDB(settings.chat_db)
+        self.folders = Folders(settings.home, settings.attachment_dir)
+        self.address_book = AddressBook(settings.home, settings.region)
+        self.is_echo: Callable[[View, Message], bool] = lambda view, message: False
+        """Whether an incoming note to oneself is our own send. The outbox knows, and sets this."""
+        self._directory: Directory | None = None
+        self._version: object = None
+        self._until_next_commit: dict[Hashable, Any] = {}
+        self._lock = threading.Lock()
+        self._first_highest: int | None = None
+        self._unlinked_since: dict[int, float] = {}
+
+    @contextmanager
+    def reading(self, grant: Grant) -> Iterator["View"]:
+        grant.require_read()
+        with self.checking(grant) as view:
+            yield view
+
+    @contextmanager
+    def checking(self, grant: Grant) -> Iterator["View"]:
+        """For a write, which looks things up even for a caller who may not read."""
+        contacts = self.address_book.current()
+        before = self.db.version()
+        with self.db.snapshot() as reader:
+            # Read after the snapshot began, so it knows every chat that the snapshot does.
+            directory, version, memo = self.db.latest(lambda newest, now: self._refresh(newest, now, contacts))
+            if self._first_highest is None:
+                self._first_highest = queries.highest_id(reader)
+            yield View(self, reader, directory, grant, memo if version == before else {})
+
+    def _refresh(
+        self, reader: Reader, version: object, contacts: Contacts
+    ) -> tuple[Directory, object, dict[Hashable, Any]]:
+        directory = self._directory
+        if directory is None or version != self._version or contacts is not directory.contacts:
+            tables = read_tables(reader)
+            if directory is None or tables != directory.tables or contacts is not directory.contacts:
+                directory = self._directory = Directory(tables, contacts)
+            self._version, self._until_next_commit = version, {}
+        return directory, version, self._until_next_commit
+
+    def settled_up_to(self, reader: Reader) -> int:
+        """The highest id that a poller may pass: beyond it, a row may yet get its chat link."""
+        highest = queries.highest_id(reader)
+        unlinked = queries.unlinked(reader, highest - _LINK_LOOKBACK)
+        moment = time.monotonic()
+        with self._lock:
+            known = self._unlinked_since
+            self._unlinked_since = since = {row: known.get(row, moment) for row, _ in unlinked}
+        # A row that was there before we first looked is as old as its date says.
+        young = (
+            row
+            for row, date in unlinked
+            if moment - since[row] < LINK_PATIENCE
+            and (row > (self._first_highest or 0) or abs(clock.now() - date) < LINK_PATIENCE * clock.SECOND)
+        )
+        return min(young, default=highest + 1) - 1
+
+
+def expand(directory: Directory, pinned: Iterable[str]) -> frozenset[int]:
+    """The chats that pinned GUIDs and addresses stand for today."""
+    return frozenset(
+        chat
+        for pin in pinned
+        for chat in ([directory.by_guid[pin]] if pin in directory.by_guid else directory.direct_by_address.get(pin, ()))
+    )
+
+
+class View:
+    """Every message reaches a caller through `load`, which is where its grant is applied."""
+
+    def __init__(
+        self, archive: Archive, reader: Reader, directory: Directory, grant: Grant, memo: dict[Hashable, Any]
+    ) -> None:
+        self.archive = archive
+        self.reader = reader
+        self.directory = directory
+        self.contacts = directory.contacts
+        self.grant = grant
+        self._memo = memo
+        pinned = grant.chats
+        self.scope = None if pinned is None else directory.remember(pinned, lambda: expand(directory, pinned))
+        """The ids of the chats that exist for this caller; None is all."""
+
+    def until_next_commit(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Shared between callers, so only for answers that no grant has touched."""
+        if key not in self._memo:
+            self._memo[key] = compute()
+        value: T = self._memo[key]
+        return value
+
+    def sees(self, chat_id: int) -> bool:
+        return self.scope is None or chat_id in self.scope
+
+    def chat(self, chat_id: int | None) -> Chat | None:
+        return self.directory.chat(chat_id) if chat_id is not None and self.sees(chat_id) else None
+
+    def chats(self, chat_ids: Iterable[int]) -> list[Chat]:
+        return [chat for chat in map(self.chat, chat_ids) if chat]
+
+    def chat_ids(self) -> Collection[int]:
+        return self.directory.chat_ids if self.scope is None else self.scope
+
+    def load(self, ids: Iterable[int], within: Collection[int] | None = None) -> list[Message]:
+        """Bare rows: `history.details` adds what other rows say about them."""
+        if self.scope is not None:
+            within = self.scope if within is None else self.scope.intersection(within)
+        messages = self.load_as_stored(ids, within)
+        for message in messages:
+            if not message.from_me and self.is_note_to_self(message) and self.archive.is_echo(self, message):
+                message.from_me = message.is_echo = True
+            if not self.grant.codes:
+                hide_codes(message)
+        return messages
+
+    def load_as_stored(self, ids: Iterable[int], within: Collection[int] | None) -> list[Message]:
+        """Without the grant, so never for a caller's eyes."""
+        return load_messages(self.reader, self.directory, self.archive.folders, ids, within)
+
+    def is_note_to_self(self, message: Message) -> bool:
+        chat = message.chat
+        if chat.is_group or not chat.members:
+            return False
+        return chat.members[0].key in self.directory.logins or chat.members[0].address == message.own_address
+
+    def load_guid(self, guid: str) -> Message | None:
+        return next(iter(self.load(queries.ids_by_guid(self.reader, [guid], self.scope).values())), None)

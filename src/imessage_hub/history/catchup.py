@@ -1,0 +1,182 @@
+"""What the owner missed or still owes, person by person."""
+
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct, field
+
+from imessage_hub.apple import queries
+from imessage_hub.apple.calls import CallsUnavailable
+from imessage_hub.core import clock
+from imessage_hub.core.addresses import is_short_code, stored_key
+from imessage_hub.core.model import Call, Chat, Handle, Message, Position
+from imessage_hub.history.archive import View
+from imessage_hub.history.calls import list_calls
+from imessage_hub.history.conversations import unread_by_chat
+from imessage_hub.history.details import complete, without_split_previews
+from imessage_hub.history.people import addresses_with
+
+_SHOWN_PER_ITEM = 5
+_LONGEST_TEXT = 400
+_MAX_CALLS = 500
+
+
+class Item(Struct):
+    """One person, across their chats and calls, or one group."""
+
+    title: str
+    is_contact: bool
+    chat: Chat | None = None
+    unread: list[Position] = field(default_factory=list)
+    owed: list[Position] = field(default_factory=list)
+    failed: list[Position] = field(default_factory=list)
+    missed_calls: list[Call] = field(default_factory=list)
+    answered_at: int = 0
+    messages: list[Message] = field(default_factory=list)
+    """The newest of those above, oldest first."""
+    more_messages: int = 0
+
+    @property
+    def reasons(self) -> list[str]:
+        found = {"failed_send": self.failed, "missed_call": self.missed_calls, "owes_reply": self.owed}
+        return [reason for reason, evidence in (found | {"unread": self.unread}).items() if evidence]
+
+    @property
+    def urgency(self) -> tuple[int, int]:
+        weight = 16 * bool(self.failed) + 3 * bool(self.missed_calls) + 2 * bool(self.owed) + 2 * bool(self.unread)
+        direct = self.chat is None or not self.chat.is_group
+        dates = [date for date, _ in self.unread + self.owed + self.failed] + [call.date for call in self.missed_calls]
+        return weight + direct + 3 * self.is_contact, max(dates)
+
+
+class CatchUp(Struct):
+    items: list[Item]
+    left_out: list[Item]
+    """Less pressing, and over the budget. Their messages are not loaded."""
+    calls_problem: str | None
+
+
+def catch_up(view: View, days: int, budget: int, size_of: Callable[[Item], int]) -> CatchUp:
+    """Unread messages of any age; calls, failures and unanswered messages of the last `days`."""
+    since = max(0, clock.now() - days * clock.DAY)
+    ledger = _Ledger(view)
+    ledger.add_unread()
+    ledger.add_turns(since)
+    ledger.add_failures(since)
+    problem = ledger.add_calls(since)
+    pressing = sorted(ledger.open_items(), key=lambda item: item.urgency, reverse=True)
+    shown: list[Item] = []
+    for item in pressing:
+        if not _fits(view, item, budget, size_of):
+            break
+        budget -= size_of(item)
+        shown.append(item)
+    return CatchUp(shown, pressing[len(shown) :], problem)
+
+
+def _fits(view: View, item: Item, budget: int, size_of: Callable[[Item], int]) -> bool:
+    """Loads as many of its messages as there is room for."""
+    places = sorted({*item.unread, *item.owed, *item.failed})
+    first = sorted(places, key=lambda place: (place in item.failed, place in item.owed, place))[-_SHOWN_PER_ITEM:]
+    item.messages = without_split_previews(view, view.load(message_id for _, message_id in sorted(first)))
+    item.more_messages = len(places) - len(first)
+    complete(view, item.messages)
+    for message in item.messages:
+        if message.text and len(message.text) > _LONGEST_TEXT:
+            rest = len(message.text) - _LONGEST_TEXT
+            message.text, message.parts = f"{message.text[:_LONGEST_TEXT]}… (+{rest} characters)", None
+    while size_of(item) > budget and len(item.messages) > 1:
+        del item.messages[0]
+        item.more_messages += 1
+    return size_of(item) <= budget
+
+
+class _Ledger:
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.items: dict[int | str, Item] = {}
+
+    def open_items(self) -> Iterator[Item]:
+        for item in self.items.values():
+            item.owed = [place for place in item.owed if place[0] > item.answered_at]
+            if item.reasons:
+                yield item
+
+    def _of_person(self, handle: Handle) -> Item:
+        view = self.view
+        person = view.directory.remember(
+            ("person", handle.key, view.grant.chats), lambda: min(addresses_with(view, handle.key))
+        )
+        return self.items.get(person) or self.items.setdefault(person, Item(handle.label, bool(handle.name)))
+
+    def _of_chat(self, chat_id: int) -> Item | None:
+        """None for junk and machines."""
+        chat = self.view.chat(chat_id)
+        if chat is None or chat.is_junk:
+            return None
+        if chat.is_group or not chat.members:
+            return self.items.setdefault(chat_id, Item(chat.title, any(member.name for member in chat.members), chat))
+        if is_short_code(chat.members[0].key):
+            return None
+        item = self._of_person(chat.members[0])
+        item.chat = item.chat or chat
+        return item
+
+    def add_unread(self) -> None:
+        for chat_id, places in unread_by_chat(self.view).items():
+            if item := self._of_chat(chat_id):
+                item.unread += places
+
+    def add_turns(self, since: int) -> None:
+        view = self.view
+        pointed: list[int] = []
+        last: list[int] = []
+        for chat_id, answered_at, last_date, last_id, pointing in queries.turns_since(view.reader, since):
+            if (item := self._of_chat(chat_id)) and item.chat:
+                item.answered_at = max(item.answered_at, answered_at)
+                if last_date > answered_at:
+                    pointed += pointing if item.chat.is_group else ()
+                    last += () if item.chat.is_group else (last_id,)
+        own = {stored_key(address, view.contacts.region) for address in queries.own_addresses(view.reader)}
+        own |= view.directory.logins
+        for message in view.load(last + pointed):
+            item = self._of_chat(message.chat.id)
+            if not item or message.unsent_at or message.sender_key in own:
+                continue
+            if not message.chat.is_group or (message.date > item.answered_at and self._addresses_owner(message, own)):
+                item.owed.append(message.position)
+
+    def _addresses_owner(self, message: Message, own: set[str]) -> bool:
+        if any(stored_key(mention.value, self.view.contacts.region) in own for mention in message.mentions):
+            return True
+        if message.thread_root is None:
+            return False
+        # Messages records only the thread's first message, so the reply just before this one counts too.
+        earlier = [
+            place for place in queries.thread_replies(self.view.reader, message.thread_root) if place < message.position
+        ]
+        rows = (self.view.load_guid(message.thread_root), *self.view.load(place[1] for place in earlier[-1:]))
+        return any(row and row.from_me for row in rows)
+
+    def add_failures(self, since: int) -> None:
+        view = self.view
+        for message in view.load(queries.failed_since(view.reader, since)):
+            later = queries.positions(view.reader, [message.chat.id], 20, after=message.position, newest_first=False)
+            rows = view.load(place[1] for place in later) if message.text else ()
+            resent = any(row.from_me and not row.error and row.text == message.text for row in rows)
+            if not resent and (item := self._of_chat(message.chat.id)):
+                item.failed.append(message.position)
+
+    def add_calls(self, since: int) -> str | None:
+        try:
+            calls = list_calls(self.view, _MAX_CALLS, after=since)
+        except CallsUnavailable as error:
+            return error.message
+        for call in reversed(calls):
+            if not call.handles or is_short_code(call.handles[0].key):
+                continue
+            item = self._of_person(call.handles[0])
+            if call.missed:
+                item.missed_calls.append(call)
+            elif call.answered or call.outgoing:
+                item.missed_calls.clear()
+        return None

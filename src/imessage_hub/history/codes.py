@@ -1,0 +1,46 @@
+"""Hiding one-time codes, so that a program that reads messages cannot take over accounts."""
+
+import re
+from collections.abc import Callable
+
+from imessage_hub.core.addresses import is_short_code
+from imessage_hub.core.model import Message
+
+PLACEHOLDER = "[code hidden]"
+
+# 123456, 123-456, 12 34 56, G-123456 or X7K2PQ; not a price, a date, a time or a phone number.
+_CODE = r"""(?x)
+    (?<![0-9A-Za-z$€£¥]) (?<![0-9][-.,:/])
+    (?: [0-9]{3,4}[-\ ][0-9]{3,4} | [0-9]{2}(?:\ [0-9]{2}){2,3} | [0-9](?:\ [0-9]){3,7} | [0-9]{4,10}
+      | (?=[A-Z-]{0,9}[0-9]) (?: [A-Z0-9]{3,5}-[A-Z0-9]{3,5} | [A-Z0-9]{5,10} )
+      | (?=[a-z]{0,7}[0-9][a-z]{0,6}[0-9]) [a-z0-9]{6,8} )
+    (?![0-9A-Za-z]) (?![-.,:/][0-9])
+"""
+_MAX_MARKED = 20
+
+
+def hide_codes(message: Message) -> None:
+    """Those that Messages marked, and whatever looks like one from a short-code sender."""
+    from_machine = not message.from_me and message.handle is not None and is_short_code(message.handle.key)
+    if not from_machine and not message.codes:
+        return
+    marked = sorted(set(message.codes), key=len, reverse=True)[:_MAX_MARKED]
+    marked_pattern = "|".join(map(re.escape, marked))
+
+    def hide(text: str) -> str:
+        text = re.sub(marked_pattern, PLACEHOLDER, text) if marked else text
+        return re.sub(_CODE, PLACEHOLDER, text) if from_machine else text
+
+    _rewrite(message, hide, "text", "subject", "transcript", "translation")
+    for piece in (*(message.parts or ()), *message.revisions, *message.mentions, *message.styles):
+        _rewrite(piece, hide, "text")
+    for file in message.attachments:
+        _rewrite(file, hide, "transcript")
+    for card in filter(None, (message.link, message.app)):
+        _rewrite(card, hide, *card.__struct_fields__)
+
+
+def _rewrite(holder: object, hide: Callable[[str], str], *fields: str) -> None:
+    for field in fields:
+        if text := getattr(holder, field):
+            setattr(holder, field, hide(text))

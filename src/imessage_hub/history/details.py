@@ -1,0 +1,83 @@
+"""What other rows say about a message: its tapbacks, its link preview, its thread and its votes."""
+
+from collections.abc import Collection, Sequence
+
+from imessage_hub.apple import queries
+from imessage_hub.apple.messages import target_forms
+from imessage_hub.core.model import Message, PollOption
+from imessage_hub.history.archive import View
+from imessage_hub.history.attachments import look_at_file
+from imessage_hub.history.links import previews_of, root_of
+
+
+def without_split_previews(view: View, messages: list[Message]) -> list[Message]:
+    return [message for message in messages if not (message.is_preview and root_of(view, message))]
+
+
+def complete(view: View, messages: Sequence[Message], *, fold: bool = True) -> None:
+    targets: dict[str, Message] = {}
+    forms: list[str] = []
+    for message in messages:
+        if message.reaction:
+            continue
+        if fold and message.text and "://" in message.text:
+            message.previews = previews_of(view, message)
+        for row in (message, *message.previews):
+            targets[row.guid] = message
+            forms += target_forms(row)
+        for file in message.attachments:
+            look_at_file(view, file)
+
+    for row in _pointing_at(view, forms):
+        if row.reaction and (target := targets.get(row.target_guid or "")):
+            row.target_id = target.id
+            target.reactions = [*target.reactions, row]
+
+    if pointing := [message for message in messages if message.thread_root or message.target_guid]:
+        guids = {guid for message in pointing for guid in (message.thread_root, message.target_guid) if guid}
+        ids = queries.ids_by_guid(view.reader, guids, view.scope)
+        for message in pointing:
+            message.thread_root_id = ids.get(message.thread_root or "")
+            message.target_id = ids.get(message.target_guid or "")
+    _count_votes(view, [message for message in messages if message.poll or message.vote])
+
+
+def _pointing_at(view: View, forms: Collection[str]) -> list[Message]:
+    ids = queries.pointing_at(view.reader, forms) if forms else []
+    return sorted(view.load(ids), key=lambda row: row.position) if ids else []
+
+
+def _count_votes(view: View, rows: list[Message]) -> None:
+    tallies: dict[str, list[PollOption]] = {}
+    for row in rows:
+        original = _original_poll(view, row)
+        if original.guid not in tallies:
+            tallies[original.guid] = _tally(view, original)
+        options = tallies[original.guid]
+        if row.vote:
+            row.vote.choices = [option.text for option in options if option.id in row.vote.option_ids]
+        elif row.poll:
+            row.poll.options = options
+
+
+def _original_poll(view: View, row: Message) -> Message:
+    """A vote can point at an update, which points at the poll."""
+    for _ in range(2):
+        target = view.load_guid(row.target_guid) if row.target_guid else None
+        if target and target.poll:
+            row = target
+    return row
+
+
+def _tally(view: View, poll: Message) -> list[PollOption]:
+    rows = _pointing_at(view, target_forms(poll))
+    updates = [row for row in rows if row.poll and row.guid != poll.guid]
+    rows += _pointing_at(view, [form for update in updates for form in target_forms(update)])
+    versions = (row.poll.options for row in (poll, *updates) if row.poll)
+    options = {option.id: PollOption(option.id, option.text, []) for version in versions for option in version}
+    # Each vote lists the voter's whole selection, so only their latest counts.
+    latest = {row.sender_key: row for row in sorted(rows, key=lambda row: row.position) if row.vote}
+    for row in latest.values():
+        for option_id in options.keys() & (row.vote.option_ids if row.vote else ()):
+            options[option_id].voters.append(row.sender)
+    return list(options.values())

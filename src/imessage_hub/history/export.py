@@ -1,0 +1,135 @@
+"""Writing conversations to a folder, so that running it again loses nothing that an earlier run saved."""
+
+import filecmp
+import hashlib
+import heapq
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Protocol
+
+from imessage_hub.apple import queries
+from imessage_hub.core.errors import BadArgument, Conflict
+from imessage_hub.core.files import file_lock, open_private, private_folder
+from imessage_hub.core.grant import Grant
+from imessage_hub.core.model import Chat, Message
+from imessage_hub.history import timeline
+from imessage_hub.history.archive import Archive, View
+from imessage_hub.history.attachments import is_on_disk, locate, shown_files
+
+_BATCH = 1000
+
+Line = tuple[str, bytes]
+"""A message's UTC timestamp, by which lines sort, and its one line."""
+
+
+class Format(Protocol):
+    suffix: str
+
+    def line(self, message: Message, files: dict[str, str]) -> Line:
+        """`files` maps attachment guids to their copies."""
+
+    def recognise(self, line: bytes) -> tuple[str, str] | None:
+        """The timestamp and guid of a line that an earlier run wrote; None for a heading."""
+
+    def as_deleted(self, line: bytes) -> bytes: ...
+
+    def document(self, chat: Chat, lines: Iterable[Line]) -> Iterable[bytes]: ...
+
+
+class Export:
+    def __init__(self, archive: Archive, grant: Grant, folder: Path, style: Format, *, attachments: bool) -> None:
+        self._archive = archive
+        self._grant = grant
+        self._folder = folder
+        self._style = style
+        self._attachments = attachments
+        self.written = self.kept = self.files = self.missing_files = self.conversations = 0
+
+    def run(self, chats: Iterable[Chat], progress: Callable[[int], None]) -> None:
+        with file_lock(private_folder(self._folder) / ".export.lock", wait=False) as lock:
+            if lock is None:
+                raise Conflict(f"Another export is writing to {self._folder}. Wait for it to finish.")
+            # A conversation keeps its file when it is renamed: only the tag at the end identifies it.
+            earlier = {path.stem[-12:]: path for path in self._folder.glob(f"*{self._style.suffix}")}
+            for chat in chats:
+                tag = _tag(chat.guid)
+                path = earlier.get(tag) or self._folder / f"{_safe(chat.title)}-{tag}{self._style.suffix}"
+                self._write(chat, path, progress)
+
+    def _write(self, chat: Chat, path: Path, progress: Callable[[int], None]) -> None:
+        draft = self._folder / ".export.part"
+        before = self.written + self.kept
+        lines = heapq.merge(self._since_deleted(chat, path), self._current(chat, progress), key=lambda line: line[0])
+        try:
+            with os.fdopen(open_private(draft, os.O_WRONLY | os.O_TRUNC), "wb") as file:
+                file.writelines(self._style.document(chat, lines))
+                file.flush()
+                if path.exists():  # it may hold the only copy of deleted messages
+                    os.fsync(file.fileno())
+            if self.written + self.kept > before:
+                self.conversations += 1
+                if not (path.exists() and filecmp.cmp(draft, path, shallow=False)):
+                    draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _current(self, chat: Chat, progress: Callable[[int], None]) -> Iterator[Line]:
+        after = queries.BEGINNING
+        while True:
+            with self._archive.reading(self._grant) as view:
+                page = timeline.page(view, (chat.id,), _BATCH, after=after, newest_first=False)
+            # Copying files needs no database, so it happens after the read has ended.
+            yield from (self._style.line(message, self._copies(view, message)) for message in page.messages)
+            self.written += len(page.messages)
+            progress(len(page.messages))
+            if not page.has_more or page.edge is None:
+                return
+            after = page.edge
+
+    def _since_deleted(self, chat: Chat, path: Path) -> Iterator[Line]:
+        if not path.exists():
+            return
+        with path.open("rb") as file:
+            while lines := list(islice(file, _BATCH)):
+                try:
+                    known = [(found, line) for line in lines if (found := self._style.recognise(line))]
+                except ValueError:
+                    raise BadArgument(f"{path} has a line that no export wrote. Repair it or move it away.") from None
+                with self._archive.reading(self._grant) as view:
+                    present = queries.ids_by_guid(view.reader, (guid for (_, guid), _ in known), (chat.id,))
+                for (timestamp, guid), line in known:
+                    if guid not in present:
+                        self.kept += 1
+                        yield timestamp, self._style.as_deleted(line)
+
+    def _copies(self, view: View, message: Message) -> dict[str, str]:
+        copies = {}
+        for file in shown_files(message) if message.attachments else ():
+            stem, dot, extension = file.name.rpartition(".")
+            name = f"{_safe(stem)}.{_safe(extension)}" if dot else _safe(file.name)
+            relative = f"attachments/{_tag(file.guid)}-{name}"
+            copy = f"{self._folder}/{relative}"
+            saved = os.path.exists(copy)  # noqa: PTH110 (once for each of a million rows' files)
+            if not saved and self._attachments and is_on_disk(view, file):
+                draft = private_folder(self._folder / "attachments") / ".export.part"
+                os.close(open_private(draft))
+                shutil.copyfile(locate(view, file), draft)
+                draft.replace(copy)
+                self.files += 1
+                saved = True
+            self.missing_files += self._attachments and not saved
+            if saved:
+                copies[file.guid] = relative
+        return copies
+
+
+def _tag(guid: str) -> str:
+    return hashlib.sha256(guid.encode()).hexdigest()[:12]
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"[^\w+@]+", "-", name)[:28].strip("-") or "untitled"

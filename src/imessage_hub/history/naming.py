@@ -1,0 +1,146 @@
+"""From what someone typed to the chats or the person that they mean. A guess is never made."""
+
+import re
+from collections.abc import Iterable
+
+from imessage_hub.core.addresses import canonical, kind_of
+from imessage_hub.core.errors import AmbiguousConversation, BadArgument, UnknownConversation
+from imessage_hub.core.model import Chat, Person
+from imessage_hub.core.text import fold_name, quoted
+from imessage_hub.history.archive import View
+from imessage_hub.history.people import addresses_of, addresses_with, visible_people
+
+_ROW_ID = re.compile(r"(?:chat:\s*)?(0|[1-9][0-9]{0,17})", re.IGNORECASE)
+_LISTED = 8
+
+
+def find_chats(view: View, typed: str) -> list[Chat]:
+    """One chat, or all the direct chats of one person."""
+    if chat := exact_chat(view, typed):
+        return [chat]
+    chats = _only(view, typed, _meanings(view, typed, keep_chatless=False))[0]
+    if not chats:
+        raise _unknown(view, typed)
+    return chats
+
+
+def pin(view: View, names: Iterable[str]) -> tuple[str, ...]:
+    """GUIDs and addresses for a grant or a rule. A name is not kept: anyone can rename a group."""
+    pinned: list[str] = []
+    for typed in names:
+        if chat := exact_chat(view, typed):
+            pinned.append(chat.guid)
+        else:
+            chats, addresses = _only(view, typed, _meanings(view, typed, keep_chatless=True))
+            pinned += addresses or [chat.guid for chat in chats]
+    return tuple(dict.fromkeys(pinned))
+
+
+def find_addresses(view: View, typed: str) -> list[str]:
+    """Every address of the one person that this name or address means."""
+    if kind_of(typed) != "other":
+        return addresses_with(view, canonical(typed, view.contacts.region))
+    people = _people(view, typed, whole=True) or _people(view, typed, whole=False)
+    if len(people) > 1:
+        listed = "; ".join(describe_person(view, person) for person in people[:_LISTED])
+        raise BadArgument(f"{quoted(typed)} could be: {listed}. Use the whole name or an address.")
+    if people:
+        return addresses_of(view, people[0])
+    key = canonical(typed, view.contacts.region)
+    if view.chats(view.directory.by_member.get(key, ())):  # a sender id such as ACMEBANK
+        return [key]
+    raise BadArgument(f"No contact is named {quoted(typed)}.{near(view, typed)}")
+
+
+def exact_chat(view: View, typed: str) -> Chat | None:
+    """By row id (`46` or `chat:46`) or GUID."""
+    row_id = _ROW_ID.fullmatch(typed.strip())
+    return view.chat(int(row_id[1]) if row_id else view.directory.by_guid.get(typed.strip()))
+
+
+def direct_chats(view: View, addresses: Iterable[str]) -> list[Chat]:
+    by_address = view.directory.direct_by_address
+    return view.chats(sorted({chat for address in addresses for chat in by_address.get(address, ())}))
+
+
+def named_groups(view: View, typed: str) -> list[Chat]:
+    """By display name, or by an identifier such as `chat1234`."""
+    directory = view.directory
+    by_identifier = [chat for chat in view.chats(directory.by_identifier.get(typed.strip(), ())) if chat.is_group]
+    return by_identifier or view.chats(directory.by_name.get(fold_name(typed), ()))
+
+
+def _people(view: View, typed: str, *, whole: bool) -> list[Person]:
+    found = view.contacts.named(typed) if whole else view.contacts.partly_named(typed)
+    return [person for person in found if addresses_of(view, person)]
+
+
+_Meaning = tuple[list[Chat], list[str]]
+
+
+def _meanings(view: View, typed: str, *, keep_chatless: bool) -> list[_Meaning]:
+    def of(addresses: list[str]) -> list[_Meaning]:
+        chats = direct_chats(view, addresses)
+        return [(chats, addresses)] if chats or keep_chatless else []
+
+    def of_people(*, whole: bool) -> list[_Meaning]:
+        return [found for person in _people(view, typed, whole=whole) for found in of(addresses_of(view, person))]
+
+    key = canonical(typed, view.contacts.region)
+    is_address = kind_of(typed) != "other"
+    if is_address and (direct_chats(view, [key]) or "@" in key or key.startswith("+")):
+        # An address means its holder, even if someone named a group after it.
+        return of(addresses_with(view, key))
+    named: list[_Meaning] = [([chat], []) for chat in named_groups(view, typed)]
+    sender_id = of([key]) if direct_chats(view, [key]) else []
+    return named + of_people(whole=True) + sender_id or of_people(whole=False)
+
+
+def _only(view: View, typed: str, meanings: list[_Meaning]) -> _Meaning:
+    distinct = list(
+        {tuple(chat.guid for chat in chats) or tuple(keys): (chats, keys) for chats, keys in meanings}.values()
+    )
+    if len(distinct) == 1:
+        return distinct[0]
+    if not distinct:
+        raise _unknown(view, typed)
+    listed = "; ".join(describe(chats[0]) if chats else keys[0] for chats, keys in distinct[:_LISTED])
+    raise AmbiguousConversation(f"{quoted(typed)} could be: {listed}. Name one by its id or address.")
+
+
+def _unknown(view: View, typed: str) -> UnknownConversation:
+    return UnknownConversation(f"No conversation matches {quoted(typed[:200])}.{near(view, typed)}")
+
+
+def describe(chat: Chat) -> str:
+    who = "group" if chat.is_group else quoted(chat.identifier)
+    return f"{quoted(chat.title[:80])} (chat:{chat.id}, {who})"
+
+
+def describe_person(view: View, person: Person) -> str:
+    return f"{quoted(person.name)} ({', '.join(map(quoted, addresses_of(view, person)))})"
+
+
+def near(view: View, typed: str) -> str:
+    """A sentence that lists similar names, from what this caller may see."""
+    from difflib import get_close_matches
+
+    things: dict[str, list[int | Person]] = {}
+    addresses = view.directory.direct_by_address if re.search(r"[@\d]", typed) else {}
+    for name, chat_ids in (view.directory.by_name | addresses).items():
+        if seen := [chat_id for chat_id in chat_ids if view.sees(chat_id)]:
+            things[name] = [*seen]
+    for person in visible_people(view):
+        things.setdefault(fold_name(person.name), []).append(person)
+    wanted = fold_name(typed)[:80]
+    names = [name for name in things if wanted and wanted in name]
+    initials = {word[:1] for word in wanted.split()}
+    names = names or get_close_matches(wanted, [name for name in things if name[:1] in initials - {"+"}], cutoff=0.7)
+    found = [thing for name in names for thing in things[name]][:_LISTED]
+    listed = [
+        describe_person(view, thing) if isinstance(thing, Person) else describe(view.chats([thing])[0])
+        for thing in found
+    ]
+    if listed:
+        return f" Near it: {'; '.join(listed)}."
+    return f" {view.contacts.problem}" if view.contacts.problem else ""

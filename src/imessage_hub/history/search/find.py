@@ -1,0 +1,109 @@
+"""Searching: candidates from the index, each read again from chat.db through the caller's grant."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, structs
+
+from imessage_hub.apple import queries, searchable
+from imessage_hub.core.errors import BadArgument
+from imessage_hub.core.model import Message, Page, Position
+from imessage_hub.history.archive import View
+from imessage_hub.history.details import complete
+from imessage_hub.history.links import previews_of, root_of
+from imessage_hub.history.naming import find_addresses
+from imessage_hub.history.search.query import KINDS, Has, Mode, Query, needles_for
+from imessage_hub.history.timeline import Arrivals
+
+if TYPE_CHECKING:
+    from imessage_hub.history.search.index import SearchIndex
+
+RANKED = 10_000
+"""Relevance ranks this many of the newest matches."""
+
+
+def build_query(
+    view: View,
+    text: str,
+    *,
+    mode: Mode = "contains",
+    chats: Iterable[int] | None = None,
+    sender: str | None = None,
+    has: Has | None = None,
+    start: int | None = None,
+    end: int | None = None,
+) -> Query:
+    senders = None
+    if sender is not None and sender.lower() in ("me", "myself"):
+        senders = [searchable.ME]
+    elif sender is not None:
+        by_address = view.directory.handle_ids
+        senders = [handle + 1 for key in find_addresses(view, sender) for handle in by_address.get(key, ())]
+    needles = needles_for(text, mode)
+    if not needles and all(value is None for value in (chats, sender, has, start, end)):
+        raise BadArgument("Give words to search for, or narrow by chat, sender, from, to or has.", "q")
+    after, before = queries.between(start, end)
+    within = view.scope if chats is None else frozenset(filter(view.sees, chats))
+    return Query(needles, within, senders, KINDS[has] if has else 0, after, before)
+
+
+def newest(view: View, index: "SearchIndex", query: Query, limit: int, before: Position = queries.END) -> Page:
+    places = (hit[0] for hit in index.candidates(view, query, min(before, query.before)))
+    found = list(islice(_confirmed(view, query, places, limit + 1), limit + 1))
+    messages = [message for _, message in found[:limit]]
+    complete(view, messages)
+    return Page(messages, len(found) > limit, found[len(messages) - 1][0] if messages else None)
+
+
+class Ranking(Struct):
+    messages: list[Message]
+    has_more: bool
+    note: str | None
+    """Which limits cut the result."""
+
+
+def most_relevant(view: View, index: "SearchIndex", query: Query, limit: int) -> Ranking:
+    """Whole words beat parts of words, repeats and short messages count more, and newer breaks ties."""
+    words = (re.escape(needle.strip(b"\0")) for needle in query.needles)
+    whole_word = re.compile(rb"(?<![a-z0-9])(?:%b)(?![a-z0-9])" % b"|".join(words))
+    scored = []
+    for place, segment, row in islice(index.candidates(view, query, query.before), RANKED + 1):
+        entry = segment.words(row)
+        count = len(whole_word.findall(entry)) + 0.1 if query.needles else 0
+        scored.append((count / (count + 0.3 + len(entry) / 70), place))  # BM25 for one term
+    places = (place for _, place in sorted(scored[:RANKED], reverse=True))
+    found = [message for _, message in islice(_confirmed(view, query, places, limit + 1), limit + 1)]
+    complete(view, found[:limit])
+    notes = ["More messages match. Raise limit, or narrow the search."] * (len(found) > limit)
+    notes += [f"Only the newest {RANKED:,} matches were ranked."] * (len(scored) > RANKED)
+    return Ranking(found[:limit], len(found) > limit, " ".join(notes) or None)
+
+
+def arrived_after(view: View, index: "SearchIndex", query: Query, since: int, limit: int) -> Arrivals:
+    """The first matches above a poller's cursor, so that moving the cursor skips none."""
+    highest = view.archive.settled_up_to(view.reader)
+    found: list[tuple[Position, Message]] = []
+    low, width = since + 1, 1024
+    while low <= highest and len(found) <= limit:
+        window = structs.replace(query, ids=range(low, min(low + width, highest + 1)))
+        places = sorted((hit[0] for hit in index.candidates(view, window, query.before)), key=lambda place: place[1])
+        found += islice(_confirmed(view, window, iter(places), limit + 1), limit + 1)
+        low, width = low + width, width * 4
+    messages = sorted((message for _, message in found[:limit]), key=lambda row: row.position, reverse=True)
+    complete(view, messages)
+    return Arrivals(messages, max((place[1] for place, _ in found[:limit]), default=since), len(found) > limit)
+
+
+def _confirmed(view: View, query: Query, places: Iterator[Position], batch: int) -> Iterator[tuple[Position, Message]]:
+    """A link split over several rows is found once, at the newest of them that matches."""
+    while some := list(islice(places, batch)):
+        messages = {message.id: message for message in view.load([place[1] for place in some], query.chats)}
+        for place in some:
+            message = messages.get(place[1])
+            if message is None or message.position != place or not query.matches(message):
+                continue
+            root = root_of(view, message) or message
+            if not any(row.position > place and query.matches(row) for row in previews_of(view, root)):
+                yield place, root

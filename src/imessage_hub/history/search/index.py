@@ -1,0 +1,197 @@
+"""Keeps every message's folded words in memory, and up to date.
+
+Each block of row ids is one segment. What changed since a block was read lies in a small patch.
+Stale entries do no harm, because each hit is read again from chat.db and matched once more.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+from imessage_hub.apple import queries, searchable
+from imessage_hub.apple.chatdb import Anchor, Reader
+from imessage_hub.core import clock
+from imessage_hub.core.errors import DatabaseUnavailable
+from imessage_hub.core.model import Position
+from imessage_hub.history.archive import Archive, View
+from imessage_hub.history.search.query import Query
+from imessage_hub.history.search.segment import Entry, Hit, Segment, entries, scan_all
+
+log = logging.getLogger(__name__)
+
+_BLOCK = 16384
+_PATCH_ROWS = 2048
+_LATE_LINKS = 1000
+_STREAM_BEFORE_WAITING = 10_000
+_LONGEST_SWEEP_PAUSE = 240
+_SWEEP_PAUSE_FACTOR = 250
+"""A sweep is followed by this many times its own length in rest."""
+
+
+def _ids(block: int) -> range:
+    return range(block * _BLOCK, (block + 1) * _BLOCK)
+
+
+class SearchIndex:
+    def __init__(self, archive: Archive, *, keep: bool) -> None:
+        """Without `keep`, as in a one-off command, every search streams from chat.db."""
+        self._archive = archive
+        self._keep = keep
+        self._lock = threading.RLock()
+        self._built = threading.Condition()
+        self._builds = 0
+        self._wake = threading.Event()
+        self._stopping = False
+        self._thread: threading.Thread | None = None
+        self._forget()
+
+    def _forget(self) -> None:
+        self.is_warm = False
+        self._blocks: dict[int, Segment | None] = {}
+        self._fingerprints: dict[int, object] = {}
+        self._patch: dict[int, list[Entry]] = {}
+        self._segments: list[Segment] = []
+        self._anchor: Anchor | None = None
+        self._unlinked: list[int] = []
+        self._version: object = None
+
+    def start(self) -> None:
+        with self._built:
+            if self._keep and self._thread is None:
+                self._thread = threading.Thread(target=self._maintain, name="search-index", daemon=True)
+                self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._wake.set()
+        if self._thread:
+            self._thread.join()
+
+    def candidates(self, view: View, query: Query, before: Position) -> Iterator[Hit]:
+        """Newest first, unless the query names ids. May include messages that no longer match."""
+        self.start()
+        streamed, size = 0, 512
+        while (segments := self._current()) is None:
+            if self._keep and streamed >= _STREAM_BEFORE_WAITING:
+                self._await_build()
+                streamed = 0
+                continue
+            if query.ids is not None:
+                for low in query.ids[::_BLOCK]:
+                    yield from self._scan_rows(view, query, range(low, min(low + _BLOCK, query.ids.stop)))
+                return
+            places = queries.positions(view.reader, query.chats, size, after=query.after, before=before)
+            yield from self._scan_rows(view, query, [place[1] for place in places])
+            if len(places) < size:
+                return
+            before, streamed, size = places[-1], streamed + size, min(4 * size, _BLOCK)
+        yield from scan_all(segments, query, before)
+
+    def _scan_rows(self, view: View, query: Query, ids: range | list[int]) -> Iterator[Hit]:
+        rows = entries(searchable.Batch(view.reader, self._archive.folders, ids))
+        return scan_all([Segment(rows)] if rows else [], query, query.before)
+
+    def _await_build(self) -> None:
+        """Reading the same rows beside the builder would only slow both."""
+        with self._built:
+            builds = self._builds
+            self._wake.set()
+            self._built.wait_for(lambda: self.is_warm or self._builds > builds, timeout=30)
+
+    def _current(self) -> list[Segment] | None:
+        if not self.is_warm:
+            return None
+        with self._lock:
+            version = self._archive.db.version()
+            if self.is_warm and version != self._version:
+                with self._archive.db.snapshot() as reader:
+                    self._take_in_changes(reader)
+                self._version = version
+            return self._segments if self.is_warm else None
+
+    def _take_in_changes(self, reader: Reader) -> None:
+        known = self._anchor
+        if known is None or not known.holds(reader):
+            self._forget()
+            self._wake.set()
+            return
+        newest = Anchor.at(reader)
+        reread = {*self._unlinked, *searchable.changeable_since(reader, clock.now() - clock.HOUR)}
+        if newest.id <= _PATCH_ROWS:  # a small archive costs less to read than to track
+            self._read_block(reader, 0)
+        elif len(self._patch) - len(reread) + newest.id - known.id > _PATCH_ROWS:
+            for block in searchable.occupied_blocks(reader, _BLOCK):
+                if block >= known.id // _BLOCK:
+                    self._read_block(reader, block)
+        else:
+            reread.update(range(known.id + 1, newest.id + 1))
+        self._patch.update((message_id, []) for message_id in reread)
+        for entry in entries(searchable.Batch(reader, self._archive.folders, sorted(reread))):
+            self._patch[entry[1]].append(entry)
+        self._mark(reader)
+        self._publish()
+
+    def _mark(self, reader: Reader) -> None:
+        self._anchor = Anchor.at(reader)
+        self._unlinked = [row for row, _ in queries.unlinked(reader, self._anchor.id - _LATE_LINKS)]
+
+    def _read_block(self, reader: Reader, block: int, fingerprint: object = None) -> None:
+        rows = entries(searchable.Batch(reader, self._archive.folders, _ids(block)))
+        self._blocks[block] = Segment(rows) if rows else None
+        self._fingerprints[block] = fingerprint
+        self._patch = {row: found for row, found in self._patch.items() if row // _BLOCK != block}
+
+    def _publish(self) -> None:
+        patch = [entry for found in self._patch.values() for entry in found]
+        self._segments = [*filter(None, self._blocks.values()), *([Segment(patch)] if patch else [])]
+
+    def _maintain(self) -> None:
+        swept: object = None
+        next_sweep = 0.0
+        while not self._stopping:
+            self._wake.clear()
+            try:
+                self._current()
+                version = self._archive.db.version()
+                if not self.is_warm or (version != swept and time.monotonic() >= next_sweep):
+                    started = time.monotonic()
+                    self._sweep()
+                    took = time.monotonic() - started
+                    swept, next_sweep = (
+                        version,
+                        time.monotonic() + min(took * _SWEEP_PAUSE_FACTOR, _LONGEST_SWEEP_PAUSE),
+                    )
+            except DatabaseUnavailable:
+                pass  # every read reports it; try again shortly
+            except Exception:
+                log.exception("Building the search index failed")
+            with self._built:
+                self._builds += 1
+                self._built.notify_all()
+            self._wake.wait(1)
+
+    def _sweep(self) -> None:
+        """Reads each block that is new, or whose rows changed in a way that no cheap check can see."""
+        db = self._archive.db
+
+        def fingerprint(block: int) -> object:
+            with db.snapshot() as reader:
+                return None if self._stopping else searchable.fingerprint(reader, _ids(block))
+
+        with self._lock, db.snapshot() as reader:
+            if not self.is_warm:
+                self._forget()
+                self._mark(reader)
+            building = not self.is_warm
+            blocks = searchable.occupied_blocks(reader, _BLOCK)
+        # SQLite computes fingerprints without the GIL, ahead of the reading here.
+        with ThreadPoolExecutor(1, "search-sweep") as ahead:
+            for block, current in zip(blocks, ahead.map(fingerprint, blocks), strict=True):
+                if current is not None and current != self._fingerprints.get(block):
+                    with self._lock, db.snapshot() as reader:
+                        self._read_block(reader, block, current)
+                        self._publish()
+        if building and not self._stopping:
+            self.is_warm = True

@@ -1,0 +1,76 @@
+"""What a search asks for, and the one definition of what matches it."""
+
+from collections.abc import Collection, Iterable
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from imessage_hub.apple import queries, searchable
+from imessage_hub.core.errors import BadArgument
+from imessage_hub.core.model import Message, Position
+from imessage_hub.core.text import fold
+
+Mode = Literal["contains", "words", "exact"]
+Has = Literal["attachment", "image", "link", "audio"]
+Order = Literal["recent", "relevance"]
+KINDS = dict(
+    zip(get_args(Has), (searchable.ATTACHMENT, searchable.IMAGE, searchable.LINK, searchable.AUDIO), strict=True)
+)
+
+MAX_QUERY = 20_000
+_MAX_WORDS = 32
+EDGE = b"\0"
+"""Stands before and after each field, so that a match cannot span two and `exact` can find whole ones."""
+
+
+def folded(utf8: bytes) -> bytes:
+    return utf8.lower().strip() if utf8.isascii() else fold(utf8.decode(errors="replace")).encode()
+
+
+def joined(text: bytes, words: Iterable[str]) -> bytes:
+    """A message's entry: its folded text, then each of its other words that the text lacks."""
+    others = (fold(word).encode() for word in words)
+    return EDGE.join((text, *(word for word in dict.fromkeys(others) if word != text)))
+
+
+def mentions_link(entry: bytes) -> bool:
+    return b"://" in entry or b"www." in entry
+
+
+def needles_for(text: str, mode: Mode) -> tuple[bytes, ...]:
+    if len(text) > MAX_QUERY:
+        raise BadArgument(f"A query is at most {MAX_QUERY:,} characters.", "q")
+    if not text.strip():
+        return ()
+    wanted = fold(text.replace("\0", "\ufffd")).encode(errors="replace")
+    if not wanted:
+        raise BadArgument("The query holds only accents or invisible characters, which search ignores.", "q")
+    if mode != "words":
+        return (EDGE + wanted + EDGE if mode == "exact" else wanted,)
+    words = sorted(set(wanted.split()), key=lambda word: (-len(word), word))  # long words are rare: try them first
+    if len(words) > _MAX_WORDS:
+        raise BadArgument(f"Mode words takes at most {_MAX_WORDS} words. Use contains for a long passage.", "q")
+    return tuple(words)
+
+
+class Query(Struct, frozen=True):
+    needles: tuple[bytes, ...] = ()
+    chats: Collection[int] | None = None
+    senders: Collection[int] | None = None
+    """As `searchable` numbers them."""
+    kinds: int = 0
+    after: Position = queries.BEGINNING
+    before: Position = queries.END
+    ids: range | None = None
+
+    def matches(self, message: Message) -> bool:
+        """On the message as the caller sees it now: the index may be stale, and knows the hidden codes."""
+        words, kinds = searchable.words_and_kinds(message)
+        text = folded((message.text or "").encode())
+        entry = EDGE + joined(text, words) + EDGE
+        kinds |= searchable.LINK if mentions_link(text) else 0
+        return (
+            all(needle in entry for needle in self.needles)
+            and kinds & self.kinds == self.kinds
+            and self.after < message.position < self.before
+        )

@@ -1,0 +1,131 @@
+"""Reading messages in order: by date for people, by arrival for pollers."""
+
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from imessage_hub.apple import queries
+from imessage_hub.core.errors import UnknownMessage, Unsupported
+from imessage_hub.core.model import Message, Page, Position
+from imessage_hub.history.archive import View
+from imessage_hub.history.details import complete, without_split_previews
+from imessage_hub.history.links import root_of
+from imessage_hub.history.naming import direct_chats
+from imessage_hub.history.people import addresses_with
+
+_MAX_THREAD = 200
+
+
+def page(
+    view: View,
+    chats: Collection[int] | None,
+    limit: int,
+    *,
+    after: Position = queries.BEGINNING,
+    before: Position = queries.END,
+    newest_first: bool = True,
+) -> Page:
+    """Up to `limit` messages strictly between two positions. `chats` None is all that the caller has."""
+    chats = view.scope if chats is None else chats
+    messages: list[Message] = []
+    places: dict[int, Position] = {}
+    while len(messages) <= limit:
+        wanted = limit + 1 - len(messages)
+        found = queries.positions(view.reader, chats, wanted, after=after, before=before, newest_first=newest_first)
+        places.update((place[1], place) for place in found)
+        messages += without_split_previews(view, view.load([place[1] for place in found], chats))
+        if len(found) < wanted:
+            break
+        after, before = (after, found[-1]) if newest_first else (found[-1], before)
+    shown = messages[:limit]
+    complete(view, shown)
+    return Page(shown, len(messages) > limit, places[shown[-1].id] if shown else None)
+
+
+def tapbacks(view: View, chats: Collection[int], limit: int, after: Position, before: Position) -> list[Message]:
+    found = queries.positions(view.reader, chats, limit, after=after, before=before, tapbacks=True)
+    rows = view.load((place[1] for place in found), chats)
+    complete(view, rows)
+    return rows
+
+
+class Arrivals(Struct):
+    rows: list[Message]
+    """Messages and tapbacks."""
+    cursor: int
+    has_more: bool
+
+
+def arrivals(view: View, chats: Collection[int] | None, since: int, limit: int) -> Arrivals:
+    """The next `limit` raw rows after a poller's cursor. Each row comes once, late chat link or not."""
+    chats = view.scope if chats is None else chats
+    ids = queries.arrived_after(view.reader, chats, since, view.archive.settled_up_to(view.reader), limit + 1)
+    rows = without_split_previews(view, view.load(ids[:limit], chats))
+    complete(view, rows)
+    return Arrivals(rows, max(ids[:limit], default=since), len(ids) > limit)
+
+
+def newest_cursor(view: View, chats: Collection[int] | None) -> int | None:
+    """Where a poller that has seen these chats up to now goes on from."""
+    highest = queries.highest_in(view.reader, view.scope if chats is None else chats)
+    return min(highest, view.archive.settled_up_to(view.reader)) if highest else None
+
+
+def find(view: View, reference: int | str) -> Message:
+    """By row id or GUID, with its details. A tapback is not a message."""
+    message = view.load_guid(reference) if isinstance(reference, str) else next(iter(view.load([reference])), None)
+    if message is None or message.reaction:
+        raise UnknownMessage("No message has this id. It may have been deleted.")
+    complete(view, [message], fold=False)
+    return message
+
+
+def position_of(view: View, message_id: int) -> Position:
+    rows = view.load([message_id])
+    if not rows:
+        raise UnknownMessage(f"No message has the id {message_id}. It may have been deleted; page by date instead.")
+    return rows[0].position
+
+
+class Context(Struct):
+    message: Message
+    before: list[Message]
+    after: list[Message]
+    thread: list[Message]
+    """The whole thread, its first message included; empty outside one. All three are oldest first."""
+    thread_cut: int
+    """How many of its oldest replies were left out."""
+
+
+def context(view: View, reference: int | str, before: int, after: int) -> Context:
+    """A person's direct chats count as one here too."""
+    message = find(view, reference)
+    message = root_of(view, message) or message
+    is_direct = not message.chat.is_group and message.chat.members
+    theirs = direct_chats(view, addresses_with(view, message.chat.members[0].key)) if is_direct else []
+    chats = {message.chat.id, *(chat.id for chat in theirs)}
+    root = message.thread_root or message.guid
+    replies = [message_id for _, message_id in queries.thread_replies(view.reader, root)]
+    first = queries.ids_by_guid(view.reader, [root], view.scope).values() if replies else ()
+    thread = without_split_previews(view, view.load([*first, *replies[-_MAX_THREAD:]]))
+    [message] = view.load([message.id], (message.chat.id,))
+    complete(view, [message])
+    complete(view, thread)
+    return Context(
+        message,
+        page(view, chats, before, before=message.position).messages[::-1],
+        page(view, chats, after, after=message.position, newest_first=False).messages,
+        thread,
+        max(0, len(replies) - _MAX_THREAD),
+    )
+
+
+def scheduled(view: View, limit: int, after: Position = queries.BEGINNING) -> Page:
+    """Soonest first."""
+    if not view.reader.schema.has_scheduling:
+        raise Unsupported("This Messages database has no Send Later; it came with macOS 15.")
+    waiting = view.load(place[1] for place in queries.scheduled(view.reader) if place > after)
+    waiting = [message for message in waiting if not message.unsent_at]
+    shown = waiting[:limit]
+    complete(view, shown)
+    return Page(shown, len(waiting) > limit, shown[-1].position if shown else None)

@@ -1,0 +1,129 @@
+"""Builds the application, and alone chooses between the real Mac and the simulator.
+
+Each room is made when first used, so a command imports only what it needs.
+"""
+
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from imessage_hub.access.audit import Audit
+from imessage_hub.core.model import Message
+from imessage_hub.core.settings import Settings
+from imessage_hub.core.state import State
+from imessage_hub.history.archive import Archive, View
+
+if TYPE_CHECKING:
+    from imessage_hub.access.allowlist import Allowlist
+    from imessage_hub.access.clients import Clients
+    from imessage_hub.access.credentials import Credentials
+    from imessage_hub.feed.feed import Feed
+    from imessage_hub.feed.webhooks import Webhooks
+    from imessage_hub.history.search.index import SearchIndex
+    from imessage_hub.macos.system import Mac
+    from imessage_hub.outbox.outbox import Outbox
+
+T = TypeVar("T")
+_building = threading.RLock()
+
+
+class _Room(Generic[T]):
+    """Like cached_property, which stopped locking in Python 3.12. Two outboxes or feeds must never exist."""
+
+    def __init__(self, build: Callable[[Any], T]) -> None:
+        self._build = build
+
+    def __get__(self, hub: object, owner: type) -> T:
+        with _building:
+            rooms, name = vars(hub), self._build.__name__
+            room: T = rooms[name] if name in rooms else rooms.setdefault(name, self._build(hub))
+            return room
+
+
+class Hub:
+    def __init__(self, settings: Settings, *, long_lived: bool = False) -> None:
+        self.settings = settings
+        self.state = State(settings.state_db, settings.state_dir)
+        self.audit = Audit(settings)
+        self._long_lived = long_lived
+        if settings.demo:
+            _ = self.mac  # fills the demo's folder, or refuses it
+        self.archive = Archive(settings)
+        self.archive.is_echo = self._is_echo
+
+    def _is_echo(self, view: View, message: Message) -> bool:
+        return self.state.path.exists() and self.outbox.ledger.is_echo(view, message)
+
+    @_Room
+    def mac(self) -> "Mac":
+        if self.settings.demo:
+            from imessage_hub.simulator.demo import pretend_mac
+
+            return pretend_mac(self.settings)
+        from imessage_hub.macos.system import this_mac
+
+        return this_mac(self.settings)
+
+    @_Room
+    def search(self) -> "SearchIndex":
+        from imessage_hub.history.search.index import SearchIndex
+
+        return SearchIndex(self.archive, keep=self._long_lived)
+
+    @_Room
+    def allowlist(self) -> "Allowlist":
+        from imessage_hub.access.allowlist import Allowlist
+
+        configured = self.settings.allowed_recipients
+        if configured is None and self.settings.demo:
+            from imessage_hub.simulator.cast import EVERYONE
+
+            configured = EVERYONE
+        return Allowlist(self.state, configured or (), self.settings.region)
+
+    @_Room
+    def clients(self) -> "Clients":
+        from imessage_hub.access.clients import Clients
+
+        return Clients(self.state)
+
+    @_Room
+    def credentials(self) -> "Credentials":
+        from imessage_hub.access.credentials import Credentials
+
+        return Credentials(self.settings, self.state, self.clients)
+
+    @_Room
+    def outbox(self) -> "Outbox":
+        from imessage_hub.outbox.outbox import Outbox
+
+        return Outbox(self.archive, self.state, self.allowlist, self.mac, self.clients.still_granted)
+
+    @_Room
+    def feed(self) -> "Feed":
+        from imessage_hub.feed.feed import Feed
+
+        return Feed(self.archive, self.state)
+
+    @_Room
+    def webhooks(self) -> "Webhooks":
+        from imessage_hub.feed.webhooks import Webhooks
+
+        return Webhooks(self.archive, self.feed)
+
+    def play_other_side(self, sender: str, text: str, chat: int | None = None) -> int:
+        """In the demo only. Returns the new message's id."""
+        from imessage_hub.simulator.demo import receive
+
+        assert self.settings.demo
+        return receive(self.settings.home, sender, text, chat).id
+
+    def close(self) -> None:
+        built = vars(self)
+        if "feed" in built:
+            self.feed.stop()
+        if "outbox" in built:
+            self.outbox.typing.close()
+        if "search" in built:
+            self.search.stop()
+        self.archive.db.close()

@@ -1,0 +1,1 @@
+"""Acting on the Mac. The only room that starts a process."""

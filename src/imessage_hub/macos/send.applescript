@@ -1,0 +1,41 @@
+-- Arguments: route, target, account, stand-in participant, text, then any files.
+-- Prints "<ok or error> <1 once a send began> <error number>".
+on run argv
+	set didBegin to "0"
+	try
+		set theRoute to item 1 of argv
+		set theTarget to item 2 of argv
+		set theAccountId to item 3 of argv
+		set theStandIn to item 4 of argv
+		set theText to item 5 of argv
+		set theFiles to {}
+		repeat with n from 6 to (count of argv)
+			set end of theFiles to (POSIX file (item n of argv) as alias)
+		end repeat
+		tell application "Messages"
+			if theRoute is "chat" then
+				try
+					set theDestination to (get chat id theTarget)
+				on error number theNumber
+					-- A chat in chat.db can be missing from the live list.
+					if theNumber is not -1728 or theStandIn is "" then error number theNumber
+					set theDestination to (get participant theStandIn of account id theAccountId)
+				end try
+			else if theRoute is "sms" then
+				set theAccount to (get first account whose service type is SMS)
+				set theDestination to (get participant theTarget of theAccount)
+			else
+				set theDestination to (get participant theTarget of account id theAccountId)
+			end if
+			set didBegin to "1"
+			if (count of theText) > 0 then send theText to theDestination
+			repeat with n from 1 to (count of theFiles)
+				set theFile to item n of theFiles
+				send theFile to theDestination
+			end repeat
+		end tell
+	on error number theNumber
+		return "error " & didBegin & " " & (theNumber as text)
+	end try
+	return "ok 1 0"
+end run

@@ -1,0 +1,84 @@
+"""The programs through which we act on the Mac. The simulator supplies stand-ins for the same ones."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+
+from imessage_hub.core.settings import Settings
+
+Command = tuple[str, ...]
+
+
+def own_program(module: str) -> Command:
+    """-P keeps the working directory off the import path."""
+    return sys.executable, "-P", "-m", module
+
+
+class Mac(Struct, frozen=True):
+    """None is a program that this system lacks."""
+
+    osascript: Command | None = None
+    imsg: Command | None = None
+    window: Command | None = None
+    """Drives Messages' window through Accessibility, one operation for each process."""
+    sips: Command | None = None
+    afconvert: Command | None = None
+    launchctl: Command | None = None
+    opener: Command | None = None
+    version: int = 0
+    """The major macOS version."""
+    patience: float = 1.0
+    """Scales every wait for Messages, so that the simulator's tests need not sit through them."""
+
+
+def this_mac(settings: Settings) -> Mac:
+    if sys.platform != "darwin":
+        return Mac()
+    import platform
+
+    imsg = shutil.which(settings.imsg_bin or "imsg") or (
+        not settings.imsg_bin and shutil.which("/opt/homebrew/bin/imsg")
+    )
+    return Mac(
+        osascript=("/usr/bin/osascript",),
+        imsg=(imsg,) if imsg else None,
+        window=own_program("imessage_hub.macos.window.pyobjc"),
+        sips=("/usr/bin/sips",),
+        afconvert=("/usr/bin/afconvert",),
+        launchctl=("/bin/launchctl",),
+        opener=("/usr/bin/open",),
+        version=int(platform.mac_ver()[0].partition(".")[0] or 0),
+    )
+
+
+class Finished(Struct):
+    code: int | None
+    """None after a timeout."""
+    output: bytes
+    errors: bytes
+
+
+def run(command: Command, *arguments: str, timeout: float, stdin: bytes = b"", inherit: Sequence[int] = ()) -> Finished:
+    """Raises OSError only if the program never started. `inherit` are locks for it to hold."""
+    child = subprocess.Popen(
+        [*command, *arguments],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        pass_fds=inherit,
+        start_new_session=True,  # so that Ctrl-C cannot cut a send short, and a timeout ends its children too
+    )
+    with child:
+        try:
+            output, errors = child.communicate(stdin, timeout)
+        except (subprocess.TimeoutExpired, OSError) as error:
+            with suppress(OSError):
+                os.killpg(child.pid, signal.SIGKILL)
+            return Finished(None, getattr(error, "output", None) or b"", b"")
+    return Finished(child.returncode, output, errors)

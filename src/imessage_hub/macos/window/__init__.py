@@ -1,0 +1,1 @@
+"""Driving the Messages window through Accessibility, for what AppleScript cannot do."""

@@ -1,0 +1,104 @@
+"""One operation on the window, and the parent's side of the process that performs it."""
+
+import re
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from imessage_hub.core.text import fold_name
+from imessage_hub.macos.outcome import NO_MESSAGES, Outcome
+from imessage_hub.macos.permissions import cure
+from imessage_hub.macos.system import Mac, run
+
+COMMITTING = "committing"
+"""The child prints this line before the one step that cannot be taken back."""
+CHILD_SECONDS = 30
+_KILL_SECONDS = CHILD_SECONDS + 15
+
+
+class Party(Struct):
+    """Someone as the window may name them."""
+
+    address: str
+    name: str | None
+
+
+class Title(Struct):
+    """What the window is called while it shows a chat. The tree holds no GUIDs, so this is the check."""
+
+    name: str
+    parties: list[Party]
+
+    def fits(self, shown: str) -> bool:
+        rest = fold_name(shown)
+        return (
+            rest == fold_name(self.name) if self.name else self.lists_everyone(rest, spare_words=len(self.parties) > 1)
+        )
+
+    def lists_everyone(self, shown: str, *, spare_words: int) -> bool:
+        """Each party once, and besides them at most so many words, such as "and" in any language."""
+        rest = fold_name(shown)
+        for party in sorted(self.parties, key=lambda party: -len(party.name or party.address)):
+            for pattern in self._spellings(party):
+                rest, found = re.subn(rf"(?<![\w@.]){pattern}(?![\w@])", ",", rest, count=1)
+                if found:
+                    break
+            else:
+                return False
+        return bool(self.parties) and len(re.findall(r"\w+", rest)) <= spare_words and not re.search(r"[\d@]", rest)
+
+    def _spellings(self, party: Party) -> list[str]:
+        name = fold_name(party.name or "")
+        names = [name, name.partition(" ")[0]] if len(self.parties) > 1 else [name]  # groups show first names
+        patterns = [re.escape(spelling) for spelling in (*names, party.address.lower()) if spelling]
+        if party.address.startswith("+"):
+            import phonenumbers
+
+            try:
+                national = phonenumbers.national_significant_number(phonenumbers.parse(party.address))
+            except phonenumbers.NumberParseException:
+                return patterns
+            spaced = r"[\s().\-\u2010-\u2015]*".join
+            patterns += [spaced(party.address[1:]), "0?" + spaced(["", *national])]
+        return patterns
+
+
+class Bubble(Struct):
+    guid: str
+    part: int | None
+    """Set for attachments and links, which a bare GUID does not select."""
+    text: str | None
+    is_reply: bool
+    is_unique: bool
+    """No other message in the chat reads the same."""
+
+
+class Job(Struct):
+    action: Literal["reply", "react", "edit", "unsend", "group", "open", "mark_read", "type", "stop_typing"]
+    title: Title
+    title_is_unique: bool = True
+    chat_query: str = ""
+    bubble: Bubble | None = None
+    text: str = ""
+    files: list[str] = []
+    tapback: str = ""
+    add: bool = True
+
+
+def perform(mac: Mac, job: Job, lock: int) -> Outcome:
+    """A process for each operation: it can be killed, and NSWorkspace goes stale without a run loop."""
+    if mac.window is None:
+        return NO_MESSAGES
+    try:
+        finished = run(
+            mac.window, "job", stdin=msgspec.json.encode(job), timeout=_KILL_SECONDS * mac.patience, inherit=[lock]
+        )
+    except OSError as error:
+        return Outcome("not_started", f"The Accessibility helper could not start ({error.strerror}).")
+    lines = finished.output.decode(errors="replace").splitlines()
+    try:
+        outcome = msgspec.json.decode(lines[-1], type=Outcome)
+    except (IndexError, msgspec.DecodeError):
+        return Outcome("unknown" if COMMITTING in lines else "not_started", "Messages' window stopped answering.")
+    return Outcome("not_started", cure("accessibility"), "permission") if outcome.cause == "permission" else outcome

@@ -1,0 +1,1 @@
+"""The tools and resources, on the MCP SDK's transports."""

@@ -1,0 +1,1 @@
+"""Every write: resolve, check, record, dispatch, confirm."""

@@ -1,0 +1,206 @@
+"""Recording requests, and bringing the records up to date with what really happened."""
+
+import hashlib
+import os
+import shutil
+import sqlite3
+from contextlib import suppress
+
+from imessage_hub.apple import queries
+from imessage_hub.apple.attachments import owners_by_path
+from imessage_hub.core import clock
+from imessage_hub.core.errors import BadContent, DatabaseUnavailable, DuplicateRequest, StateUnavailable, UnknownRequest
+from imessage_hub.core.files import file_lock
+from imessage_hub.core.grant import OWNER, Grant
+from imessage_hub.core.model import Message
+from imessage_hub.core.state import State
+from imessage_hub.core.text import has_control
+from imessage_hub.history.archive import Archive, View
+from imessage_hub.outbox import matching
+from imessage_hub.outbox.files import staging_folder
+from imessage_hub.outbox.policy import Policy
+from imessage_hub.outbox.request import WINDOW, Request, changing, decode, insert, save, select
+from imessage_hub.outbox.turn import Turns
+
+APPROVAL_WAIT = 15 * clock.MINUTE
+_ECHO_WITHIN = 2 * clock.MINUTE
+
+
+def key_hash(key: str | None) -> str | None:
+    trimmed = (key or "").strip()
+    if has_control(trimmed) or len(trimmed.encode()) > 128:
+        raise BadContent("An idempotency key is at most 128 bytes, without control characters.", "Idempotency-Key")
+    return hashlib.sha256(trimmed.encode()).hexdigest() if trimmed else None
+
+
+class Ledger:
+    def __init__(self, state: State, archive: Archive, policy: Policy) -> None:
+        self.state = state
+        self.turns = Turns(state.lock_path("outbox"))
+        self._archive = archive
+        self._policy = policy
+
+    def replay(self, grant: Grant, key: str, fingerprint: str) -> Request | None:
+        with self.state.transaction(durable=False) as db:
+            request = _by_key(db, grant.principal, key, fingerprint)
+        return request and self._recovered(request)
+
+    def reserve(self, request: Request, key: str | None, fingerprint: str, *, catch_repeats: bool) -> Request:
+        """Stores the request and returns it, or returns the earlier one that it repeats."""
+        with self.state.transaction(durable=False) as db:
+            earlier = _by_key(db, request.principal, key, fingerprint) if key else None
+            if catch_repeats and not key:
+                recent = select(
+                    db, "created > ? AND principal = ?", clock.now() - WINDOW - APPROVAL_WAIT, request.principal
+                )
+                earlier = next((other for other in recent if _is_unfinished_twin(other, request)), None)
+            if earlier is None:
+                self._policy.count_write(db)
+                insert(db, request, key, fingerprint)
+        return self._recovered(earlier) if earlier else request
+
+    def fail(self, request_id: str, detail: str) -> Request:
+        """For a request that provably never reached Messages."""
+        with changing(self.state, request_id) as request:
+            request.phase, request.detail = "failed", detail
+            for piece in request.pieces:
+                piece.message = piece.attachment = None
+        return request
+
+    def poll(self, grant: Grant, request_id: str) -> Request:
+        """The request as things stand now. Never sends."""
+        with self.state.transaction(durable=False) as db:
+            found = select(db, "id = ? AND (principal = ? OR ?)", request_id.lower(), grant.principal, grant.owner)
+        if not found:
+            raise UnknownRequest("No request has this id.")
+        request = self._recovered(found[0])
+        with suppress(DatabaseUnavailable):  # the stored state is still true, and a later poll can do better
+            request = self.settle(request.id)[-1]
+        return request
+
+    def mark_reported(self, request: Request) -> None:
+        if request.is_settled and not request.reported:
+            with suppress(StateUnavailable), changing(self.state, request.id) as stored:
+                stored.reported = True
+
+    def is_echo(self, view: View, message: Message) -> bool:
+        """Each send to the owner's own address accounts for one incoming row that reads the same."""
+        try:
+            span = message.date - WINDOW - APPROVAL_WAIT, message.date + _ECHO_WITHIN
+            records = self.state.query("SELECT record FROM requests WHERE created BETWEEN ? AND ?", *span)
+            hashes = matching.content_hashes(self.state, message) if records else set()
+        except StateUnavailable:
+            return False
+        checkpoints = [
+            request.checkpoint
+            for request in (decode(record) for (record,) in records)
+            if request.checkpoint is not None and request.checkpoint < message.id and request.status != "failed"
+            if request.recipients == [message.chat.members[0].key]
+            and abs(message.date - request.dispatched) < _ECHO_WITHIN
+            if any(piece.hash in hashes for piece in request.pieces)
+        ]
+        if not checkpoints:
+            return False
+        ids = queries.arrived_after(view.reader, [message.chat.id], min(checkpoints), message.id, 1000)
+        rows = view.load_as_stored(ids, None)
+        echoes = sum(not row.from_me and matching.content_hashes(self.state, row) == hashes for row in rows)
+        return echoes <= len(checkpoints)
+
+    def recent(self, limit: int) -> list[Request]:
+        with self.state.transaction(durable=False) as db:
+            requests = select(db, "1 ORDER BY created DESC LIMIT ?", limit)
+        with suppress(DatabaseUnavailable), self._archive.reading(OWNER) as view:
+            for request in requests:
+                matching.refresh_statuses(view, request)
+        return requests
+
+    def settle(self, request_id: str = "") -> list[Request]:
+        """One matching pass over every open request. The one that is named comes last."""
+        with self.state.transaction(durable=False) as db, self._archive.reading(OWNER) as view:
+            requests = select(db, "open AND id != ?", request_id) + select(db, "id = ?", request_id)
+            matching.match_all(view, self.state, db, requests)
+            for request in requests:
+                matching.refresh_statuses(view, request)
+                self._unstage(view, request)
+                save(db, request)
+        return requests
+
+    def tidy(self) -> None:
+        """What nobody polls is settled too, so that windows close and staged files go."""
+        if self.state.query("SELECT 1 FROM requests WHERE open LIMIT 1"):
+            self._recover_if_free()
+            with suppress(DatabaseUnavailable):
+                self.settle()
+
+    def recover(self, *, holding_lock: bool) -> None:
+        """A dispatch happens under the lock, so one that the lock's next holder finds was interrupted."""
+        with self.state.transaction(durable=False) as db:
+            for request in select(db, "open"):
+                age = clock.now() - request.created
+                if request.phase == "dispatching" and holding_lock:
+                    request.phase = "unknown" if request.pieces else "ambiguous"
+                    request.detail = "The sender was interrupted after it began."
+                elif request.phase == "reserved" and (not _is_alive(request.pid) or age > APPROVAL_WAIT + WINDOW):
+                    request.phase, request.reported = "ambiguous", True
+                    request.detail = "The sender was interrupted before it handed anything to Messages."
+                elif request.phase == "queued" and (not _is_alive(request.pid) or age > APPROVAL_WAIT):
+                    why = (
+                        "The owner did not approve within 15 minutes" if age > APPROVAL_WAIT else "The server restarted"
+                    )
+                    request.phase, request.detail = "failed", f"{why}, so nothing was sent."
+                save(db, request)
+
+    def _recover_if_free(self) -> None:
+        with file_lock(self.turns.path, wait=False) as lock:
+            self.recover(holding_lock=lock is not None)
+
+    def _recovered(self, request: Request) -> Request:
+        if request.phase not in ("queued", "reserved", "dispatching"):
+            return request
+        self._recover_if_free()
+        with self.state.transaction(durable=False) as db:
+            return select(db, "id = ?", request.id)[0]
+
+    def _unstage(self, view: View, request: Request) -> None:
+        """Messages may keep our copy as the attachment itself; then it stays."""
+        transferring = any(piece.status == "sending" for piece in request.pieces)
+        if not request.staged or request.is_matching or request.phase in ("reserved", "dispatching"):
+            return
+        doubtful = request.phase == "ambiguous" or transferring
+        if doubtful and clock.now() - request.dispatched < (clock.DAY if transferring else WINDOW):
+            return
+        folder = staging_folder(self._archive.settings, request.id)
+        rows = [row for piece in request.pieces if piece.message and (row := view.load_guid(piece.message))]
+        adopted = {file.path for row in rows for file in row.attachments}
+        for copy in list(folder.glob("*/*")):
+            if str(copy) not in adopted and not (
+                doubtful and owners_by_path(view.reader, view.archive.folders, str(copy))
+            ):
+                shutil.rmtree(copy.parent, ignore_errors=True)
+        with suppress(OSError):
+            folder.rmdir()
+        request.staged = False
+
+
+def _by_key(db: sqlite3.Connection, principal: str, key: str, fingerprint: str) -> Request | None:
+    query = "SELECT id, fingerprint FROM requests WHERE principal = ? AND key_hash = ?"
+    found = db.execute(query, (principal, key)).fetchone()
+    if found and found[1] != fingerprint:
+        raise DuplicateRequest("This idempotency key belongs to a different message. Use one key for one send.")
+    return select(db, "id = ?", found[0])[0] if found else None
+
+
+def _is_unfinished_twin(earlier: Request, request: Request) -> bool:
+    """Its caller never learned that it went out, so the same call again is a retry and not a second message."""
+    other_group = earlier.action == request.action == "group_send" and earlier.chat != request.chat
+    same = earlier.content == request.content and not other_group
+    in_window = not earlier.dispatched or clock.now() - earlier.dispatched < WINDOW
+    return same and in_window and not earlier.reported and earlier.phase != "failed"
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        os.kill(pid, 0)
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,143 @@
+"""Finding the rows that a request became. Nothing counts as sent until this has found it."""
+
+import sqlite3
+import unicodedata
+from collections.abc import Sequence
+
+from imessage_hub.apple import queries
+from imessage_hub.core import clock
+from imessage_hub.core.model import Attachment, Message
+from imessage_hub.core.state import State
+from imessage_hub.history.archive import View
+from imessage_hub.history.attachments import shown_files
+from imessage_hub.outbox.request import WINDOW, Piece, Request, Status
+
+_CLOCK_SLACK = clock.MINUTE
+
+
+def text_hash(state: State, text: str) -> str:
+    """Messages may store another Unicode form, or other line ends, than it was given."""
+    plain = unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n").strip()
+    return state.keyed_hash("text", plain.encode(errors="replace"))
+
+
+def content_hashes(state: State, message: Message) -> set[str]:
+    return {text_hash(state, text) for text in (message.text, *(file.name for file in shown_files(message))) if text}
+
+
+class _Conflict(Exception):
+    """The rows could mean more than one thing."""
+
+
+def match_all(view: View, state: State, db: sqlite3.Connection, requests: Sequence[Request]) -> None:
+    """The latest dispatch chooses first, so a request that is still waiting never takes a later twin's row."""
+    waiting = sorted((request for request in requests if request.is_matching), key=lambda request: request.dispatched)
+    while waiting:
+        request = waiting.pop()
+        twins = sum(other.recipients == request.recipients and other.content == request.content for other in waiting)
+        try:
+            _match(view, state, db, request, twins)
+            if request.is_matching and clock.now() > request.dispatched + WINDOW + _CLOCK_SLACK:
+                raise _Conflict("Messages showed no matching row within 10 minutes.")
+        except _Conflict as conflict:
+            if request.phase != "dispatching":
+                request.phase, request.detail = ("ambiguous", f"{conflict} Look in Messages before sending again.")
+
+
+def _match(view: View, state: State, db: sqlite3.Connection, request: Request, twins: int) -> None:
+    # After a restore the checkpoint means nothing, and only the date is left to go by.
+    same_file = view.reader.identity == request.database
+    earliest = request.dispatched - (WINDOW if same_file else 0)
+    ids = queries.outgoing_between(
+        view.reader, (request.checkpoint or 0) * same_file, earliest, request.dispatched + WINDOW
+    )
+    claim = "SELECT 1 FROM claims WHERE message_guid = ? AND request_id != ?"
+    rows = [
+        row
+        for row in view.load(ids)
+        if _is_in_destination(row, request) and not db.execute(claim, (row.guid, request.id)).fetchone()
+    ]
+    for piece in request.pieces:
+        if piece.message is None:
+            found = _text_row(state, rows, piece) if piece.media_id is None else _file_rows(state, rows, request, piece)
+            in_thread = [(row, file) for row, file in found if row.thread_root == request.thread_root]
+            if len(in_thread) > twins + _alike(request, piece):
+                raise _Conflict("Several rows match this request.")
+            if found and not in_thread:
+                raise _Conflict("The matching row is in another thread than was asked for.")
+            if in_thread:
+                row, file = in_thread[max(0, len(in_thread) - _alike(request, piece))]
+                db.execute("INSERT OR IGNORE INTO claims VALUES (?, ?)", (row.guid, request.id))
+                piece.message, piece.row, piece.attachment = row.guid, row.id, file.guid if file else None
+                piece.status = _status(row, piece)
+                request.chat, request.service = row.chat.guid, row.service
+
+
+def _alike(request: Request, piece: Piece) -> int:
+    """One file can be attached twice."""
+    return sum(not other.message and (other.hash, other.size) == (piece.hash, piece.size) for other in request.pieces)
+
+
+def _is_in_destination(row: Message, request: Request) -> bool:
+    chat = row.chat
+    if chat.guid == request.chat:
+        return True
+    if sorted(member.key for member in chat.members) != request.recipients:
+        return False
+    if request.account and chat.account_id and chat.account_id != request.account:
+        return False
+    if request.action == "group":
+        return chat.is_group
+    # A person's SMS and iMessage chats are one conversation. A group never stands in for it.
+    return not chat.is_group and request.action == "send"
+
+
+_Found = list[tuple[Message, Attachment | None]]
+
+
+def _text_row(state: State, rows: list[Message], piece: Piece) -> _Found:
+    def sent_text(row: Message) -> str:
+        return row.revisions[0].text if row.revisions else row.text or ""
+
+    return [(row, None) for row in rows if text_hash(state, sent_text(row)) == piece.hash]
+
+
+def _file_rows(state: State, rows: list[Message], request: Request, piece: Piece) -> _Found:
+    used = {other.attachment for other in request.pieces}
+    everything = [(row, file) for row in rows for file in shown_files(row)]
+    named = [
+        (row, file) for row, file in everything if file.guid not in used and text_hash(state, file.name) == piece.hash
+    ]
+    if named:
+        return [
+            *(
+                [(row, file) for row, file in named if (file.mime_type, file.size) == (piece.mime_type, piece.size)]
+                or named
+            )
+        ]
+    # Messages may rename and resize a file. Then only its place and type identify it.
+    asked = [other for other in request.pieces if other.media_id]
+    with_files = [row for row in rows if shown_files(row)]
+    holders = [row for row in with_files if row.guid == request.pieces[0].message] or with_files
+    if len(holders) == 1 and len(shown_files(holders[0])) == len(asked):
+        file = shown_files(holders[0])[next(place for place, other in enumerate(asked) if other is piece)]
+        soon = holders[0].date - request.dispatched < clock.MINUTE  # later, it is likelier the owner's own photo
+        if soon and file.guid not in used and file.mime_type == piece.mime_type:
+            return [(holders[0], file)]
+    return []
+
+
+def refresh_statuses(view: View, request: Request) -> None:
+    """A row that has since been deleted keeps the status that it last had."""
+    for piece in request.pieces:
+        if piece.message and (row := view.load_guid(piece.message)):
+            piece.status = _status(row, piece)
+
+
+def _status(row: Message, piece: Piece) -> Status:
+    state = row.delivery_state
+    if state == "failed" or any(file.transfer_failed for file in row.attachments if file.guid == piece.attachment):
+        return "failed"
+    if state in ("sent", "delivered"):
+        return "read" if row.is_read else "sent" if state == "sent" else "delivered"
+    return "sending"

@@ -1,0 +1,83 @@
+"""The outbox's parts, put together once."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec import Struct
+
+from imessage_hub.access.allowlist import Allowlist
+from imessage_hub.apple import queries
+from imessage_hub.core.errors import DatabaseUnavailable, SenderUnavailable
+from imessage_hub.core.grant import OWNER, Grant
+from imessage_hub.core.state import State
+from imessage_hub.history.archive import Archive
+from imessage_hub.macos import imsg, permissions
+from imessage_hub.macos.system import Mac
+from imessage_hub.outbox.approvals import Approvals
+from imessage_hub.outbox.changer import Changer
+from imessage_hub.outbox.ledger import Ledger
+from imessage_hub.outbox.policy import Policy
+from imessage_hub.outbox.receipt import Receipt, receipt
+from imessage_hub.outbox.request import Request
+from imessage_hub.outbox.sender import Sender
+from imessage_hub.outbox.typing import Typing
+from imessage_hub.outbox.uploads import Uploads
+
+
+class Abilities(Struct):
+    has_messages: bool
+    account: str | None
+    login: str | None
+    accessibility: permissions.Granted
+    can_edit: bool
+    """This macOS has edits and unsends at all."""
+    has_bridge: bool = False
+    reason: str | None = None
+
+
+class Outbox:
+    def __init__(
+        self,
+        archive: Archive,
+        state: State,
+        allowlist: Allowlist,
+        mac: Mac,
+        current_grant: Callable[[Grant], Grant | None],
+    ) -> None:
+        self._archive = archive
+        self.policy = policy = Policy(archive.settings, state, allowlist, mac)
+        self.uploads = Uploads(archive.settings, state, mac)
+        self.ledger = ledger = Ledger(state, archive, policy)
+        self.approvals = Approvals(ledger, policy, current_grant)
+        self.typing = Typing(archive, ledger, policy)
+        self.sender = Sender(archive, ledger, policy, self.uploads, self.approvals, self.typing)
+        self.changer = Changer(archive, ledger, policy, self.approvals, self.typing)
+
+    def receipt(self, request: Request) -> Receipt:
+        """For the request's own caller, who from here on knows how it ended, if it has."""
+        self.ledger.mark_reported(request)
+        return receipt(request, self.approvals.url(request))
+
+    def tidy(self) -> None:
+        self.approvals.waiting()
+        self.ledger.tidy()
+        self.uploads.expire()
+
+    def abilities(self) -> Abilities:
+        """Never prompts."""
+        policy = self.policy
+        mac = policy.mac
+        found = Abilities(
+            mac.osascript is not None, policy.settings.sender_account, None, policy.accessibility(), mac.version >= 13
+        )
+        found.has_bridge = found.accessibility != "granted" and imsg.bridge_is_up(mac)
+        try:
+            with suppress(DatabaseUnavailable), self._archive.reading(OWNER) as view:
+                found.account = policy.sending_account(view, SenderUnavailable)
+                found.login = queries.account_login(view.reader, found.account)
+            policy.require_messages()
+            if found.accessibility != "granted":
+                found.reason = permissions.cure("accessibility")
+        except SenderUnavailable as error:
+            found.reason = error.message
+        return found

@@ -1,0 +1,77 @@
+"""The one policy that every write passes, and what this Mac is able to write."""
+
+import sqlite3
+import time
+from collections.abc import Sequence
+
+from imessage_hub.access.allowlist import Allowlist
+from imessage_hub.core import clock
+from imessage_hub.core.errors import HubError, RateLimited, SenderUnavailable
+from imessage_hub.core.grant import Grant
+from imessage_hub.core.model import Handle
+from imessage_hub.core.settings import Settings
+from imessage_hub.core.state import State
+from imessage_hub.history.archive import View
+from imessage_hub.macos import permissions
+from imessage_hub.macos.outcome import NO_MESSAGES
+from imessage_hub.macos.system import Mac
+
+_STATUS_SECONDS = 2
+
+
+class Policy:
+    def __init__(self, settings: Settings, state: State, allowlist: Allowlist, mac: Mac) -> None:
+        self.settings = settings
+        self.allowlist = allowlist
+        self.mac = mac
+        self._state = state
+        self._accessibility: tuple[float, permissions.Granted] = (-_STATUS_SECONDS, "unknown")
+
+    def require_allowed(self, grant: Grant, recipients: Sequence[Handle]) -> None:
+        """Under `ask` the owner sees each recipient, and the list is checked when they approve."""
+        if grant.send != "ask":
+            self.allowlist.require(recipients)
+
+    def require_messages(self, refusal: type[HubError] = SenderUnavailable) -> None:
+        if self.mac.osascript is None:
+            raise refusal(NO_MESSAGES.detail)
+
+    def accessibility(self, *, fresh: bool = False) -> permissions.Granted:
+        """Asking starts a process, so a status page makes do with a recent answer."""
+        checked, answer = self._accessibility
+        if fresh or time.monotonic() - checked > _STATUS_SECONDS * self.mac.patience:
+            answer = permissions.check(self.mac, "accessibility")
+            self._accessibility = time.monotonic(), answer
+        return answer
+
+    def require_accessibility(self, refusal: type[HubError]) -> None:
+        self.require_messages(refusal)
+        if self.accessibility(fresh=True) != "granted":
+            raise refusal(permissions.cure("accessibility"))
+
+    def sending_account(self, view: View, refusal: type[HubError]) -> str:
+        if self.settings.sender_account:
+            return self.settings.sender_account
+        accounts = view.directory.remember("accounts", view.directory.imessage_accounts)
+        if len(accounts) != 1:
+            choices = f"one of {', '.join(accounts)}" if accounts else "the id of an iMessage account"
+            raise refusal(f"Set RELAY_SENDER_ACCOUNT_ID to {choices}, or run `imessage setup`.")
+        return accounts[0]
+
+    def check_rate(self) -> None:
+        with self._state.transaction(durable=False) as db:
+            self._check_rate(db)
+
+    def count_write(self, db: sqlite3.Connection) -> None:
+        self._check_rate(db)
+        db.execute("INSERT INTO writes VALUES (?)", (clock.now(),))
+
+    def _check_rate(self, db: sqlite3.Connection) -> None:
+        now, cap = clock.now(), self.settings.sends_per_minute
+        db.execute("DELETE FROM writes WHERE abs(at - ?) >= ?", (now, clock.MINUTE))
+        count, oldest = db.execute("SELECT count(*), min(at) FROM writes").fetchone()
+        if count >= cap:
+            seconds = (oldest + clock.MINUTE - now) // clock.SECOND + 1
+            raise RateLimited(
+                f"At most {cap} writes a minute (IMESSAGE_SENDS_PER_MINUTE). Try again in {seconds} s.", seconds
+            )

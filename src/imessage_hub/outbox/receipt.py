@@ -1,0 +1,44 @@
+"""What a caller is told about a request. The same on every surface."""
+
+from msgspec import Struct
+
+from imessage_hub.outbox.request import Correlation, Request, Status
+
+
+class SentMessage(Struct):
+    message_id: str
+    status: Status
+
+
+class SentMedia(Struct):
+    requested_media_id: str
+    media_id: str | None
+    message_id: str | None
+
+
+class Receipt(Struct, omit_defaults=True):
+    request_id: str
+    status: Status
+    correlation_status: Correlation
+    messages: list[SentMessage]
+    media: list[SentMedia]
+    poll_url: str
+    conversation_id: str | None = None
+    service: str | None = None
+    detail: str | None = None
+    approval_url: str | None = None
+
+
+def receipt(request: Request, approval_url: str | None) -> Receipt:
+    return Receipt(
+        request.id,
+        request.status,
+        request.correlation,
+        [SentMessage(guid, status) for guid, status in request.messages()],
+        [SentMedia(piece.media_id, piece.attachment, piece.message) for piece in request.pieces if piece.media_id],
+        f"/v1/requests/{request.id}",
+        request.chat,
+        request.service,
+        None if request.is_settled and request.status != "failed" else request.detail,
+        approval_url,
+    )

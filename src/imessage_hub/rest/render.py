@@ -1,0 +1,161 @@
+"""From the domain model to the shapes of /v1."""
+
+from functools import lru_cache
+
+from imessage_hub.core import model
+from imessage_hub.core.addresses import bare
+from imessage_hub.core.clock import utc_iso
+from imessage_hub.outbox.outbox import Abilities
+from imessage_hub.outbox.uploads import Upload
+from imessage_hub.rest import shapes
+
+_REACTIONS = {"emphasize": "emphasis", "emoji": "custom", "sticker": "unknown"}
+
+
+@lru_cache(maxsize=4096)
+def address(raw: str, name: str | None = None) -> shapes.Handle:
+    kind, value = bare(raw)
+    return shapes.Handle(kind, value, name or (raw if raw != value else None))
+
+
+def handle(person: model.Handle) -> shapes.Handle:
+    return address(person.address, person.name or person.spelling)
+
+
+def conversation(entry: model.Conversation) -> shapes.Conversation:
+    chat = entry.chat
+    return shapes.Conversation(
+        chat.guid,
+        chat.is_group,
+        [handle(member) for member in chat.members],
+        entry.unread,
+        chat.guid,
+        chat.identifier or None,
+        chat.display_name or None,
+        chat.service or None,
+        utc_iso(entry.last_date),
+    )
+
+
+def media(file: model.Attachment) -> shapes.Media:
+    return shapes.Media(
+        file.guid,
+        "messages",
+        file.is_sticker,
+        file.name or None,
+        file.mime_type,
+        file.size,
+        file.duration,
+        file.transcript,
+        not file.on_disk,
+    )
+
+
+def uploaded(upload: Upload) -> shapes.Media:
+    return shapes.Media(upload.id, "upload", False, upload.filename, upload.mime_type, upload.size)
+
+
+def _sender(row: model.Message) -> shapes.Handle | None:
+    if row.from_me:
+        return address(row.own_address) if row.own_address else None
+    return handle(row.handle) if row.handle else None
+
+
+def _reaction(row: model.Message) -> shapes.Reaction:
+    reaction = row.reaction
+    assert reaction
+    return shapes.Reaction(
+        row.guid,
+        _REACTIONS.get(reaction.kind, reaction.kind),
+        "added" if reaction.added else "removed",
+        row.from_me,
+        reaction.emoji,
+        _sender(row),
+        utc_iso(row.date),
+        reaction.part,
+        media(row.attachments[0]) if row.attachments else None,
+    )
+
+
+def _part(
+    part: model.Part, files: dict[str, shapes.Media]
+) -> shapes.TextPart | shapes.AttachmentPart | shapes.UnknownPart:
+    if part.kind == "text":
+        return shapes.TextPart(part.index, part.text)
+    if part.kind == "attachment":
+        return shapes.AttachmentPart(part.index, files.get(part.attachment_guid or ""))
+    return shapes.UnknownPart(part.index)
+
+
+def message(row: model.Message, *, with_files: bool = True) -> shapes.Message:
+    files = {file.guid: media(file) for file in row.attachments} if with_files and row.attachments else {}
+    shape = shapes.Message(
+        row.guid,
+        row.guid,
+        row.chat.guid,
+        row.text,
+        _sender(row),
+        row.from_me,
+        utc_iso(row.date),
+        row.delivery_state,
+        "unknown" if row.is_read is None else "read" if row.is_read else "unread",
+        utc_iso(row.delivered_at) if row.from_me else None,
+        utc_iso(row.read_at) if row.from_me else None,
+        shapes.Thread(row.thread_root, row.provider_reply_to) if row.thread_root else None,
+        None if row.parts is None else [_part(part, files) for part in row.parts],
+        [_reaction(tapback) for tapback in row.reactions],
+        list(files.values()),
+        row.is_audio,
+        row.service,
+        row.balloon,
+        edited_at=utc_iso(row.edited_at),
+        unsent_at=utc_iso(row.unsent_at),
+        subject=row.subject,
+        transcript=row.transcript,
+        translation=row.translation,
+        is_damaged=row.damaged,
+    )
+    if row.previews:
+        newest = row.previews[-1]
+        shape.url_preview = shapes.UrlPreview(newest.guid, newest.guid, newest.balloon or "", utc_iso(newest.date))
+    if link := (row.link or row.previews) and row.shown_link:
+        shape.link = shapes.Link(link.url, link.title, link.subtitle, link.artist, link.site_name)
+    if row.poll:
+        options = [shapes.PollOption(option.text, option.voters) for option in row.poll.options]
+        shape.poll = shapes.Poll("created", title=row.poll.title or None, options=options or None)
+    elif row.vote:
+        shape.poll = shapes.Poll("vote", row.target_guid, choices=row.vote.choices or None)
+    elif row.target_guid and not row.balloon:
+        shape.sticker_on_message_id = row.target_guid
+    if row.schedule:
+        shape.schedule = shapes.Schedule(row.schedule.type, row.schedule.state, shape.created_at)
+    if row.revisions:
+        shape.edit_history = [shapes.Revision(revision.text, utc_iso(revision.date)) for revision in row.revisions]
+    if row.app:
+        shape.app = shapes.App(row.app.app_name, row.app.lines())
+    if row.event:
+        shape.event = shapes.GroupEvent(
+            row.event.kind, handle(row.event.other) if row.event.other else None, row.event.title
+        )
+    if row.mentions:
+        shape.mentions = [shapes.Mention(mention.text, mention.value) for mention in row.mentions]
+    return shape
+
+
+def sender(found: Abilities) -> shapes.Sender:
+    # Automation cannot be asked about without the risk of a prompt, so it is never claimed.
+    script: shapes.Capability = "permission_unknown" if found.has_messages and found.account else "unavailable"
+    window: shapes.Capability = "available" if found.accessibility == "granted" else "unavailable"
+    changes: shapes.Capability = window if found.can_edit or not found.has_messages else "unsupported"
+    group = window if found.account else "unavailable"
+    edit = "available" if found.has_bridge else changes
+    return shapes.Sender(
+        "local-imessage-sender",
+        found.account is not None,
+        "available" if window == "available" else script,
+        shapes.Permissions("unknown", found.accessibility),
+        shapes.Capabilities(script, script, window, window, group, edit, changes, window, window),
+        found.account,
+        address(found.login) if found.login else None,
+        found.reason,
+    )

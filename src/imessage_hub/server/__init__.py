@@ -1,0 +1,1 @@
+"""One port for MCP, REST, OAuth and the console."""

@@ -1,0 +1,201 @@
+"""The one door: Host, Origin, the token and the body's size are checked here, for every route."""
+
+import asyncio
+import logging
+import time
+import uuid
+from collections.abc import Callable
+from urllib.parse import quote
+
+import anyio
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from imessage_hub.core.errors import BodyTooLarge, Forbidden, HubError, Unauthenticated
+from imessage_hub.core.grant import OWNER, Grant
+from imessage_hub.hub import Hub
+from imessage_hub.rest.routing import error_response, json_response, status_of
+
+log = logging.getLogger(__name__)
+
+_REST_BODY, _MCP_BODY, _FORM_BODY = 1 << 20, 4 << 20, 1 << 18
+_REVOCATION_SECONDS = 0.2
+_ALWAYS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"DENY"), (b"referrer-policy", b"same-origin")]
+
+
+class _ForeignHost(Forbidden):
+    code = "foreign_host"
+
+
+class Guard:
+    def __init__(
+        self,
+        app: ASGIApp,
+        hub: Hub,
+        public: frozenset[str],
+        is_console: Callable[[str], bool],
+        console_gate: Callable[[Request], Response | None],
+    ) -> None:
+        """`public` is the exact list of paths that need nothing. The console takes a login, never a token."""
+        self._app = app
+        self._hub = hub
+        self._credentials = hub.credentials
+        self._public = public
+        self._is_console = is_console
+        self._console_gate = console_gate
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return
+        started, request_id = time.monotonic(), str(uuid.uuid4())
+        scope.update(request_id=request_id, grant=None, loop=asyncio.get_running_loop())
+        status, finished = 0, False
+
+        async def respond(message: Message) -> None:
+            nonlocal status, finished
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                headers = [*message.get("headers", ()), (b"x-request-id", request_id.encode()), *_ALWAYS]
+                cached = any(name == b"cache-control" for name, _ in headers)
+                message = {**message, "headers": headers if cached else [*headers, (b"cache-control", b"no-store")]}
+            else:
+                finished = not message.get("more_body")
+            await send(message)
+
+        try:
+            await self._admit(scope, receive, respond)
+        except ClientDisconnect:
+            pass
+        except Exception as error:
+            if not isinstance(error, HubError):
+                log.exception("Request %s failed", request_id)
+            if not status:
+                known = (
+                    error
+                    if isinstance(error, HubError)
+                    else HubError("An internal error; the server's log has its place.")
+                )
+                await self._refusal(scope, known)(scope, receive, respond)
+            elif not finished:
+                await send({"type": "http.response.body", "body": b""})
+        finally:
+            self._record(scope, status, started)
+
+    async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers, hosts, path = Headers(scope=scope), self._credentials.hosts, scope["path"]
+        host, origin = headers.get("host", ""), headers.get("origin")
+        if not hosts.is_ours(host):
+            raise _ForeignHost("This server does not answer to that name. Behind a tunnel, set PUBLIC_DOMAIN.")
+        if origin is not None and not hosts.allows_origin(origin, host):
+            raise Forbidden("Pages from other sites may not call this server.")
+        scope["base"] = hosts.base_url(scope["scheme"], host)
+
+        if path not in self._public and self._is_console(path):
+            if login := self._console_gate(Request(scope)):
+                await login(scope, receive, send)
+                return
+            scope["grant"] = OWNER
+        else:
+            given = headers.getlist("authorization")
+            scheme, _, token = given[0].partition(" ") if len(given) == 1 else ("", "", "")
+            token = token.encode("latin-1").decode(errors="replace")
+            scope["grant"] = self._credentials.authenticate(token) if scheme.lower() == "bearer" and token else None
+            if scope["grant"] is None and path not in self._public:
+                raise Unauthenticated(
+                    "Send a valid token as Authorization: Bearer <token>. `imessage serve` says where it is."
+                )
+
+        if path != "/v1/media":  # uploads have their own limit
+            is_mcp = path not in self._public and path.startswith(("/mcp", "/messages"))
+            receive = _limited(
+                receive, headers, _MCP_BODY if is_mcp else _REST_BODY if path.startswith("/v1/") else _FORM_BODY
+            )
+        grant: Grant | None = scope["grant"]
+        if grant and grant.record and path not in self._public:
+            await self._until_revoked(grant, scope, receive, send)
+        else:
+            await self._app(scope, receive, send)
+
+    async def _until_revoked(self, grant: Grant, scope: Scope, receive: Receive, send: Send) -> None:
+        """Nothing more leaves once the owner has revoked the client, and an idle stream is closed."""
+        loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
+
+        def is_revoked() -> bool:
+            try:
+                revoked = self._hub.clients.still_granted(grant) is None
+            except HubError:
+                revoked = True
+            if revoked:
+                cancel.cancel()
+            return revoked
+
+        def look_again() -> None:
+            nonlocal timer
+            if not is_revoked():
+                timer = loop.call_later(_REVOCATION_SECONDS, look_again)
+
+        async def send_if_granted(message: Message) -> None:
+            if not is_revoked():
+                await send(message)
+
+        timer = loop.call_later(_REVOCATION_SECONDS, look_again)
+        try:
+            with anyio.CancelScope() as cancel:
+                await self._app(scope, receive, send_if_granted)
+        finally:
+            timer.cancel()
+        if cancel.cancel_called:
+            raise Unauthenticated("The owner has revoked this client.")
+
+    def _refusal(self, scope: Scope, error: HubError) -> Response:
+        path = scope["path"]
+        if path.startswith(("/mcp", "/sse", "/messages", "/oauth")):
+            code = {401: "invalid_token", 429: "too_many_requests"}.get(status_of(error), error.code)
+            response = json_response({"error": code, "error_description": error.message}, status_of(error))
+        else:
+            response = error_response(error, scope["request_id"])
+        if isinstance(error, _ForeignHost):
+            response.status_code = 421
+        if isinstance(error, Unauthenticated):
+            resource = "sse" if path in ("/sse", "/messages") else "mcp"
+            metadata = f"{scope['base']}/.well-known/oauth-protected-resource/{resource}"
+            response.headers["WWW-Authenticate"] = (
+                f'Bearer error="invalid_token", scope="imessage:all", resource_metadata="{metadata}"'
+            )
+        return response
+
+    def _record(self, scope: Scope, status: int, started: float) -> None:
+        grant, route = scope["grant"], scope.get("route")
+        # Of a path, only its pattern: the rest is whatever the caller typed.
+        path = getattr(route, "path_format", None) or (
+            scope["path"] if scope["path"] in (*self._public, "/mcp", "/sse", "/messages") else "(other)"
+        )
+        log.debug("%s %s %s", quote(scope["method"]), path, status)
+        if self._hub.audit.enabled:
+            line = {"type": "http_connection", "client_id": grant.client if grant else "anonymous"}
+            line |= {
+                "client_ip": (scope.get("client") or ("",))[0],
+                "user_agent": Headers(scope=scope).get("user-agent", "")[:200],
+            }
+            outcome = {"status_code": status, "status": "success" if 0 < status < 400 else "error"}
+            self._hub.audit.write({**line, "method": scope["method"][:16], "path": path, **outcome}, started)
+
+
+def _limited(receive: Receive, headers: Headers, limit: int) -> Receive:
+    too_large = BodyTooLarge(f"The body may have at most {limit:,} bytes.")
+    if int(headers.get("content-length", 0)) > limit:
+        raise too_large
+    received = 0
+
+    async def counting() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        if received > limit:
+            raise too_large
+        return message
+
+    return counting

@@ -1,0 +1,147 @@
+"""`imessage serve`: binding the port, starting the background work, and stopping promptly."""
+
+import asyncio
+import gc
+import logging
+import os
+import shlex
+import socket
+import ssl
+import sys
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import uvicorn
+
+from imessage_hub.core import presence
+from imessage_hub.core.errors import BadSetting, HubError
+from imessage_hub.core.lanes import run_in
+from imessage_hub.core.settings import Settings
+from imessage_hub.hub import Hub
+from imessage_hub.server import socket as owner_socket
+from imessage_hub.server.app import App
+from imessage_hub.tools import health
+
+log = logging.getLogger(__name__)
+_TIDY_SECONDS = 60
+_CERTIFICATE, _KEY = Path("certs/server.crt"), Path("certs/server.key")
+
+
+class _Server(uvicorn.Server):
+    hub: Hub
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Not passed on to uvicorn, which would raise the signal again before we have cleaned up."""
+        self.should_exit = True
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.hub.feed.stop()  # ends event streams and waiting calls
+        await super().shutdown(sockets)
+
+
+def serve(settings: Settings) -> None:
+    hub = Hub(settings, long_lived=True)
+    hub.state.query("SELECT 1")  # another program's database, or a damaged one, stops us here
+    app = App(hub)
+    config = uvicorn.Config(
+        app.asgi,
+        interface="asgi3",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=1,
+        **_tls(settings),
+    )
+    try:
+        config.load()
+    except (ssl.SSLError, OSError) as error:
+        raise BadSetting(f"{_CERTIFICATE} and {_KEY} are not a certificate and its key ({error.strerror}).") from None
+    server = _Server(config)
+    server.hub = hub
+    sys.setswitchinterval(0.001)  # a request should not wait 5 ms at a time behind the index builder
+    gc.freeze()
+    with _bind(settings) as listener:
+        asyncio.run(_run(hub, app, server, listener))
+
+
+def _tls(settings: Settings) -> dict[str, Any]:
+    if settings.use_https and not (_CERTIFICATE.is_file() and _KEY.is_file()):
+        raise BadSetting(f"USE_HTTPS needs {_CERTIFICATE} and {_KEY} under {Path.cwd()}.")
+    return {"ssl_certfile": _CERTIFICATE, "ssl_keyfile": _KEY} if settings.use_https else {}
+
+
+def _bind(settings: Settings) -> socket.socket:
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server(
+            (settings.host, settings.port), family=family, backlog=1024, dualstack_ipv6=settings.host == "::"
+        )
+    except (OSError, ValueError, OverflowError) as error:
+        raise BadSetting(
+            f"Cannot listen on {settings.host} port {settings.port} ({error}). Choose another with PORT or --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # accepted sockets inherit it
+    return listener
+
+
+async def _run(hub: Hub, app: App, server: _Server, listener: socket.socket) -> None:
+    settings = hub.settings
+    host = {"0.0.0.0": "127.0.0.1", "::": "127.0.0.1"}.get(settings.host, settings.host)
+    url = f"http{'s' * settings.use_https}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    hub.outbox.approvals.console_url = f"https://{settings.public_domain}" if settings.public_domain else url
+    greeting = _greeting(hub, url)
+    hub.outbox.tidy()
+    hub.feed.start()
+    hub.webhooks.start()
+    hub.search.start()
+    async with app.mcp.running(), owner_socket.listening(hub) as path:
+        here = presence.Presence(os.getpid(), url, path, str(settings.chat_db), settings.outbox_variables())
+        with presence.announce(settings.presence_dir, here):
+            print(greeting, flush=True)
+            tidying = asyncio.create_task(_tidy(hub))
+            await server.serve([listener])
+            tidying.cancel()
+    hub.close()
+
+
+async def _tidy(hub: Hub) -> None:
+    while True:
+        await asyncio.sleep(_TIDY_SECONDS)
+        try:
+            await run_in("files", hub.outbox.tidy)
+        except Exception as error:
+            log.warning("Tidying the outbox failed", exc_info=not isinstance(error, HubError))
+
+
+def _greeting(hub: Hub, url: str) -> str:
+    settings, credentials = hub.settings, hub.credentials
+    token, flag = credentials.owner_tokens[0], " --demo" * settings.demo
+    if settings.owner_tokens:
+        where, pasted = (
+            "the one that you set",
+            "$AUTH_TOKEN"
+            if os.environ.get("AUTH_TOKEN")
+            else "$BEARER_TOKEN"
+            if os.environ.get("BEARER_TOKEN")
+            else "$RELAY_TOKEN",
+        )
+    elif settings.demo:
+        where, pasted = f"{token} (in {credentials.token_file})", token
+    else:
+        where, pasted = f"in {credentials.token_file}", f"$(cat {shlex.quote(str(credentials.token_file))})"
+    lines = [
+        f"imessage-hub serves {'the demo' if settings.demo else 'your Messages'} at {url}",
+        f"  MCP      {url}/mcp",
+        f"  Console  {url}/ (`imessage console{flag}` logs you in)",
+        f"  Token    {where}",
+        f'  Try      curl -H "Authorization: Bearer {pasted}" {url}/v1/conversations',
+    ]
+    try:
+        health.disk_access(hub, remember=True)
+    except HubError as error:
+        lines.append(f"Nothing can be read yet. {error.message}")
+    return "\n".join(lines)

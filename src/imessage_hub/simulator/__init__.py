@@ -1,0 +1,1 @@
+"""A pretend Mac, for the demo and the tests."""

@@ -1,0 +1,65 @@
+"""How the pretend Mac behaves, faults included. Tests write it to `simulator.json` in the demo's folder."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+Fault = Literal[
+    "",
+    "no_row",
+    "ghost_row",
+    "error",
+    "file_fails",
+    "twin",
+    "hang_before",
+    "hang_after",
+    "crash_after",
+    "forgotten_chat",
+    "renames_file",
+    "keeps_staged_file",
+    "wrong_thread",
+    "other_account",
+]
+
+
+class Behaviour(Struct, forbid_unknown_fields=True):
+    macos: int = 15
+    language: Literal["en", "de"] = "en"
+    patience: float = 1.0
+    automation: bool = True
+    accessibility: bool = True
+    imsg: Literal["absent", "installed", "bridged"] = "installed"
+    sms_forwarding: bool = True
+    not_on_imessage: list[str] = []
+
+    fault: Fault = ""
+    # Seconds before each step of a send. Each step is its own commit.
+    script_delay: float = 0
+    row_delay: float = 0
+    link_delay: float = 0
+    outcome_delay: float = 0
+    delivery_delay: float = 0.2
+
+    locked: bool = False
+    sheet: bool = False
+    ignores_links: bool = False
+    opening_marks_read: bool = False
+
+    @classmethod
+    def load(cls, home: Path) -> "Behaviour":
+        path = home / "simulator.json"
+        return msgspec.json.decode(path.read_bytes(), type=cls) if path.exists() else cls()
+
+    def save(self, home: Path) -> None:
+        draft = home / f"simulator.{os.getpid()}.tmp"
+        draft.write_bytes(msgspec.json.encode(self))
+        draft.replace(home / "simulator.json")
+
+
+def note(home: Path, what: str) -> None:
+    """One line for each thing that reached the pretend Mac, so that a test can count them."""
+    with (home / "simulator.log").open("a") as log:
+        log.write(what + "\n")

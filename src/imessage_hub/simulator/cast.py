@@ -1,0 +1,8 @@
+"""The demo's people."""
+
+ALEX, ALEX_EMAIL = "+12025550101", "alex@example.com"
+PRIYA = "+12025550102"
+MUM, DAD, SAM = "+12025550103", "+12025550104", "sam@example.com"
+JORDAN = "+12025550106"
+PLUMBER = "+12025550107"
+EVERYONE = (ALEX, ALEX_EMAIL, PRIYA, MUM, DAD, SAM, JORDAN, PLUMBER, "me@example.com")
