@@ -1,0 +1,72 @@
+import os
+import sys
+import time
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.world import CHAT_SCHEMAS, apple_schema, made
+
+os.environ["TZ"] = "America/Los_Angeles"
+time.tzset()
+
+examples = int(os.environ.get("FUZZ_EXAMPLES", 100))
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=examples,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("mac") and sys.platform != "darwin":
+        pytest.skip("needs a Mac")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("NO_SKIPS") and not item.get_closest_marker("mac"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture
+def world(tmp_path):
+    with made(tmp_path) as made_world:
+        yield made_world
+
+
+@pytest.fixture
+def api(world):
+    return world.serve()
+
+
+@pytest.fixture
+def story(tmp_path):
+    """The demo as a new user meets it."""
+    with made(tmp_path, story=True) as made_world:
+        yield made_world
+
+
+@pytest.fixture
+def copied(tmp_path):
+    """An archive on a system without Messages."""
+    with made(tmp_path, demo=False) as made_world:
+        yield made_world
+
+
+@pytest.fixture(params=CHAT_SCHEMAS)
+def apple(request, tmp_path):
+    """The same, on each of Apple's own schemas."""
+    with made(tmp_path, schema=apple_schema(f"chat-macos-{request.param}"), demo=False) as made_world:
+        yield made_world
