@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 import time
 
@@ -70,3 +71,11 @@ def apple(request, tmp_path):
     """The same, on each of Apple's own schemas."""
     with made(tmp_path, schema=apple_schema(f"chat-macos-{request.param}"), demo=False) as made_world:
         yield made_world
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    program = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    if program is None:
+        pytest.skip("needs Chromium on the PATH, or its path in CHROMIUM")
+    return {"executable_path": program, "args": ["--disable-background-networking", "--disable-component-update"]}

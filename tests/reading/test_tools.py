@@ -298,7 +298,7 @@ def test_calls(world, api, schema):
         db.execute("INSERT INTO ZHANDLE (Z_PK, ZNORMALIZEDVALUE) VALUES (1, ?)", (CAT,))
         db.execute(
             f"INSERT INTO Z_2REMOTEPARTICIPANTHANDLES (Z_2REMOTEPARTICIPANTCALLS, {join}REMOTEPARTICIPANTHANDLES)"
- " VALUES (3, 1)"
+            " VALUES (3, 1)"
         )
     db.close()
 

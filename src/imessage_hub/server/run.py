@@ -43,6 +43,7 @@ class _Server(uvicorn.Server):
 def serve(settings: Settings) -> None:
     hub = Hub(settings, long_lived=True)
     hub.state.query("SELECT 1")  # another program's database, or a damaged one, stops us here
+    hub.state.keyed_hash("")  # makes the key now, while an error can still stop us
     app = App(hub)
     config = uvicorn.Config(
         app.asgi,

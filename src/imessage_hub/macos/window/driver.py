@@ -1,5 +1,6 @@
 """The steps of each operation. Every one checks the chat and the bubble, and commits exactly once."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -119,7 +120,7 @@ class _Driver:
             return self.screen.text(self.screen.having("AXRole", "AXPopUpButton"), "AXDescription")
 
         def as_asked() -> bool:
-            return self.job.title.lists_everyone(recipients().rpartition(":")[2], spare_words=1)
+            return self.job.title.fits(re.split("[:：]", recipients())[-1])
 
         if recipients():
             raise Doubt("A new message is already being addressed in Messages. Finish or close it first.", "draft")

@@ -15,6 +15,9 @@ COMMITTING = "committing"
 """The child prints this line before the one step that cannot be taken back."""
 CHILD_SECONDS = 30
 _KILL_SECONDS = CHILD_SECONDS + 15
+# Folded, in the languages of macOS. The second kind is written without a space after it.
+_AND = set(["and", "und", "et", "y", "e", "i", "en", "og", "och", "ja", "a", "es", "si", "in", "ve", "va", "dan", "и", "і", "και", "및"])
+_JOINED_AND = r"[和及と]|และ|\sऔर|\s[وו]-?"
 
 
 class Party(Struct):
@@ -31,14 +34,13 @@ class Title(Struct):
     parties: list[Party]
 
     def fits(self, shown: str) -> bool:
-        rest = fold_name(shown)
-        return (
-            rest == fold_name(self.name) if self.name else self.lists_everyone(rest, spare_words=len(self.parties) > 1)
-        )
+        plain = fold_name(shown)
+        if self.name:
+            return plain == fold_name(self.name)
+        return self._lists_everyone(plain) or self._lists_everyone(re.sub(_JOINED_AND, ",", plain))
 
-    def lists_everyone(self, shown: str, *, spare_words: int) -> bool:
-        """Each party once, and besides them at most so many words, such as "and" in any language."""
-        rest = fold_name(shown)
+    def _lists_everyone(self, rest: str) -> bool:
+        """Each party once, and no other word than "and"."""
         for party in sorted(self.parties, key=lambda party: -len(party.name or party.address)):
             for pattern in self._spellings(party):
                 rest, found = re.subn(rf"(?<![\w@.]){pattern}(?![\w@])", ",", rest, count=1)
@@ -46,7 +48,8 @@ class Title(Struct):
                     break
             else:
                 return False
-        return bool(self.parties) and len(re.findall(r"\w+", rest)) <= spare_words and not re.search(r"[\d@]", rest)
+        words = re.findall(r"\w+", rest)
+        return bool(self.parties) and len(words) < min(2, len(self.parties)) and set(words) <= _AND
 
     def _spellings(self, party: Party) -> list[str]:
         name = fold_name(party.name or "")

@@ -1,0 +1,233 @@
+"""Installing, setting up and checking, as a newcomer does."""
+
+import json
+import os
+import plistlib
+import re
+import shutil
+import sqlite3
+import stat
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+from imessage_hub.simulator.store import OWNER_ADDRESS
+from tests.world import ANN, ROOT, TOKEN, Api
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed_outside_the_checkout(story, tmp_path, source):
+    uv = os.environ.get("UV") or shutil.which("uv") or pytest.skip("needs uv")
+    env = os.environ | {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
+
+    def run(*command, cwd=tmp_path):
+        subprocess.run(command, cwd=cwd, env=env, check=True, capture_output=True)
+
+    if source == "wheel":
+        run(uv, "build", "--wheel", "--out-dir", tmp_path, ROOT)
+        target = next(tmp_path.glob("*.whl"))
+    else:
+        run("git", "clone", "--quiet", ROOT, "clone")
+        target = f"git+{(tmp_path / 'clone').as_uri()}"
+    run(uv, "tool", "install", "--python", sys.executable, target)
+    story.command = lambda *arguments: [tmp_path / "bin/imessage", "--demo", *map(str, arguments)]
+    assert "successfully" in story.cli("send", "Mum", "-m", "installed").stdout
+    assert story.json("recent", "Mum")[-1]["text"] == "installed"
+    api = story.start()
+    assert "imessage_catch_up" in api.text("get_readme")
+    assert [api.get(path).status_code for path in ("/", "/static/style.css")] == [200, 200]
+
+
+def test_start_up_prints_a_request_that_works_and_keeps_its_token(story):
+    del story.env["RELAY_TOKEN"]
+    greetings = [story.start().greeting for _ in range(2)]
+    tokens = {re.search(r"Bearer (\w+)", greeting)[1] for greeting in greetings}
+    assert tokens == {(story.state / "token").read_text().strip()}
+    assert Api(re.search(r"http\S+", greetings[0])[0], tokens.pop()).ok("/v1/conversations")["items"]
+
+
+def test_the_real_token_is_never_printed(copied):
+    del copied.env["RELAY_TOKEN"]
+    greeting = copied.start().greeting
+    assert (copied.state / "token").read_text().strip() not in greeting
+    assert str(copied.state / "token") in greeting
+
+
+def test_settings_as_people_save_them(copied):
+    del copied.env["RELAY_TOKEN"]
+    (copied.home / ".env").write_bytes(
+        b'\xef\xbb\xbfAUTH_TOKEN = "a$b c"\r\nexport bearer_token=second # note\r\nLEGACY_BEARER_TOKENS=old, older\r\n'
+    )
+    api = copied.start()
+    assert [Api(api.url, token).get("/v1/status").status_code for token in ("a$b c", "second", "older", TOKEN)] == [
+        200,
+        200,
+        200,
+        401,
+    ]
+    assert "Cannot listen" in copied.cli("serve", "--port", api.url.rpartition(":")[2], status=1).stderr
+    for name, value in {
+        "PORT": "eighty",
+        "RELAY_MAX_MEDIA_BYTES": "0",
+        "RELAY_PHONE_REGION": "XX",
+        "RELAY_TOKEN": " ",
+        "WATCH_ENABLED": "maybe",
+    }.items():
+        assert name in copied.cli("serve", status=1, **{name: value}).stderr
+
+
+def test_the_demo_keeps_away_from_real_data(copied, tmp_path):
+    copied.store.db.execute("DELETE FROM _SqliteDatabaseProperties")
+    assert "did not create" in copied.cli("--demo", "list", status=1).stderr
+    real = {
+        "IMESSAGE_DB_PATH": str(copied.database),
+        "IMESSAGE_MCP_DIR": str(tmp_path / "real"),
+        "RELAY_STATE_DB_PATH": str(tmp_path / "real.db"),
+    }
+    copied.cli(
+        "send",
+        "Mum",
+        "-m",
+        "hi",
+        "--demo",
+        IMESSAGE_DEMO_DIR=str(tmp_path / "demo"),
+        RELAY_ALLOWED_RECIPIENTS="*",
+        **real,
+    )
+    assert (list(tmp_path.glob("real*")), copied.outgoing()) == ([], 0)
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [
+        ("list", "Book Club"),
+        ("read Alex --days 60 --include-calls", "facetime audio call"),
+        ("recent family", "[message unsent]"),
+        ("search cafe zurich", None),
+        ("search ZURICH", "Café Zürich"),
+        ("search -x", "No messages"),
+        ("search-group alex priya", "Book Club"),
+        ("contacts plumb", "Brightwater"),
+        ("members family", "Maria Lopez"),
+        ("edits 30", "edit_1"),
+        ("attachment 18", "Total: $275"),
+        ("calls --contact Mum --type phone", "missed"),
+        ("context 24", "Thread of #24"),
+        ("catch-up", "1 failed send"),
+    ],
+)
+def test_reading_commands(story, command, shown):
+    if shown is None:
+        story.cli(*command.split(), status=2)
+        return
+    assert shown in story.cli(*command.split()).stdout
+    assert isinstance(story.json(*command.split()), list | dict)
+
+
+def test_saving_an_attachment(story, tmp_path):
+    story.cli("attachment", 20, "-o", tmp_path / "lake.jpg")
+    story.cli("attachment", 18, "-o", tmp_path / "quote.pdf")
+    assert [(tmp_path / name).read_bytes()[:3] for name in ("lake.jpg", "quote.pdf")] == [b"\xff\xd8\xff", b"%PD"]
+    assert "File exists" in story.cli("attachment", 20, "-o", tmp_path / "quote.pdf", status=1).stderr
+
+
+def test_doctor_gives_cures_and_nothing_private(world):
+    assert world.json("doctor")["ok"]
+    world.behave(automation=False, accessibility=False)
+    report = world.cli("doctor", status=1).stdout
+    assert "FAIL  Sending texts and files" in report
+    assert "Privacy & Security > Accessibility" in report
+    assert not re.search(f"555|Archer|example.com|{TOKEN}|{world.home}", report)
+
+
+def test_doctor_live(world):
+    assert "only to you" in world.cli("doctor", "--live", ANN, "--yes", status=1).stderr
+    world.cli("doctor", "--live", OWNER_ADDRESS, stdin="n\n", status=1)
+    assert world.reached_mac() == []
+    checks = world.json("doctor", "--live", OWNER_ADDRESS, "--yes")["checks"]
+    assert [check["name"] for check in checks if check["ok"]] == [
+        "text",
+        "edit",
+        "tapback",
+        "remove tapback",
+        "reply",
+        "unsend",
+        "file",
+        "typing",
+    ]
+    assert OWNER_ADDRESS not in json.dumps(checks) + world.cli("allow").stdout
+
+
+def test_the_service(world):
+    for _ in range(2):
+        world.cli("service", "install")
+    job = plistlib.loads((world.home / "Library/LaunchAgents/local.imessage-hub.plist").read_bytes())
+    assert (job["RunAtLoad"], job["KeepAlive"]) == (True, True)
+    assert world.json("service", "status", status=1) == {
+        "installed": True,
+        "loaded": True,
+        "running": False,
+        "url": None,
+        "pid": None,
+    }
+    world.command = lambda *_: job["ProgramArguments"]  # as launchd would
+    api = world.start(**job["EnvironmentVariables"])
+    del world.command
+    assert world.json("service", "status")["url"] == api.url
+    (world.state / "logs/service.log").write_text("one\ntwo\x1b\n")
+    assert world.cli("service", "logs", "--lines", 1).stdout == "two\\u{1b}\n"
+    world.cli("service", "uninstall")
+    assert not world.json("service", "status")["installed"]
+
+
+def test_setup_by_flags_leaves_other_settings_alone(world):
+    cursor, gemini = world.home / ".cursor/mcp.json", world.home / ".gemini/settings.json"
+    for path, text in (
+        (cursor, '\ufeff{"theme": "dünkel", "mcpServers": {"other": {"command": "x"}}}'),
+        (gemini, "// comment\n{}"),
+    ):
+        path.parent.mkdir()
+        path.write_text(text)
+    cursor.chmod(0o640)
+    flags = ["setup", "--yes", "--allow", "(202) 555-0190", "--client", "cursor", "--client", "claude-desktop"]
+    assert "do not confine" in world.cli(*flags).stdout
+    settings = json.loads(cursor.read_text())
+    assert (settings["theme"], settings["mcpServers"]["other"], stat.S_IMODE(cursor.stat().st_mode)) == (
+        "dünkel",
+        {"command": "x"},
+        0o640,
+    )
+    assert settings["mcpServers"]["imessage-demo"]["args"][-2:] == ["--send", "ask"]
+    assert "+12025550190" in world.cli("allow").stdout
+
+    settings["mcpServers"]["imessage-demo"]["args"] += ["--chat", "Ann"]
+    cursor.write_text(json.dumps(settings))
+    assert "left untouched" in world.cli(*flags, "--client", "gemini", "--send", "never", status=1).stderr
+    assert json.loads(cursor.read_text())["mcpServers"]["imessage-demo"]["args"][-4:] == [
+        "--send",
+        "never",
+        "--chat",
+        "Ann",
+    ]
+    assert gemini.read_text() == "// comment\n{}"
+
+
+def test_setup_by_answers(world):
+    world.behave(accessibility=False)
+    world.store.chat("dee@example.com", account_id="ZZ-SECOND", account_login="E:second@example.com")
+    (world.home / ".cursor").mkdir()
+    answers = ["n", "y", "", "2", "Bobby, dee@example.com", "y", "allow"]
+    output = world.cli("setup", stdin="\n".join(answers) + "\n").stdout
+    assert "second@example.com" in output
+    assert world.reached_mac("open") == [
+        "open x-apple.systempreferences:com.apple.preference.security?Privacy_Accessibility"
+    ]
+    assert "RELAY_SENDER_ACCOUNT_ID='ZZ-SECOND'" in (world.state / ".env").read_text()
+    assert (
+        json.loads((world.home / ".cursor/mcp.json").read_text())["mcpServers"]["imessage-demo"]["args"][-1] == "allow"
+    )
+    with closing(sqlite3.connect(world.state / "state.db")) as db:
+        assert len(db.execute("SELECT * FROM allowlist").fetchall()) == 2
+    assert "--yes" in world.cli("setup", status=1).stderr
