@@ -100,6 +100,6 @@ def test_cursors(served, cursor):
 
 
 @FEW
-@given(mutated(tuple(media.photo(kind, (16, 16)) for kind in ("PNG", "JPEG", "GIF", "TIFF")) + (media.heic_photo(),)))
+@given(mutated((*(media.photo(kind, (16, 16)) for kind in ("PNG", "JPEG", "GIF", "TIFF")), media.heic_photo())))
 def test_uploads(served, data):
     assert served.upload("a.png", data, "image/png").status_code in (201, 422)

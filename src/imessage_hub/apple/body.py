@@ -28,6 +28,7 @@ _MUTABLE = (
     _OPENING + b"\x19NSMutableAttributedString\x00\x84\x84" + _CLASSES
     + b"\x0fNSMutableString\x01\x84\x84\x08NSString\x01\x95\x84\x01+"
 )  # fmt: skip
+_IMMUTABLE_END, _MUTABLE_END = len(_IMMUTABLE), len(_MUTABLE)
 _FIRST_RUN = b"\x86\x84\x02iI\x01"
 
 # Run attributes that the parser found to mean "all of it is plain part 0". Most bodies end in one.
@@ -50,7 +51,7 @@ class Body(Struct):
 def raw_text(blob: bytes) -> bytes:
     """Only the UTF-8 of the string, without reading the runs. Of a damaged body, what is left of it."""
     start, end = _string_bounds(blob)
-    if start:
+    if start or not blob:
         return blob[start:end]
     try:
         return _string(parse(blob).values[0]).encode()
@@ -81,9 +82,11 @@ def read_body(blob: bytes) -> Body:
 
 
 def _string_bounds(blob: bytes) -> tuple[int, int]:
-    at = len(_IMMUTABLE) if blob.startswith(_IMMUTABLE) else len(_MUTABLE) if blob.startswith(_MUTABLE) else 0
+    at = _IMMUTABLE_END if blob.startswith(_IMMUTABLE) else _MUTABLE_END if blob.startswith(_MUTABLE) else 0
     if not at or at == len(blob):
         return 0, 0
+    if (length := blob[at]) < 0x80:
+        return at + 1, at + 1 + length
     length, start = read_unsigned(blob, at)
     return start, start + length
 

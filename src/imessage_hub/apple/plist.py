@@ -13,7 +13,7 @@ from xml.parsers.expat import ExpatError
 from imessage_hub.apple.typedstream import DamagedBlob
 
 _WIDTH_CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
-_MAX_XML_BYTES = 1 << 20
+_MAX_XML_BYTES = 1 << 18
 _MAX_KEYS = 1000
 
 

@@ -1,8 +1,8 @@
-"""The words of many rows at once, for search. Reads a million rows in about two seconds."""
+"""The words of many rows at once, for search. Rows are columns here, since a million pass through."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
+from operator import itemgetter
 
 from imessage_hub.apple.attachments import Folders, load_attachments
 from imessage_hub.apple.balloons import URL_BALLOON, balloon_words, read_balloon
@@ -17,64 +17,64 @@ ATTACHMENT, IMAGE, AUDIO, LINK = 1, 2, 4, 8
 ME = 0
 """A row's sender is its handle id plus one, or this."""
 
-Row = tuple[int, int, int, int, bytes]
-"""Date, id, chat, sender and the text's UTF-8."""
-
 _IN_RANGE = "message m CROSS JOIN chat_message_join j ON j.message_id = m.ROWID WHERE m.ROWID BETWEEN :low AND :high"
 _LISTED = """json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
 CROSS JOIN chat_message_join j ON j.message_id = m.ROWID WHERE 1"""
 _TRANSLATED = "instr(m.message_summary_info, CAST('translatedText' AS BLOB))"
+_IN_COLUMN = "m.text != '' AND NOT (ifnull(m.date_edited, 0) > 0 AND ifnull(length(m.attributedBody), 0))"
+_IS_PLAIN_TEXT, _IS_RARE = 1, 2
 _ROWS = f"""
 SELECT {DATE}, m.ROWID, j.chat_id, CASE WHEN m.is_from_me THEN {ME} ELSE max(ifnull(m.handle_id, 0), 0) + 1 END,
-    CASE WHEN m.date_edited > 0 AND length(m.attributedBody) THEN NULL ELSE CAST(m.text AS BLOB) END,
-    CAST(m.attributedBody AS BLOB),
-    m.is_audio_message OR coalesce(m.balloon_bundle_id, m.subject) NOT NULL OR {_TRANSLATED}
+    CAST(CASE WHEN {_IN_COLUMN} THEN m.text ELSE ifnull(m.attributedBody, '') END AS BLOB),
+    {_IS_PLAIN_TEXT} * (({_IN_COLUMN}) IS 1)
+        + {_IS_RARE} * ((m.is_audio_message OR coalesce(m.balloon_bundle_id, m.subject) NOT NULL OR {_TRANSLATED}) IS 1)
 FROM {{}} AND {IS_SHOWN} AND NOT {IS_TAPBACK} AND NOT ifnull(m.item_type, 0)
 """
 _RARE = f"""
 SELECT m.ROWID, m.is_audio_message, m.balloon_bundle_id, ifnull(m.associated_message_type, 0),
-    CAST(m.payload_data AS BLOB), CAST(m.subject AS BLOB), CASE WHEN {_TRANSLATED} THEN m.message_summary_info END
+    CAST(m.payload_data AS BLOB), CAST(m.subject AS BLOB), CASE WHEN {_TRANSLATED} THEN m.message_summary_info END,
+    CASE WHEN instr(m.attributedBody, :transcript_key) THEN m.attributedBody END
 FROM json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
 """
 
 
 class Batch:
-    """Rows, and for the few that have any, their other words and what they carry."""
+    """Parallel columns; and by id, for the few rows that have any, their other words and what they carry."""
 
     def __init__(self, reader: Reader, folders: Folders, ids: range | Sequence[int]) -> None:
         if isinstance(ids, range):
-            fetched = reader.rows(_ROWS.format(_IN_RANGE), low=ids.start, high=ids.stop - 1)
+            rows = reader.rows(_ROWS.format(_IN_RANGE), low=ids.start, high=ids.stop - 1)
         else:
-            fetched = reader.rows(_ROWS.format(_LISTED), ids=each(ids))
-        self.rows: list[Row] = [
-            (date, message_id, chat, sender, column or (raw_text(body) if body else b""))
-            for date, message_id, chat, sender, column, body, _ in fetched
-        ]
+            rows = reader.rows(_ROWS.format(_LISTED), ids=each(ids))
+        self.dates, self.ids, self.chats, self.senders = ([*map(itemgetter(column), rows)] for column in range(4))
+        self.texts: list[bytes] = [row[4] if row[5] & _IS_PLAIN_TEXT else raw_text(row[4]) for row in rows]
         self.words: dict[int, list[str]] = defaultdict(list)
         self.kinds: dict[int, int] = defaultdict(int)
         for message_id, files in load_attachments(reader, folders, ids).items():
-            self.words[message_id] += _file_words(files)
-            self.kinds[message_id] = _file_kinds(files)
-        self._add_rare(reader, [row[1] for row in fetched if row[6]])
-        for row in fetched:
-            if self.kinds.get(row[1], 0) & (AUDIO | ATTACHMENT) and row[5] and TRANSCRIPT_KEY in row[5]:
-                self.words[row[1]].append(read_body(row[5]).transcript or "")
+            self.words[message_id], self.kinds[message_id] = _file_words(files), _file_kinds(files)
+        sounds = (message_id for message_id, kinds in self.kinds.items() if kinds & AUDIO)
+        self._add_rare(reader, {*sounds, *(row[1] for row in rows if row[5] & _IS_RARE)})
 
-    def _add_rare(self, reader: Reader, ids: list[int]) -> None:
-        for message_id, audio, bundle, associated_type, payload, subject, summary in reader.rows(_RARE, ids=each(ids)):
+    def _add_rare(self, reader: Reader, ids: set[int]) -> None:
+        for row in reader.rows(_RARE, ids=each(ids), transcript_key=TRANSCRIPT_KEY):
+            message_id, audio, bundle, associated_type, payload, subject, summary, spoken = row
             self.kinds[message_id] |= (AUDIO if audio else 0) | (LINK if bundle == URL_BALLOON else 0)
             words = self.words[message_id]
             if subject:
                 words.append(subject.decode(errors="replace"))
-            with suppress(DamagedBlob):
+            if spoken:
+                words.append(read_body(spoken).transcript or "")
+            try:
                 words += balloon_words(read_balloon(bundle, associated_type, payload)) if bundle else ()
-            with suppress(DamagedBlob):
                 words += [read_summary(summary).translation or ""] if summary else ()
+            except DamagedBlob:
+                continue  # flagged when the message is read
 
 
 def _file_words(files: Sequence[Attachment]) -> list[str]:
-    shown = (file for file in files if not file.is_hidden)
-    return [word for file in shown for word in (file.name, file.description, file.transcript) if word]
+    return [
+        word for file in files if not file.is_hidden for word in (file.name, file.description, file.transcript) if word
+    ]
 
 
 def _file_kinds(files: Sequence[Attachment]) -> int:

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 from imessage_hub.apple import queries, searchable
 from imessage_hub.apple.chatdb import Anchor, Reader
@@ -17,12 +18,12 @@ from imessage_hub.core.errors import DatabaseUnavailable
 from imessage_hub.core.model import Position
 from imessage_hub.history.archive import Archive, View
 from imessage_hub.history.search.query import Query
-from imessage_hub.history.search.segment import Entry, Hit, Segment, entries, scan_all
+from imessage_hub.history.search.segment import Hit, Segment, scan_all
 
 log = logging.getLogger(__name__)
 
-_BLOCK = 16384
-_PATCH_ROWS = 2048
+_BLOCK = 8192
+_PATCH_ROWS = 1024
 _LATE_LINKS = 1000
 _STREAM_BEFORE_WAITING = 10_000
 _LONGEST_SWEEP_PAUSE = 240
@@ -49,9 +50,10 @@ class SearchIndex:
 
     def _forget(self) -> None:
         self.is_warm = False
-        self._blocks: dict[int, Segment | None] = {}
+        self._blocks: dict[int, list[Segment]] = {}
         self._fingerprints: dict[int, object] = {}
-        self._patch: dict[int, list[Entry]] = {}
+        self._patched: set[int] = set()
+        self._patch: list[Segment] = []
         self._segments: list[Segment] = []
         self._anchor: Anchor | None = None
         self._unlinked: list[int] = []
@@ -90,8 +92,10 @@ class SearchIndex:
         yield from scan_all(segments, query, before)
 
     def _scan_rows(self, view: View, query: Query, ids: range | list[int]) -> Iterator[Hit]:
-        rows = entries(searchable.Batch(view.reader, self._archive.folders, ids))
-        return scan_all([Segment(rows)] if rows else [], query, query.before)
+        return scan_all(self._read(view.reader, ids), query, query.before)
+
+    def _read(self, reader: Reader, ids: range | list[int]) -> list[Segment]:
+        return Segment.of(searchable.Batch(reader, self._archive.folders, ids))
 
     def _await_build(self) -> None:
         """Reading the same rows beside the builder would only slow both."""
@@ -121,15 +125,14 @@ class SearchIndex:
         reread = {*self._unlinked, *searchable.changeable_since(reader, clock.now() - clock.HOUR)}
         if newest.id <= _PATCH_ROWS:  # a small archive costs less to read than to track
             self._read_block(reader, 0)
-        elif len(self._patch) - len(reread) + newest.id - known.id > _PATCH_ROWS:
+        elif len(self._patched - reread) + newest.id - known.id > _PATCH_ROWS:
             for block in searchable.occupied_blocks(reader, _BLOCK):
                 if block >= known.id // _BLOCK:
                     self._read_block(reader, block)
         else:
             reread.update(range(known.id + 1, newest.id + 1))
-        self._patch.update((message_id, []) for message_id in reread)
-        for entry in entries(searchable.Batch(reader, self._archive.folders, sorted(reread))):
-            self._patch[entry[1]].append(entry)
+        self._patched |= reread
+        self._patch = self._read(reader, sorted(self._patched))
         self._mark(reader)
         self._publish()
 
@@ -138,14 +141,12 @@ class SearchIndex:
         self._unlinked = [row for row, _ in queries.unlinked(reader, self._anchor.id - _LATE_LINKS)]
 
     def _read_block(self, reader: Reader, block: int, fingerprint: object = None) -> None:
-        rows = entries(searchable.Batch(reader, self._archive.folders, _ids(block)))
-        self._blocks[block] = Segment(rows) if rows else None
+        self._blocks[block] = self._read(reader, _ids(block))
         self._fingerprints[block] = fingerprint
-        self._patch = {row: found for row, found in self._patch.items() if row // _BLOCK != block}
+        self._patched = {row for row in self._patched if row // _BLOCK != block}
 
     def _publish(self) -> None:
-        patch = [entry for found in self._patch.values() for entry in found]
-        self._segments = [*filter(None, self._blocks.values()), *([Segment(patch)] if patch else [])]
+        self._segments = [*chain.from_iterable(self._blocks.values()), *self._patch]
 
     def _maintain(self) -> None:
         swept: object = None

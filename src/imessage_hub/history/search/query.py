@@ -19,22 +19,21 @@ KINDS = dict(
 
 MAX_QUERY = 20_000
 _MAX_WORDS = 32
+_ONLY_A_FILE = "\ufffc".encode()
+LINK_SIGNS = (b"://", b"www.")
 EDGE = b"\0"
 """Stands before and after each field, so that a match cannot span two and `exact` can find whole ones."""
 
 
 def folded(utf8: bytes) -> bytes:
-    return utf8.lower().strip() if utf8.isascii() else fold(utf8.decode(errors="replace")).encode()
+    if utf8.isascii():
+        return utf8.lower().strip()
+    return b"" if utf8 == _ONLY_A_FILE else fold(utf8.decode(errors="replace")).encode()
 
 
 def joined(text: bytes, words: Iterable[str]) -> bytes:
     """A message's entry: its folded text, then each of its other words that the text lacks."""
-    others = (fold(word).encode() for word in words)
-    return EDGE.join((text, *(word for word in dict.fromkeys(others) if word != text)))
-
-
-def mentions_link(entry: bytes) -> bool:
-    return b"://" in entry or b"www." in entry
+    return EDGE.join(dict.fromkeys((text, *[fold(word).encode() for word in words])))
 
 
 def needles_for(text: str, mode: Mode) -> tuple[bytes, ...]:
@@ -66,9 +65,8 @@ class Query(Struct, frozen=True):
     def matches(self, message: Message) -> bool:
         """On the message as the caller sees it now: the index may be stale, and knows the hidden codes."""
         words, kinds = searchable.words_and_kinds(message)
-        text = folded((message.text or "").encode())
-        entry = EDGE + joined(text, words) + EDGE
-        kinds |= searchable.LINK if mentions_link(text) else 0
+        entry = EDGE + joined(folded((message.text or "").encode()), words) + EDGE
+        kinds |= searchable.LINK if self.kinds and any(sign in entry for sign in LINK_SIGNS) else 0
         return (
             all(needle in entry for needle in self.needles)
             and kinds & self.kinds == self.kinds

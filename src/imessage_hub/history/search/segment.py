@@ -9,30 +9,16 @@ from typing import Any
 import numpy as np
 import stringzilla
 
+from imessage_hub.apple.queries import END
 from imessage_hub.apple.searchable import LINK, Batch
 from imessage_hub.core.model import Position
-from imessage_hub.history.search.query import EDGE, Query, folded, joined, mentions_link
+from imessage_hub.history.search.query import EDGE, LINK_SIGNS, Query, folded, joined
 
-Entry = tuple[int, int, int, int, int, bytes]
-"""Date, id, chat, sender, kinds and folded words."""
 Hit = tuple[Position, "Segment", int]
 Column = np.ndarray[Any, Any]
 
 
-def entries(batch: Batch) -> list[Entry]:
-    words, kinds = batch.words, batch.kinds
-    found = []
-    for date, message_id, chat, sender, raw in batch.rows:
-        text = folded(raw)
-        kind = LINK if mentions_link(text) else 0
-        if message_id in kinds:
-            text, kind = joined(text, words[message_id]), kind | kinds[message_id]
-        found.append((date, message_id, chat, sender, kind, text))
-    return found
-
-
-def _compact(values: Sequence[int]) -> Column:
-    column = np.array(values, np.int64)
+def _compact(column: Column) -> Column:
     return column.astype(np.min_scalar_type(int(column.max()))) if column.min() >= 0 else column
 
 
@@ -54,17 +40,33 @@ class Filter:
 
 
 class Segment:
-    def __init__(self, rows: list[Entry]) -> None:
-        dates, ids, chats, senders, kinds, texts = zip(*sorted(rows), strict=True)
-        self._text = EDGE + EDGE.join(texts) + EDGE
+    @classmethod
+    def of(cls, batch: Batch) -> list["Segment"]:
+        """One, or none for a batch without rows."""
+        return [cls(batch)] if batch.ids else []
+
+    def __init__(self, batch: Batch) -> None:
+        texts, kinds = list(map(folded, batch.texts)), np.zeros(len(batch.ids), np.uint8)
+        for row, message_id in enumerate(batch.ids):
+            if message_id in batch.kinds:
+                texts[row], kinds[row] = joined(texts[row], batch.words[message_id]), batch.kinds[message_id]
+        dates, ids, chats, senders = (
+            np.array(column, np.int64) for column in (batch.dates, batch.ids, batch.chats, batch.senders)
+        )
+        order = np.lexsort((ids, dates))
+        texts = [texts[row] for row in order.tolist()]
+        self._text = EDGE.join([b"", *texts, b""])
         lengths = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
         # Row n owns the bytes from its leading edge, at starts[n], up to the next row's.
         self._starts = np.concatenate(([0], np.cumsum(lengths))).astype(np.uint32).data
-        self._dates = np.array(dates, np.int64).data
-        self._ids, self._chats, self._senders, self._kinds = map(_compact, (ids, chats, senders, kinds))
+        self._id_range = int(ids.min()), int(ids.max())
+        self._dates = dates[order].data
+        self._ids, self._chats, self._senders = (_compact(column[order]) for column in (ids, chats, senders))
         self._id_at = self._ids.data
-        self._id_range = min(ids), max(ids)
+        self._kinds = kinds[order]
         self.oldest, self.newest = self._position(0), self._position(len(ids) - 1)
+        for sign in LINK_SIGNS:
+            self._kinds[[row for _, _, row in self.scan(Filter(Query((sign,))), END)]] |= LINK
 
     def _position(self, row: int) -> Position:
         return self._dates[row], self._id_at[row]

@@ -16,7 +16,7 @@ COMMITTING = "committing"
 CHILD_SECONDS = 30
 _KILL_SECONDS = CHILD_SECONDS + 15
 # Folded, in the languages of macOS. The second kind is written without a space after it.
-_AND = set(["and", "und", "et", "y", "e", "i", "en", "og", "och", "ja", "a", "es", "si", "in", "ve", "va", "dan", "и", "і", "και", "및"])
+_AND = re.compile("and|und|et|y|e|i|en|og|och|ja|a|es|si|in|ve|va|dan|и|і|και|및")
 _JOINED_AND = r"[和及と]|และ|\sऔर|\s[وו]-?"
 
 
@@ -49,7 +49,7 @@ class Title(Struct):
             else:
                 return False
         words = re.findall(r"\w+", rest)
-        return bool(self.parties) and len(words) < min(2, len(self.parties)) and set(words) <= _AND
+        return bool(self.parties) and len(words) < min(2, len(self.parties)) and all(map(_AND.fullmatch, words))
 
     def _spellings(self, party: Party) -> list[str]:
         name = fold_name(party.name or "")

@@ -1,0 +1,1 @@
+"""Measurements. They print figures and check answers; no test depends on a time."""

@@ -1,0 +1,185 @@
+"""The feed, the outbox and export, on a copy of the large archive while it is being written to."""
+
+import json
+import selectors
+import shutil
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+
+from bench.rig import IMESSAGE, TOKEN, Http, archive, environment, server, summary, table, timed, usage
+from imessage_hub.core import clock
+from imessage_hub.core.grant import OWNER
+from imessage_hub.core.settings import load_settings
+from imessage_hub.hub import Hub
+from imessage_hub.macos import applescript
+from imessage_hub.outbox.plan import Draft
+from imessage_hub.simulator.store import Store
+
+SENDER = "+12025550100"
+READS = [
+    ("/v1/conversations", {}),
+    ("/v1/messages", {"chat": "1"}),
+    ("/v1/messages", {"q": "dinner", "limit": 30}),
+    ("/v1/messages", {"q": "qwertzuiop"}),
+]
+
+
+def subscribe(port):
+    link = socket.create_connection(("127.0.0.1", port))
+    link.sendall(f"GET /v1/events HTTP/1.0\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}\r\n\r\n".encode())
+    seen = b""
+    while b"stream.ready" not in seen:
+        seen += link.recv(65536)
+    return link
+
+
+def latency(store, links, rounds):
+    """From each commit until every subscriber has its event. A lost event never ends this."""
+    seconds = []
+    for _ in range(rounds):
+        time.sleep(0.04)
+        guid = store.add(1, "news", SENDER).guid.encode()
+        started = time.perf_counter()
+        with selectors.DefaultSelector() as waiting:
+            for link in links:
+                waiting.register(link, selectors.EVENT_READ)
+            while waiting.get_map():
+                ready = waiting.select(10)
+                assert ready, "an event was lost"
+                for key, _ in ready:
+                    if guid in key.fileobj.recv(65536):
+                        waiting.unregister(key.fileobj)
+        seconds.append(time.perf_counter() - started)
+    return "{:.1f} ms, p95 {:.1f} ms".format(*summary(seconds))
+
+
+def read_until(port, stop, reads=READS):
+    client, seconds = Http(port), []
+    deadline = time.monotonic() + 120
+    while not stop() and time.monotonic() < deadline:
+        path, query = reads[len(seconds) % len(reads)]
+        started = time.perf_counter()
+        client.get(path, **query)
+        seconds.append(time.perf_counter() - started)
+    return seconds
+
+
+def described(seconds):
+    return "{:,} reads, none failed: {:.1f} ms, p95 {:.1f} ms, slowest {:.0f} ms".format(
+        len(seconds), *summary(seconds), max(seconds) * 1000
+    )
+
+
+def backfill(home):
+    with closing(Store(home)) as store:
+        for batch in range(50):
+            with store.together():
+                for number in range(1000):
+                    store.add(
+                        1,
+                        "from iCloud",
+                        SENDER,
+                        date=clock.now() - (batch * 1000 + number + 1) * clock.HOUR - clock.DAY,
+                    )
+
+
+def outbox_overhead():
+    """A send's whole time, less the driver's and the pretend Messages' own."""
+    with tempfile.TemporaryDirectory() as folder:
+        hub = Hub(load_settings(demo=True, environ=environment(folder)))
+        store, spent = Store(Path(folder)), []
+
+        def driver(mac, order, lock):
+            started = time.perf_counter()
+            store.add(1, order.text)
+            spent.append(time.perf_counter() - started)
+            return applescript.DONE
+
+        real, applescript.send = applescript.send, driver
+        (median, p95), (request, _) = timed(
+            lambda: hub.outbox.sender.send(OWNER, Draft("Alex Rivera", text="hello")), rounds=100
+        )
+        applescript.send = real
+        assert request.status == "delivered"
+        store.close()
+        hub.close()
+    return f"{median - summary(spent)[0]:.1f} ms, p95 {p95 - summary(spent)[0]:.1f} ms"
+
+
+def export(home, folder):
+    started = time.perf_counter()
+    with subprocess.Popen(
+        [IMESSAGE, "export", folder, "--json"], env=environment(home), stdout=subprocess.PIPE
+    ) as process:
+        peak = 0
+        while process.poll() is None:
+            with suppress(OSError, KeyError):
+                peak = usage(process.pid)["peak_mb"]
+            time.sleep(0.05)
+        count = json.loads(process.stdout.read())["messages"]
+    return f"{count / (time.perf_counter() - started):,.0f} messages a second in {peak} MB"
+
+
+def run():
+    rows = [("The outbox's own share of a send", outbox_overhead())]
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder, "home")
+        shutil.copytree(archive("large") / "Library", home / "Library")
+        rows += [("Export", export(home, f"{folder}/out")), ("The same export again", export(home, f"{folder}/out"))]
+        with closing(Store(home)) as store, server(home) as process, ThreadPoolExecutor(33) as pool:
+            port, links = process.port, [subscribe(process.port)]
+            time.sleep(3)
+            before = usage(process.pid)["cpu"]
+            time.sleep(20)
+            rows.append(("Idle, with a subscriber", f"{(usage(process.pid)['cpu'] - before) / 20:.2%} of a core"))
+            rows.append(("Commit to event", latency(store, links, 200)))
+            links += [subscribe(port) for _ in range(199)]
+            rows.append(("Commit to the last of 200 subscribers, none lost", latency(store, links, 100)))
+            for link in links[5:]:
+                link.close()
+
+            for clients in (1, 32):
+                stop = threading.Event()
+                readers = [pool.submit(read_until, port, stop.is_set) for _ in range(clients)]
+                for _ in range(100):
+                    store.add(1, "news", SENDER)
+                    time.sleep(0.1)
+                stop.set()
+                rows.append(
+                    (
+                        f"{clients} reading while 10 messages a second arrive",
+                        described([s for reader in readers for s in reader.result()]),
+                    )
+                )
+            with ProcessPoolExecutor(1) as writer:
+                rows.append(
+                    (
+                        "Reading during a 50,000-row backfill",
+                        described(read_until(port, writer.submit(backfill, home).done)),
+                    )
+                )
+            rows.append(
+                (
+                    "Reading during an export",
+                    described(read_until(port, pool.submit(export, home, f"{folder}/second").done)),
+                )
+            )
+            rows.append(
+                (
+                    "The server's memory after all this, and its peak",
+                    "{mb} MB, {peak_mb} MB".format(**usage(process.pid)),
+                )
+            )
+
+            started = time.perf_counter()
+            process.terminate()
+            process.wait()
+            rows.append(("SIGTERM to exit, with streams open", f"{time.perf_counter() - started:.2f} s"))
+    print("### live\n")
+    table(["Measure", "Result"], rows)

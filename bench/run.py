@@ -1,0 +1,16 @@
+"""`make bench ARGS="hard other huge"`. Times are milliseconds: the median, and in brackets the 95th percentile."""
+
+import argparse
+import compileall
+
+from bench import live, reading
+from bench.rig import ARCHIVES, ROOT
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="|".join((*ARCHIVES, "live")), default=["small", "large", "live"])
+    parser.add_argument("--no-peers", action="store_true")
+    options = parser.parse_args()
+    compileall.compile_dir(ROOT / "src", quiet=1)  # as an installed program is
+    for part in options.parts:
+        live.run() if part == "live" else reading.run(part, not options.no_peers)
