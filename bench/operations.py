@@ -132,6 +132,7 @@ def operations(home):
         search("Search, common word in a small chat", "the", small),
         narrowed("Search, words by sender and date", query=f"the {rare[:4]}", mode="words", sender=address, to="2y"),
         narrowed("Search, photos from me", has="image", sender="me"),
+        narrowed("Search, a common word that no photo has", query="the", has="image"),
         narrowed("Search, by relevance", query="the", order="relevance"),
         Operation(
             "Context",

@@ -7,23 +7,26 @@ bound for a hostile one. Here an object costs nothing until it is asked for, so 
 import plistlib
 import struct
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from xml.parsers.expat import ExpatError
 
 from imessage_hub.apple.typedstream import DamagedBlob
 
 _WIDTH_CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
-_MAX_XML_BYTES = 1 << 18
+_MAX_XML_BYTES = 1 << 16
 _MAX_KEYS = 1000
 
 
-@contextmanager
-def decoding() -> Iterator[None]:
+class decoding:
     """Whatever goes wrong while following a stranger's offsets is one kind of error."""
-    try:
-        yield
-    except (LookupError, ValueError, TypeError, OverflowError, RecursionError, struct.error) as error:
-        raise DamagedBlob("a property list is damaged") from error
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error and isinstance(
+            error, LookupError | ValueError | TypeError | OverflowError | RecursionError | struct.error
+        ):
+            raise DamagedBlob("a property list is damaged") from error
 
 
 class Uid(int):
@@ -35,7 +38,15 @@ class Plist:
         if not blob.startswith(b"bplist00"):
             blob = _xml_to_binary(blob)
         self._blob = blob
-        self._offset_size, self._ref_size, _, self._top, self._table = struct.unpack(">BBQQQ", blob[-26:])
+        offset_size, ref_size, count, self._top, table = struct.unpack(">BBQQQ", blob[-26:])
+        self._ref_code = _WIDTH_CODES[ref_size]
+        if count * offset_size > len(blob):
+            raise DamagedBlob("the offset table runs past the end")
+        if offset_size in _WIDTH_CODES:
+            self._offsets: Sequence[int] = struct.unpack_from(f">{count}{_WIDTH_CODES[offset_size]}", blob, table)
+        else:
+            entries = range(table, table + count * offset_size, offset_size)
+            self._offsets = [int.from_bytes(blob[entry : entry + offset_size]) for entry in entries]
         # Shared references could otherwise make a small blob yield its largest string without end.
         self._budget = 8 * len(blob) + 4096
 
@@ -47,12 +58,12 @@ class Plist:
 
     def value(self, ref: int) -> object:
         blob = self._blob
-        entry = self._table + ref * self._offset_size
-        at = int.from_bytes(blob[entry : entry + self._offset_size], "big")
-        kind, size = divmod(blob[at], 16)
-        at += 1
+        at = self._offsets[ref] + 1
+        kind, size = blob[at - 1] >> 4, blob[at - 1] & 15
         if kind == 8:
-            return Uid.from_bytes(blob[at : at + size + 1], "big")
+            return Uid(int.from_bytes(blob[at : at + size + 1]) if size else blob[at])
+        if kind == 5 and size < 15:  # most keys
+            return blob[at : at + size].decode("latin-1")
         if kind < 4:
             return self._scalar(kind, size, at)
         if size == 15:
@@ -68,7 +79,7 @@ class Plist:
             return blob[at : at + 2 * size].decode("utf-16-be", "replace")
         if kind == 4:
             return blob[at : at + size]
-        refs = struct.unpack_from(f">{size * (2 if kind == 13 else 1)}{_WIDTH_CODES[self._ref_size]}", blob, at)
+        refs = struct.unpack_from(f">{size * (2 if kind == 13 else 1)}{self._ref_code}", blob, at)
         if kind != 13:
             return Array(self, refs)
         if size > _MAX_KEYS:
@@ -132,14 +143,15 @@ class Keyed:
         return root
 
     def _follow(self, value: object) -> object:
-        if isinstance(value, Dictionary) and isinstance(uid := value.get("CF$UID"), int):
-            value = Uid(uid)  # XML's spelling
         if isinstance(value, Uid):
             return self._objects[value] if value else None
+        if isinstance(value, Dictionary) and isinstance(uid := value.get("CF$UID"), int):  # XML's spelling
+            return self._follow(Uid(uid))
         return value
 
     def _get(self, key: str) -> object:
-        return self._follow(self._fields.get(key) if self._entries is None else self._entries.get(key))
+        value = self._fields.get(key) if self._entries is None else self._entries.get(key)
+        return None if value is None else self._follow(value)
 
     def child(self, key: str) -> "Keyed | None":
         value = self._get(key)
@@ -148,7 +160,7 @@ class Keyed:
     def text(self, key: str) -> str | None:
         """A string, mutable or attributed string, or URL. Empty counts as absent."""
         value = self._get(key)
-        for wrapper in ("NS.relative", "NSString", "NS.string"):
+        for wrapper in ("NS.relative", "NSString", "NS.string") if isinstance(value, Dictionary) else ():
             if isinstance(value, Dictionary) and wrapper in value.keys:
                 value = self._follow(value.get(wrapper))
         return value if isinstance(value, str) and value else None

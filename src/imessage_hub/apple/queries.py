@@ -244,11 +244,15 @@ _COUNTED = _lanes(
 )
 
 
-def count_rows(reader: Reader, chat: int, after: Position, before: Position) -> tuple[int, int, list[int]]:
-    """Sent, received, and the ids of the link previews among them."""
-    query = f"SELECT count(*), total(mine), group_concat(CASE WHEN preview THEN id END) FROM ({_COUNTED})"
-    total, sent, previews = reader.rows(query, chat=chat, now=clock.now(), **_bounds(after, before))[0]
-    return int(sent), total - int(sent), _ids(previews)
+def count_rows(reader: Reader, chat: int, after: Position, before: Position) -> tuple[int, int, list[tuple[int, int]]]:
+    """Sent, received, and the link previews among them, each with the row before it in the chat."""
+    previous = """SELECT message_id FROM chat_message_join j WHERE chat_id = :chat
+    AND (j.message_date, message_id) < (at, id) ORDER BY j.message_date DESC, message_id DESC LIMIT 1"""
+    previews = f"group_concat(CASE WHEN preview THEN id || ',' || ifnull(({previous}), 0) END)"
+    query = f"SELECT count(*), total(mine), {previews} FROM ({_COUNTED})"
+    total, sent, pairs = reader.rows(query, chat=chat, now=clock.now(), **_bounds(after, before))[0]
+    ids = _ids(pairs)
+    return int(sent), total - int(sent), list(zip(ids[::2], ids[1::2], strict=True))
 
 
 def account_login(reader: Reader, account_id: str) -> str | None:

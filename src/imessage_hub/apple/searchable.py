@@ -1,8 +1,7 @@
-"""The words of many rows at once, for search. Rows are columns here, since a million pass through."""
+"""The words of many rows at once, for search."""
 
 from collections import defaultdict
 from collections.abc import Sequence
-from operator import itemgetter
 
 from imessage_hub.apple.attachments import Folders, load_attachments
 from imessage_hub.apple.balloons import URL_BALLOON, balloon_words, read_balloon
@@ -16,6 +15,9 @@ from imessage_hub.core.model import Attachment, Message
 ATTACHMENT, IMAGE, AUDIO, LINK = 1, 2, 4, 8
 ME = 0
 """A row's sender is its handle id plus one, or this."""
+
+Row = tuple[int, int, int, int, bytes]
+"""Date, id, chat, sender and the text's UTF-8."""
 
 _IN_RANGE = "message m CROSS JOIN chat_message_join j ON j.message_id = m.ROWID WHERE m.ROWID BETWEEN :low AND :high"
 _LISTED = """json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
@@ -39,15 +41,17 @@ FROM json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
 
 
 class Batch:
-    """Parallel columns; and by id, for the few rows that have any, their other words and what they carry."""
+    """Rows; and by id, for the few that have any, their other words and what they carry."""
 
     def __init__(self, reader: Reader, folders: Folders, ids: range | Sequence[int]) -> None:
         if isinstance(ids, range):
             rows = reader.rows(_ROWS.format(_IN_RANGE), low=ids.start, high=ids.stop - 1)
         else:
             rows = reader.rows(_ROWS.format(_LISTED), ids=each(ids))
-        self.dates, self.ids, self.chats, self.senders = ([*map(itemgetter(column), rows)] for column in range(4))
-        self.texts: list[bytes] = [row[4] if row[5] & _IS_PLAIN_TEXT else raw_text(row[4]) for row in rows]
+        self.rows: list[Row] = [
+            (date, message_id, chat, sender, stored if flags & _IS_PLAIN_TEXT else raw_text(stored))
+            for date, message_id, chat, sender, stored, flags in rows
+        ]
         self.words: dict[int, list[str]] = defaultdict(list)
         self.kinds: dict[int, int] = defaultdict(int)
         for message_id, files in load_attachments(reader, folders, ids).items():

@@ -14,6 +14,7 @@ def connect(path: Path) -> sqlite3.Connection:
         f"{path.as_uri()}?mode=ro", uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
     )
     db.execute("PRAGMA temp_store = MEMORY")  # a sort must not spill message text to disk
+    db.execute("PRAGMA cache_size = -1024")
     return db
 
 

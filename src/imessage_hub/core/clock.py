@@ -14,6 +14,7 @@ DAY = 24 * HOUR
 FOREVER = 2**63 - 1
 _EPOCH = datetime(2001, 1, 1, tzinfo=UTC)
 _UNIX_OFFSET = 978307200
+_SECONDS = [f"{second:02}" for second in range(60)]
 
 
 def now() -> int:
@@ -35,21 +36,32 @@ def local(instant: int) -> datetime:
     return datetime.fromtimestamp(instant // SECOND + _UNIX_OFFSET, UTC).astimezone()
 
 
-@lru_cache(maxsize=2048)
-def _local_minute(minute: int) -> tuple[str, str, str]:
-    moment = local(minute * MINUTE)
-    iso = moment.isoformat()
-    clock = f"{moment.hour % 12 or 12:02}:{iso[14:16]} {'AM' if moment.hour < 12 else 'PM'}"
-    return f"{iso[:10]} {clock}", iso[:17], iso[19:]
+# A page has hundreds of stamps and an export millions, so they are put together from remembered pieces.
+@lru_cache(maxsize=4096)
+def _day(since_1970: int) -> str:
+    return (date(1970, 1, 1) + timedelta(since_1970)).isoformat()
+
+
+@lru_cache(maxsize=1440)
+def _minute(of_day: int) -> tuple[str, str]:
+    hour, minute = divmod(of_day, 60)
+    return f" {hour % 12 or 12:02}:{minute:02} {'AM' if hour < 12 else 'PM'}", f"T{hour:02}:{minute:02}:"
+
+
+@lru_cache(maxsize=128)
+def _zone(offset: int) -> str:
+    return f"{'-' if offset < 0 else '+'}{abs(offset) // 3600:02}:{abs(offset) // 60 % 60:02}"
 
 
 def local_stamps(instant: int) -> tuple[str | None, str | None]:
     """`2026-09-25 09:25 PM` and `2026-09-25T21:25:00-07:00`."""
     if instant <= 0:
         return None, None
-    minute, second = divmod(instant // SECOND, 60)
-    human, head, offset = _local_minute(minute)
-    return human, f"{head}{second:02}{offset}"
+    unix = instant // SECOND + _UNIX_OFFSET
+    offset = time.localtime(unix).tm_gmtoff
+    days, seconds = divmod(unix + offset, 86400)
+    day, (human, iso) = _day(days), _minute(seconds // 60)
+    return day + human, f"{day}{iso}{_SECONDS[seconds % 60]}{_zone(offset)}"
 
 
 def local_iso(instant: int) -> str | None:
@@ -60,7 +72,8 @@ def utc_iso(instant: int) -> str | None:
     """`2026-01-02T03:04:05.000Z`."""
     if instant <= 0:
         return None
-    return (_EPOCH + timedelta(microseconds=instant // 1000)).isoformat("T", "milliseconds")[:-6] + "Z"
+    days, seconds = divmod(instant // SECOND + _UNIX_OFFSET, 86400)
+    return f"{_day(days)}{_minute(seconds // 60)[1]}{_SECONDS[seconds % 60]}.{instant // 10**6 % 1000:03}Z"
 
 
 _UNITS = {"m": MINUTE, "min": MINUTE, "minute": MINUTE, "h": HOUR, "hr": HOUR, "hour": HOUR, "d": DAY}

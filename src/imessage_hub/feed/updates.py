@@ -90,7 +90,10 @@ class Watched:
         arrived = [file.guid for file in waiting if is_on_disk(view, file)]
         unlinked = sum(part.kind == "attachment" for part in message.parts or ()) > len(message.attachments)
         awaits = len(arrived) < len(waiting) or (unlinked and not message.balloon)
-        self._put(message.id, _Row(signature, (*announced, *arrived), awaits))
+        # A file that has not come within a day was offloaded. If it is fetched, its row changes too.
+        self._put(
+            message.id, _Row(signature, (*announced, *arrived), awaits and message.date > clock.now() - clock.DAY)
+        )
         return [event_for("media.available", message, media=guid) for guid in arrived]
 
 

@@ -32,6 +32,8 @@ class Archive:
         self.address_book = AddressBook(settings.home, settings.region)
         self.is_echo: Callable[[View, Message], bool] = lambda view, message: False
         """Whether an incoming note to oneself is our own send. The outbox knows, and sets this."""
+        self.split_links: dict[str, dict[tuple[int, int], bool | None]] = {}
+        """For counting: by database and (preview, the row before it), whether a split link is the owner's."""
         self._directory: Directory | None = None
         self._version: object = None
         self._until_next_commit: dict[Hashable, Any] = {}

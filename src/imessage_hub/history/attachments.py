@@ -75,6 +75,8 @@ def locate(view: View, file: Attachment) -> Path:
 
 
 def is_on_disk(view: View, file: Attachment) -> bool:
+    if not os.path.lexists(file.path or ""):  # most old files are gone, and this is the cheap way to know
+        return False
     try:
         locate(view, file)
     except UnknownMedia:
@@ -84,6 +86,6 @@ def is_on_disk(view: View, file: Attachment) -> bool:
 
 def look_at_file(view: View, file: Attachment) -> None:
     """Adds what only the disk knows."""
-    file.on_disk = bool(file.path) and os.path.lexists(file.path or "")
+    file.on_disk = os.path.lexists(file.path or "")
     if file.mime_type == "audio/x-caf" and is_on_disk(view, file):
         file.duration = caf.duration(locate(view, file))

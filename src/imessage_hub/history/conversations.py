@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from imessage_hub.apple import queries
+from imessage_hub.core import clock
 from imessage_hub.core.addresses import canonical, kind_of
 from imessage_hub.core.errors import UnknownConversation
 from imessage_hub.core.model import Chat, Conversation, Position
@@ -110,5 +111,12 @@ def with_participants(view: View, terms: Iterable[str]) -> list[Chat]:
 def count_messages(view: View, chat: Chat, start: int | None, end: int | None) -> tuple[int, int]:
     """Sent and received in [start, end), with split links counted once."""
     sent, received, previews = queries.count_rows(view.reader, chat.id, *queries.between(start, end))
-    split = [row.from_me for row in view.load(previews, (chat.id,)) if root_of(view, row)]
-    return sent - sum(split), received - split.count(False)
+    # Telling a split link from a whole one costs 0.1 ms, and the answer lasts once no edit can change it.
+    known = view.archive.split_links.setdefault(view.reader.identity, {})
+    unknown = {pair[0]: pair for pair in previews if pair not in known}
+    answers: dict[tuple[int, int], bool | None] = {}
+    for row in view.load_as_stored(unknown, (chat.id,)):
+        lasting = known if row.date < clock.now() - clock.HOUR else answers
+        lasting[unknown[row.id]] = row.from_me if root_of(view, row) else None
+    split = [known.get(pair, answers.get(pair)) for pair in previews]
+    return sent - split.count(True), received - split.count(False)

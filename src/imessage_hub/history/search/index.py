@@ -1,6 +1,6 @@
 """Keeps every message's folded words in memory, and up to date.
 
-Each block of row ids is one segment. What changed since a block was read lies in a small patch.
+Each block of row ids becomes a few segments. What changed since a block was read lies in a small patch.
 Stale entries do no harm, because each hit is read again from chat.db and matched once more.
 """
 
@@ -18,11 +18,11 @@ from imessage_hub.core.errors import DatabaseUnavailable
 from imessage_hub.core.model import Position
 from imessage_hub.history.archive import Archive, View
 from imessage_hub.history.search.query import Query
-from imessage_hub.history.search.segment import Hit, Segment, scan_all
+from imessage_hub.history.search.segment import Hit, Segment, scan_all, segments_of
 
 log = logging.getLogger(__name__)
 
-_BLOCK = 8192
+_BLOCK = 16384
 _PATCH_ROWS = 1024
 _LATE_LINKS = 1000
 _STREAM_BEFORE_WAITING = 10_000
@@ -95,7 +95,7 @@ class SearchIndex:
         return scan_all(self._read(view.reader, ids), query, query.before)
 
     def _read(self, reader: Reader, ids: range | list[int]) -> list[Segment]:
-        return Segment.of(searchable.Batch(reader, self._archive.folders, ids))
+        return segments_of(searchable.Batch(reader, self._archive.folders, ids))
 
     def _await_build(self) -> None:
         """Reading the same rows beside the builder would only slow both."""

@@ -19,8 +19,8 @@ KINDS = dict(
 
 MAX_QUERY = 20_000
 _MAX_WORDS = 32
+_DOT = ord(".")
 _ONLY_A_FILE = "\ufffc".encode()
-LINK_SIGNS = (b"://", b"www.")
 EDGE = b"\0"
 """Stands before and after each field, so that a match cannot span two and `exact` can find whole ones."""
 
@@ -34,6 +34,10 @@ def folded(utf8: bytes) -> bytes:
 def joined(text: bytes, words: Iterable[str]) -> bytes:
     """A message's entry: its folded text, then each of its other words that the text lacks."""
     return EDGE.join(dict.fromkeys((text, *[fold(word).encode() for word in words])))
+
+
+def mentions_link(entry: bytes) -> bool:
+    return _DOT in entry and (entry.find(b"://") >= 0 or entry.find(b"www.") >= 0)
 
 
 def needles_for(text: str, mode: Mode) -> tuple[bytes, ...]:
@@ -66,7 +70,7 @@ class Query(Struct, frozen=True):
         """On the message as the caller sees it now: the index may be stale, and knows the hidden codes."""
         words, kinds = searchable.words_and_kinds(message)
         entry = EDGE + joined(folded((message.text or "").encode()), words) + EDGE
-        kinds |= searchable.LINK if self.kinds and any(sign in entry for sign in LINK_SIGNS) else 0
+        kinds |= searchable.LINK if mentions_link(entry) else 0
         return (
             all(needle in entry for needle in self.needles)
             and kinds & self.kinds == self.kinds

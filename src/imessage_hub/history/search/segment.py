@@ -1,119 +1,125 @@
-"""A run of messages as flat buffers in date order, and the scan over them."""
+"""A run of messages as flat buffers, newest first, and the scan over them."""
 
+import re
+import sys
+from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from heapq import heappop, heappush
-from typing import Any
+from itertools import accumulate
+from operator import itemgetter
 
-import numpy as np
 import stringzilla
 
-from imessage_hub.apple.queries import END
-from imessage_hub.apple.searchable import LINK, Batch
+from imessage_hub.apple.searchable import LINK, Batch, Row
 from imessage_hub.core.model import Position
-from imessage_hub.history.search.query import EDGE, LINK_SIGNS, Query, folded, joined
+from imessage_hub.history.search.query import EDGE, Query, folded, joined, mentions_link
 
 Hit = tuple[Position, "Segment", int]
-Column = np.ndarray[Any, Any]
+Finder = Callable[[int], int]
+"""From a row to the first row from there on that passes one test, or to the end."""
 
 
-def _compact(column: Column) -> Column:
-    return column.astype(np.min_scalar_type(int(column.max()))) if column.min() >= 0 else column
+def segments_of(batch: Batch) -> list["Segment"]:
+    """One for each mix of things that a message can carry, so that `has` picks whole segments."""
+    by_kinds: dict[int, list[Row]] = defaultdict(list)
+    kinds_of, words = batch.kinds, batch.words
+    for date, message_id, chat, sender, raw in batch.rows:
+        text, kinds = folded(raw), 0
+        if message_id in kinds_of:
+            text, kinds = joined(text, words[message_id]), kinds_of[message_id]
+        by_kinds[kinds | LINK if mentions_link(text) else kinds].append((date, message_id, chat, sender, text))
+    return [Segment(rows, kinds) for kinds, rows in by_kinds.items()]
 
 
-class Filter:
-    """A query's chats and senders as lookup tables, built once for all segments."""
+def _characters(numbers: Iterable[int]) -> str:
+    """A string is the most compact array of small numbers, and a regular expression can scan it for a set."""
+    listed = list(numbers)
+    if max(listed, default=0) > sys.maxunicode or min(listed, default=0) < 0:
+        listed = [number % sys.maxunicode for number in listed]  # the few false hits fail the second reading
+    return "".join(map(chr, listed))
 
-    def __init__(self, query: Query) -> None:
-        self.query = query
 
-    @cached_property
-    def tables(self) -> list[Column | None]:
-        return [None if wanted is None else self._table(wanted) for wanted in (self.query.chats, self.query.senders)]
-
-    @staticmethod
-    def _table(wanted: Collection[int]) -> Column:
-        table = np.zeros(max(wanted, default=0) + 2, bool)  # the last place answers for every larger id
-        table[list(wanted)] = True
-        return table
+def _one_of(numbers: Collection[int] | None) -> re.Pattern[str] | None:
+    return None if numbers is None else re.compile(f"[{re.escape(_characters(numbers))}]" if numbers else "(?!)")
 
 
 class Segment:
-    @classmethod
-    def of(cls, batch: Batch) -> list["Segment"]:
-        """One, or none for a batch without rows."""
-        return [cls(batch)] if batch.ids else []
-
-    def __init__(self, batch: Batch) -> None:
-        texts, kinds = list(map(folded, batch.texts)), np.zeros(len(batch.ids), np.uint8)
-        for row, message_id in enumerate(batch.ids):
-            if message_id in batch.kinds:
-                texts[row], kinds[row] = joined(texts[row], batch.words[message_id]), batch.kinds[message_id]
-        dates, ids, chats, senders = (
-            np.array(column, np.int64) for column in (batch.dates, batch.ids, batch.chats, batch.senders)
-        )
-        order = np.lexsort((ids, dates))
-        texts = [texts[row] for row in order.tolist()]
+    def __init__(self, rows: list[Row], kinds: int) -> None:
+        rows.sort(reverse=True)
+        dates, ids, chats, senders, texts = ([*map(itemgetter(column), rows)] for column in range(5))
+        self.kinds = kinds
+        self.newest: Position = dates[0], ids[0]
+        self.oldest: Position = dates[-1], ids[-1]
+        self._lowest, self._highest = min(ids), max(ids)
+        self._dates = array("q", dates)
+        self._ids = array("H" if self._highest - self._lowest < 1 << 16 else "Q", [n - self._lowest for n in ids])
+        self._chats, self._senders = _characters(chats), _characters(senders)
         self._text = EDGE.join([b"", *texts, b""])
-        lengths = np.fromiter(map(len, texts), np.int64, len(texts)) + 1
         # Row n owns the bytes from its leading edge, at starts[n], up to the next row's.
-        self._starts = np.concatenate(([0], np.cumsum(lengths))).astype(np.uint32).data
-        self._id_range = int(ids.min()), int(ids.max())
-        self._dates = dates[order].data
-        self._ids, self._chats, self._senders = (_compact(column[order]) for column in (ids, chats, senders))
-        self._id_at = self._ids.data
-        self._kinds = kinds[order]
-        self.oldest, self.newest = self._position(0), self._position(len(ids) - 1)
-        for sign in LINK_SIGNS:
-            self._kinds[[row for _, _, row in self.scan(Filter(Query((sign,))), END)]] |= LINK
+        self._starts = array("I", [*accumulate([len(text) + 1 for text in texts], initial=0)])
 
     def _position(self, row: int) -> Position:
-        return self._dates[row], self._id_at[row]
+        return self._dates[row], self._lowest + self._ids[row]
 
     def words(self, row: int) -> bytes:
         return self._text[self._starts[row] : self._starts[row + 1] + 1]
 
-    def scan(self, narrowing: Filter, before: Position) -> Iterator[Hit]:
-        """Newest first. The filter and each needle take turns to skip back to their own previous match,
-        so a common word in a quiet chat costs no more than a rare word in a busy one."""
-        query, text, starts = narrowing.query, self._text, self._starts
-        if query.ids is not None and (query.ids.start > self._id_range[1] or query.ids.stop <= self._id_range[0]):
-            return
+    def _rows(self, query: Query, before: Position) -> range:
         rows = range(len(self._dates))
-        low = 0 if query.after < self.oldest else bisect_right(rows, query.after, key=self._position)
-        row = (len(rows) if before > self.newest else bisect_left(rows, before, key=self._position)) - 1
-        mask = self._mask(narrowing)
-        while row >= low:
-            start = row
-            if mask is not None:
-                start = row = mask.rfind(1, low, row + 1)
-            for needle in query.needles if row >= low else ():
-                at = stringzilla.rfind(text, needle, starts[low], starts[row + 1] + 1)
-                if at < 0:
-                    return
-                row = bisect_right(starts, at, low, row + 1) - 1
-                if row != start:
-                    break
-            if row == start and row >= low:
-                yield self._position(row), self, row
-                row -= 1
+        start = 0 if before > self.newest else bisect_left(rows, True, key=lambda row: self._position(row) < before)
+        is_cut = query.after >= self.oldest
+        stop = bisect_left(rows, True, key=lambda row: self._position(row) <= query.after) if is_cut else len(rows)
+        if query.ids is not None and (self._lowest < query.ids.start or self._highest >= query.ids.stop):
+            low, high = query.ids.start - self._lowest, query.ids.stop - self._lowest
+            wanted = (
+                [row for row, offset in enumerate(self._ids) if low <= offset < high]
+                if high > 0 and query.ids.start <= self._highest
+                else []
+            )
+            start, stop = (max(start, wanted[0]), min(stop, wanted[-1] + 1)) if wanted else (0, 0)
+        return range(start, stop)
 
-    def _mask(self, narrowing: Filter) -> bytes | None:
-        query = narrowing.query
-        columns = zip(narrowing.tables, (self._chats, self._senders), strict=True)
-        tests = [table.take(column, mode="clip") for table, column in columns if table is not None]
-        if query.kinds:
-            tests.append(self._kinds & query.kinds == query.kinds)
-        if query.ids is not None:
-            tests.append((self._ids >= query.ids.start) & (self._ids < query.ids.stop))
-        return np.logical_and.reduce(tests).tobytes() if tests else None
+    def scan(
+        self, query: Query, chats: re.Pattern[str] | None, senders: re.Pattern[str] | None, before: Position
+    ) -> Iterator[Hit]:
+        """Each test skips ahead to its own next match, in turn, until all agree on a row. So a common word
+        in a quiet chat costs no more than a rare word in a busy one."""
+        rows, text, starts = self._rows(query, before), self._text, self._starts
+        row, stop = rows.start, rows.stop
+
+        def in_text(needle: bytes) -> Finder:
+            def find(row: int) -> int:
+                at = stringzilla.find(text, needle, starts[row], starts[stop] + 1)
+                return stop if at < 0 else bisect_right(starts, at, row, stop) - 1
+
+            return find
+
+        def in_column(pattern: re.Pattern[str], column: str) -> Finder:
+            return lambda row: found.start() if (found := pattern.search(column, row, stop)) else stop
+
+        finders = [in_column(one, column) for one, column in ((chats, self._chats), (senders, self._senders)) if one]
+        finders += map(in_text, query.needles)
+        while row < stop:
+            for turn, find in enumerate(finders):
+                row, tried = find(row), row
+                if row >= stop or (turn and row != tried):
+                    break
+            else:
+                position = self._position(row)
+                if query.ids is None or position[1] in query.ids:
+                    yield position, self, row
+                row += 1
 
 
 def scan_all(segments: Sequence[Segment], query: Query, before: Position) -> Iterator[Hit]:
     """Newest first over segments that may overlap in time. A segment is opened only when its turn comes."""
-    narrowing = Filter(query)
-    unopened = sorted((s for s in segments if s.oldest < before and s.newest > query.after), key=lambda s: s.newest)
+    chats, senders = _one_of(query.chats), _one_of(query.senders)
+    wanted = (
+        s for s in segments if s.kinds & query.kinds == query.kinds and s.oldest < before and s.newest > query.after
+    )
+    unopened = sorted(wanted, key=lambda segment: segment.newest)
     heap: list[tuple[int, int, int, Hit, Iterator[Hit]]] = []
 
     def advance(hits: Iterator[Hit]) -> None:
@@ -123,7 +129,7 @@ def scan_all(segments: Sequence[Segment], query: Query, before: Position) -> Ite
     previous = None
     while heap or unopened:
         if unopened and (not heap or unopened[-1].newest >= heap[0][3][0]):
-            advance(unopened.pop().scan(narrowing, before))
+            advance(unopened.pop().scan(query, chats, senders, before))
             continue
         *_, hit, hits = heappop(heap)
         if hit[0] != previous:  # a message can be in two chats, and in the patch as well
