@@ -8,6 +8,7 @@ import shlex
 import socket
 import ssl
 import sys
+from contextlib import suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -29,11 +30,21 @@ _CERTIFICATE, _KEY = Path("certs/server.crt"), Path("certs/server.key")
 
 
 class _Server(uvicorn.Server):
-    hub: Hub
+    def __init__(self, config: uvicorn.Config, hub: Hub) -> None:
+        super().__init__(config)
+        self.hub = hub
+        self._exiting = asyncio.Event()
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Not passed on to uvicorn, which would raise the signal again before we have cleaned up."""
         self.should_exit = True
+        asyncio.get_running_loop().call_soon_threadsafe(self._exiting.set)
+
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, which is most of what an idle server would cost."""
+        while not await self.on_tick(0):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._exiting.wait(), 1)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self.hub.feed.stop()  # ends event streams and waiting calls
@@ -61,8 +72,7 @@ def serve(settings: Settings) -> None:
         config.load()
     except (ssl.SSLError, OSError) as error:
         raise BadSetting(f"{_CERTIFICATE} and {_KEY} are not a certificate and its key ({error.strerror}).") from None
-    server = _Server(config)
-    server.hub = hub
+    server = _Server(config, hub)
     sys.setswitchinterval(0.001)  # a request should not wait 5 ms at a time behind the index builder
     gc.freeze()
     gc.set_threshold(20_000)  # building the index makes millions of tuples, and no cycles
