@@ -79,3 +79,19 @@ def test_an_interrupted_export_finishes_next_time(story, tmp_path, earlier_run):
     total = story.json("export", folder)["messages"]
     guids = [json.loads(line)["guid"] for path in folder.glob("*.jsonl") for line in path.read_text().splitlines()]
     assert len(guids) == len(set(guids)) == total > 7000
+
+
+@pytest.mark.parametrize("shape", ["jsonl", "md"])
+def test_an_unsend_a_lost_file_and_a_new_guid_lose_nothing(world, tmp_path, shape):
+    store, folder = world.store, tmp_path / "out"
+    store.add(world.ann, "the lease", ANN, files={"lease.pdf": b"x"})
+    regretted = store.add(world.ann, "keep me", ANN)
+    world.cli("export", folder, "--attachments", "--format", shape)
+    store.unsend(regretted)
+    store.db.execute("DELETE FROM message_attachment_join")
+    store.db.execute("UPDATE chat SET guid = replace(guid, 'iMessage;', 'any;')")
+    store.add(world.ann, "newer", ANN)
+    for _ in range(2):
+        assert world.json("export", folder, "--format", shape)["kept"] == 1
+        [path] = folder.glob(f"*.{shape}")
+        assert all(words in path.read_text() for words in ("keep me", "-lease.pdf", "newer"))

@@ -142,8 +142,8 @@ def test_a_poller_does_not_lose_a_row_whose_link_is_late(world, api):
     assert api.texts("get_recent_messages", chat=ANN, since_msg_id=start.id) == ["late", "prompt"]
 
 
-def test_a_row_that_never_gets_a_link_holds_a_poller_for_ten_seconds_at_most(world, api):
-    world.store.add(world.ann, "ghost", link=False, date=ago(seconds=11))
+def test_an_old_row_without_a_link_does_not_hold_a_poller(world, api):
+    world.store.add(world.ann, "ghost", link=False, date=ago(days=2))
     world.store.add(world.ann, "next", ANN)
     assert api.texts("get_recent_messages", chat=ANN, since_msg_id=0) == ["next"]
 
@@ -154,8 +154,10 @@ def test_a_long_read_is_cut_and_says_how_to_page_both_ways(world, api):
         rows = [world.store.add(world.ann, f"m{number}", ANN) for number in range(250)]
     text, note = api.blocks("read_messages", chat=ANN)
     assert [item["msg_id"] for item in json.loads(text)] == [row.id for row in rows[50:]]
-    assert f"before_msg_id={rows[50].id}" in note
-    assert api.texts("read_messages", chat=ANN, before_msg_id=rows[50].id) == [f"m{number}" for number in range(50)]
+    assert f"days=14 and before_msg_id={rows[50].id}" in note
+    assert api.texts("read_messages", chat=ANN, days=14, before_msg_id=rows[50].id) == [
+        f"m{number}" for number in range(50)
+    ]
     assert api.texts("get_recent_messages", chat=ANN, later_than_msg_id=rows[9].id, limit=2) == ["m10", "m11"]
     assert len(api.tool("get_recent_messages", chat=ANN, limit=999)) == 50
     assert len(world.json("read", ANN, "--days", 20)) == 251

@@ -107,3 +107,11 @@ def test_https(world):
     api = world.start(USE_HTTPS="true")
     assert api.url.startswith("https://")
     assert api.ok("/v1/status")["healthy"]
+
+
+@pytest.mark.parametrize(
+    ("headers", "code"), [({"MCP-Protocol-Version": "1999-01-01"}, -32022), ({"Mcp-Method": "tools/list"}, -32020)]
+)
+def test_headers_that_cannot_be_served(api, headers, code):
+    response = api.post("/mcp", json={"jsonrpc": "2.0", "id": 7, "method": "ping"}, headers=headers)
+    assert (response.status_code, response.json()["id"], response.json()["error"]["code"]) == (400, 7, code)

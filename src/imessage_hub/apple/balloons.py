@@ -59,7 +59,8 @@ def read_balloon(bundle: str | None, associated_type: int, payload: bytes | None
 def balloon_words(balloon: Balloon | None) -> list[str]:
     """What a person can read on it, and so can search for."""
     if isinstance(balloon, Link):
-        return [word for word in (balloon.title, balloon.artist, balloon.site_name, balloon.original_url) if word]
+        words = (balloon.title, balloon.subtitle, balloon.artist, balloon.site_name, balloon.original_url)
+        return [word for word in words if word]
     if isinstance(balloon, Poll):
         return [balloon.title, *(option.text for option in balloon.options)]
     return balloon.lines() if isinstance(balloon, AppCard) else []

@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -52,6 +53,12 @@ class ChatDB:
     def version(self) -> tuple[int, int]:
         """Changes with every commit by anyone."""
         return self.latest(lambda _, version: version)
+
+    def written_within(self, seconds: float) -> bool:
+        try:
+            return time.time() - Path(f"{self.path}-wal").stat().st_mtime < seconds
+        except OSError:
+            return False
 
     def latest(self, read: Callable[[Reader, tuple[int, int]], T]) -> T:
         """Runs `read` on the newest state, which is at least as new as the version that it is given."""

@@ -73,17 +73,27 @@ def positions(
     return sorted(found, reverse=newest_first)[:limit]
 
 
+ANY_DATE = (BEGINNING[0], END[0])
 _ARRIVED = f"""
 SELECT DISTINCT j.message_id FROM {_IN_CHAT}
-WHERE {{}} j.message_id > :since AND j.message_id <= :highest AND {IS_SHOWN} ORDER BY j.message_id LIMIT :limit
+WHERE {{}} j.message_id > :since AND j.message_id <= :highest AND {IS_SHOWN}
+    AND +({DATE}) BETWEEN :earliest AND :latest
+ORDER BY j.message_id LIMIT :limit
 """
 
 
-def arrived_after(reader: Reader, chats: Collection[int] | None, since: int, highest: int, limit: int) -> list[int]:
-    """Raw rows, tapbacks included, in the order of their arrival."""
+def arrived_after(
+    reader: Reader,
+    chats: Collection[int] | None,
+    since: int,
+    highest: int,
+    limit: int,
+    dates: tuple[int, int] = ANY_DATE,
+) -> list[int]:
+    """Raw rows, tapbacks included, in the order of their arrival. `dates` is [from, to)."""
     sql = _ARRIVED.format("" if chats is None else "j.chat_id = :chat AND")
-    each_chat = [None] if chats is None else chats
-    rows = (reader.rows(sql, chat=chat, since=since, highest=highest, limit=limit) for chat in each_chat)
+    bounds = {"since": since, "highest": highest, "earliest": dates[0], "latest": dates[1] - 1, "limit": limit}
+    rows = (reader.rows(sql, chat=chat, **bounds) for chat in ([None] if chats is None else chats))
     return sorted({message_id for found in rows for (message_id,) in found})[:limit]
 
 
@@ -165,9 +175,10 @@ def last_dates(reader: Reader, chats: Iterable[int], *, tapbacks: bool) -> dict[
     return dict(reader.rows(_LAST_DATES[tapbacks], chats=each(chats), now=clock.now(), **_bounds(BEGINNING, END)))
 
 
-def unread(reader: Reader) -> dict[int, list[Position]]:
+def unread(reader: Reader, *, with_spam: bool = True) -> dict[int, list[Position]]:
     """By chat, oldest first."""
     query = f"SELECT j.chat_id, {DATE}, m.ROWID FROM {_WITH_CHAT} WHERE {IS_UNREAD} AND NOT {IS_TAPBACK} AND {IS_SHOWN}"
+    query += "" if with_spam else " AND NOT ifnull(m.is_spam, 0)"
     found: dict[int, list[Position]] = {}
     for chat, date, message_id in sorted(reader.rows(query)):
         found.setdefault(chat, []).append((date, message_id))

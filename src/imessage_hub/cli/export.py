@@ -47,12 +47,7 @@ class JsonLines:
         return (saved.timestamp_utc, saved.guid) if saved else None
 
     def as_deleted(self, line: bytes) -> bytes:
-        return (
-            msgspec.json.encode(
-                msgspec.json.decode(line.removeprefix(codecs.BOM_UTF8)) | {"deleted_from_messages": True}
-            )
-            + b"\n"
-        )
+        return msgspec.json.encode(msgspec.json.decode(line) | {"deleted_from_messages": True}) + b"\n"
 
     def document(self, chat: Chat, lines: Iterable[Line]) -> Iterable[bytes]:
         return (line for _, line in lines)

@@ -1,5 +1,6 @@
 """The entry point. A command's module is imported only when that command runs."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -71,6 +72,8 @@ def _prepared(tokens: list[str]) -> list[str]:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # whatever locale a script runs under
     tokens = _prepared(sys.argv[1:])
     status = 1
     try:

@@ -21,7 +21,7 @@ from imessage_hub.history.codes import hide_codes
 T = TypeVar("T")
 LINK_PATIENCE = 10
 """Seconds that a row may take to get its chat link."""
-_LINK_LOOKBACK = 300
+_LINK_LOOKBACK, _LONGEST_LOOKBACK = 300, 20_000
 
 
 class Archive:
@@ -39,6 +39,7 @@ class Archive:
         self._until_next_commit: dict[Hashable, Any] = {}
         self._lock = threading.Lock()
         self._first_highest: int | None = None
+        self._settled = 0
         self._unlinked_since: dict[int, float] = {}
 
     @contextmanager
@@ -56,7 +57,7 @@ class Archive:
             # Read after the snapshot began, so it knows every chat that the snapshot does.
             directory, version, memo = self.db.latest(lambda newest, now: self._refresh(newest, now, contacts))
             if self._first_highest is None:
-                self._first_highest = queries.highest_id(reader)
+                self._first_highest = self._settled = queries.highest_id(reader)
             yield View(self, reader, directory, grant, memo if version == before else {})
 
     def _refresh(
@@ -73,19 +74,21 @@ class Archive:
     def settled_up_to(self, reader: Reader) -> int:
         """The highest id that a poller may pass: beyond it, a row may yet get its chat link."""
         highest = queries.highest_id(reader)
-        unlinked = queries.unlinked(reader, highest - _LINK_LOOKBACK)
+        floor = min(highest - _LINK_LOOKBACK, max(self._settled, highest - _LONGEST_LOOKBACK))
+        unlinked = queries.unlinked(reader, floor)
         moment = time.monotonic()
         with self._lock:
             known = self._unlinked_since
             self._unlinked_since = since = {row: known.get(row, moment) for row, _ in unlinked}
-        # A row that was there before we first looked is as old as its date says.
-        young = (
-            row
-            for row, date in unlinked
-            if moment - since[row] < LINK_PATIENCE
-            and (row > (self._first_highest or 0) or abs(clock.now() - date) < LINK_PATIENCE * clock.SECOND)
-        )
-        return min(young, default=highest + 1) - 1
+        young = (row for row, date in unlinked if moment - since[row] < LINK_PATIENCE and self._may_be_new(row, date))
+        self._settled = settled = min(young, default=highest + 1) - 1
+        return settled
+
+    def _may_be_new(self, row: int, date: int) -> bool:
+        """A row from before our first look has only its date, which is old if the Mac slept when it was sent."""
+        age = abs(clock.now() - date)
+        is_fresh = age < LINK_PATIENCE * clock.SECOND or (age < clock.DAY and self.db.written_within(LINK_PATIENCE))
+        return row > (self._first_highest or 0) or is_fresh
 
 
 def expand(directory: Directory, pinned: Iterable[str]) -> frozenset[int]:

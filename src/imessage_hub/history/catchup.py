@@ -8,16 +8,18 @@ from imessage_hub.apple import queries
 from imessage_hub.apple.calls import CallsUnavailable
 from imessage_hub.core import clock
 from imessage_hub.core.addresses import is_short_code, stored_key
-from imessage_hub.core.model import Call, Chat, Handle, Message, Position
+from imessage_hub.core.model import Call, Chat, Handle, Message, Position, Revision
 from imessage_hub.history.archive import View
 from imessage_hub.history.calls import list_calls
-from imessage_hub.history.conversations import unread_by_chat
-from imessage_hub.history.details import complete, without_split_previews
+from imessage_hub.history.details import complete
+from imessage_hub.history.links import root_of
+from imessage_hub.history.naming import direct_chats
 from imessage_hub.history.people import addresses_with
 
 _SHOWN_PER_ITEM = 5
 _LONGEST_TEXT = 400
 _MAX_CALLS = 500
+_NEARBY = 20
 
 
 class Item(Struct):
@@ -77,17 +79,35 @@ def _fits(view: View, item: Item, budget: int, size_of: Callable[[Item], int]) -
     """Loads as many of its messages as there is room for."""
     places = sorted({*item.unread, *item.owed, *item.failed})
     first = sorted(places, key=lambda place: (place in item.failed, place in item.owed, place))[-_SHOWN_PER_ITEM:]
-    item.messages = without_split_previews(view, view.load(message_id for _, message_id in sorted(first)))
+    rows = [root_of(view, row) or row for row in view.load(message_id for _, message_id in sorted(first))]
+    item.messages = list({row.id: row for row in rows}.values())
     item.more_messages = len(places) - len(first)
     complete(view, item.messages)
     for message in item.messages:
-        if message.text and len(message.text) > _LONGEST_TEXT:
-            rest = len(message.text) - _LONGEST_TEXT
-            message.text, message.parts = f"{message.text[:_LONGEST_TEXT]}… (+{rest} characters)", None
-    while size_of(item) > budget and len(item.messages) > 1:
+        _clip(message)
+    while size_of(item) > budget and item.messages:
         del item.messages[0]
         item.more_messages += 1
     return size_of(item) <= budget
+
+
+def _clip(message: Message) -> None:
+    def clipped(text: str) -> str:
+        rest = len(text) - _LONGEST_TEXT
+        return f"{text[:_LONGEST_TEXT]}… (+{rest} characters)" if rest > 0 else text
+
+    if message.text and len(message.text) > _LONGEST_TEXT:
+        message.parts, message.styles = None, []
+    message.text = message.text and clipped(message.text)
+    message.translation = message.translation and clipped(message.translation)
+    message.transcript = message.transcript and clipped(message.transcript)
+    message.revisions = [Revision(revision.date, clipped(revision.text)) for revision in message.revisions]
+    for file in message.attachments:
+        file.transcript = file.transcript and clipped(file.transcript)
+
+
+def _content(message: Message) -> list[str | None]:
+    return [message.text, *(file.name for file in message.attachments)]
 
 
 class _Ledger:
@@ -122,7 +142,8 @@ class _Ledger:
         return item
 
     def add_unread(self) -> None:
-        for chat_id, places in unread_by_chat(self.view).items():
+        unread = self.view.until_next_commit("wanted unread", lambda: queries.unread(self.view.reader, with_spam=False))
+        for chat_id, places in unread.items():
             if item := self._of_chat(chat_id):
                 item.unread += places
 
@@ -138,12 +159,20 @@ class _Ledger:
                     last += () if item.chat.is_group else (last_id,)
         own = {stored_key(address, view.contacts.region) for address in queries.own_addresses(view.reader)}
         own |= view.directory.logins
-        for message in view.load(last + pointed):
+        for message in [*filter(None, map(self._last_standing, view.load(last))), *view.load(pointed)]:
             item = self._of_chat(message.chat.id)
-            if not item or message.unsent_at or message.sender_key in own:
+            if not item or message.unsent_at or message.date < since or message.sender_key in own:
                 continue
             if not message.chat.is_group or (message.date > item.answered_at and self._addresses_owner(message, own)):
                 item.owed.append(message.position)
+
+    def _last_standing(self, last: Message) -> Message | None:
+        """Taking back one message does not answer the one before it."""
+        if not last.unsent_at:
+            return last
+        earlier = queries.positions(self.view.reader, [last.chat.id], _NEARBY, before=last.position)
+        rows = self.view.load(place[1] for place in earlier)
+        return next((row for row in rows if not (row.unsent_at or row.from_me or row.event)), None)
 
     def _addresses_owner(self, message: Message, own: set[str]) -> bool:
         if any(stored_key(mention.value, self.view.contacts.region) in own for mention in message.mentions):
@@ -160,9 +189,12 @@ class _Ledger:
     def add_failures(self, since: int) -> None:
         view = self.view
         for message in view.load(queries.failed_since(view.reader, since)):
-            later = queries.positions(view.reader, [message.chat.id], 20, after=message.position, newest_first=False)
-            rows = view.load(place[1] for place in later) if message.text else ()
-            resent = any(row.from_me and not row.error and row.text == message.text for row in rows)
+            chat = message.chat
+            theirs = direct_chats(view, addresses_with(view, chat.members[0].key)) if chat.members else []
+            chats = {chat.id, *(other.id for other in theirs if not chat.is_group)}
+            later = queries.positions(view.reader, chats, _NEARBY, after=message.position, newest_first=False)
+            rows = view.load(place[1] for place in later) if any(_content(message)) else ()
+            resent = any(row.from_me and not row.error and _content(row) == _content(message) for row in rows)
             if not resent and (item := self._of_chat(message.chat.id)):
                 item.failed.append(message.position)
 

@@ -1,5 +1,6 @@
 """Writing conversations to a folder, so that running it again loses nothing that an earlier run saved."""
 
+import codecs
 import filecmp
 import hashlib
 import heapq
@@ -8,8 +9,9 @@ import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from imessage_hub.apple import queries
 from imessage_hub.core.errors import BadArgument, Conflict
@@ -24,6 +26,11 @@ _BATCH = 1000
 
 Line = tuple[str, bytes]
 """A message's UTC timestamp, by which lines sort, and its one line."""
+
+
+_Entry = tuple[str, bytes, str, Literal["saved", "deleted", "current", "unsent"]]
+"""A line, its message's guid, and where it comes from."""
+_COPY = re.compile(rb"attachments/[0-9a-f]{12}-")
 
 
 class Format(Protocol):
@@ -56,14 +63,24 @@ class Export:
             # A conversation keeps its file when it is renamed: only the tag at the end identifies it.
             earlier = {path.stem[-12:]: path for path in self._folder.glob(f"*{self._style.suffix}")}
             for chat in chats:
-                tag = _tag(chat.guid)
-                path = earlier.get(tag) or self._folder / f"{_safe(chat.title)}-{tag}{self._style.suffix}"
-                self._write(chat, path, progress)
+                tags = self._tags(chat)
+                fresh = self._folder / f"{_safe(chat.title)}-{tags[0]}{self._style.suffix}"
+                self._write(chat, next((earlier.pop(tag) for tag in tags if tag in earlier), fresh), progress)
+
+    def _tags(self, chat: Chat) -> list[str]:
+        """Its own, then those that it may have had before macOS 26 put `any` in place of the service."""
+        if not chat.guid.startswith("any;"):
+            return [_tag(chat.guid)]
+        former = [service + chat.guid.removeprefix("any") for service in ("iMessage", "SMS", "RCS")]
+        with self._archive.reading(self._grant) as view:
+            return [
+                _tag(guid) for guid in (chat.guid, *former) if guid == chat.guid or guid not in view.directory.by_guid
+            ]
 
     def _write(self, chat: Chat, path: Path, progress: Callable[[int], None]) -> None:
         draft = self._folder / ".export.part"
         before = self.written + self.kept
-        lines = heapq.merge(self._since_deleted(chat, path), self._current(chat, progress), key=lambda line: line[0])
+        lines = self._merged(heapq.merge(self._saved(chat, path), self._current(chat, progress), key=itemgetter(0)))
         try:
             with os.fdopen(open_private(draft, os.O_WRONLY | os.O_TRUNC), "wb") as file:
                 file.writelines(self._style.document(chat, lines))
@@ -77,20 +94,43 @@ class Export:
         finally:
             draft.unlink(missing_ok=True)
 
-    def _current(self, chat: Chat, progress: Callable[[int], None]) -> Iterator[Line]:
+    def _merged(self, entries: Iterable[_Entry]) -> Iterator[Line]:
+        """A saved line is replaced only by one that has lost nothing. Within a timestamp, saved lines come first."""
+        saved: dict[str, bytes] = {}
+        saved_at = None
+        for timestamp, line, guid, origin in entries:
+            if origin == "saved":
+                saved, saved_at = saved if timestamp == saved_at else {}, timestamp
+                saved[guid] = line
+                continue
+            old = saved.get(guid, line)
+            if origin == "deleted" or (origin == "unsent" and old != line):
+                self.kept += 1
+                yield timestamp, self._style.as_deleted(old)
+            else:
+                yield timestamp, old if old != line and len(_COPY.findall(old)) > len(_COPY.findall(line)) else line
+
+    def _current(self, chat: Chat, progress: Callable[[int], None]) -> Iterator[_Entry]:
         after = queries.BEGINNING
         while True:
             with self._archive.reading(self._grant) as view:
                 page = timeline.page(view, (chat.id,), _BATCH, after=after, newest_first=False)
             # Copying files needs no database, so it happens after the read has ended.
-            yield from (self._style.line(message, self._copies(view, message)) for message in page.messages)
+            for message in page.messages:
+                timestamp, line = self._style.line(message, self._copies(view, message))
+                yield (
+                    timestamp,
+                    line,
+                    message.guid,
+                    "unsent" if message.unsent_at or message.unsent_parts else "current",
+                )
             self.written += len(page.messages)
             progress(len(page.messages))
             if not page.has_more or page.edge is None:
                 return
             after = page.edge
 
-    def _since_deleted(self, chat: Chat, path: Path) -> Iterator[Line]:
+    def _saved(self, chat: Chat, path: Path) -> Iterator[_Entry]:
         if not path.exists():
             return
         with path.open("rb") as file:
@@ -102,9 +142,8 @@ class Export:
                 with self._archive.reading(self._grant) as view:
                     present = queries.ids_by_guid(view.reader, (guid for (_, guid), _ in known), (chat.id,))
                 for (timestamp, guid), line in known:
-                    if guid not in present:
-                        self.kept += 1
-                        yield timestamp, self._style.as_deleted(line)
+                    clean = line.removeprefix(codecs.BOM_UTF8).rstrip() + b"\n"
+                    yield timestamp, clean, guid, "saved" if guid in present else "deleted"
 
     def _copies(self, view: View, message: Message) -> dict[str, str]:
         copies = {}

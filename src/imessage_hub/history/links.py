@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from imessage_hub.apple import queries
+from imessage_hub.core import clock
 from imessage_hub.core.model import Message
 from imessage_hub.history.archive import View
 
 _URL = re.compile(r"https?://[^\s<>\"]+", re.IGNORECASE)
 _LONGEST_RUN = 8
+_SPLIT_WITHIN = clock.MINUTE
 
 
 def first_url(text: str | None) -> str | None:
@@ -41,9 +43,14 @@ def _belongs(row: Message, root: Message) -> bool:
     if not row.is_preview:
         return False
     urls = [first_url(row.text), *((row.link.original_url, row.link.url) if row.link else ())]
-    own = [url.lower().partition("://")[2].rstrip("/") for url in urls if url]
+    own = {_plain(url) for url in urls if url}
     # A link sent alone is a preview row too; the same link sent again is another message.
-    return not own or (not root.is_preview and any(url in (root.text or "").lower() for url in own))
+    is_same_send = not root.is_preview and row.date - root.date < _SPLIT_WITHIN
+    return not own or (is_same_send and not own.isdisjoint(map(_plain, _URL.findall(root.text or ""))))
+
+
+def _plain(url: str) -> str:
+    return url.lower().partition("://")[2].rstrip("/.,;:!?)]'’”…")
 
 
 def _same_sender(view: View, start: Message, *, newest_first: bool) -> Iterator[Message]:

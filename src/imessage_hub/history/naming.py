@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from imessage_hub.apple import queries
 from imessage_hub.core.addresses import canonical, kind_of
 from imessage_hub.core.errors import AmbiguousConversation, BadArgument, UnknownConversation
 from imessage_hub.core.model import Chat, Person
@@ -67,7 +68,10 @@ def named_groups(view: View, typed: str) -> list[Chat]:
     """By display name, or by an identifier such as `chat1234`."""
     directory = view.directory
     by_identifier = [chat for chat in view.chats(directory.by_identifier.get(typed.strip(), ())) if chat.is_group]
-    return by_identifier or view.chats(directory.by_name.get(fold_name(typed), ()))
+    groups = by_identifier or view.chats(directory.by_name.get(fold_name(typed), ()))
+    # Messages keeps an empty SMS row beside a group, and shows one conversation.
+    used = [chat for chat in groups if len(groups) == 1 or queries.highest_in(view.reader, [chat.id])]
+    return [chat for chat in groups if chat in used or all(chat.identifier != other.identifier for other in used)]
 
 
 def _people(view: View, typed: str, *, whole: bool) -> list[Person]:
@@ -93,7 +97,9 @@ def _meanings(view: View, typed: str, *, keep_chatless: bool) -> list[_Meaning]:
         return of(addresses_with(view, key))
     named: list[_Meaning] = [([chat], []) for chat in named_groups(view, typed)]
     sender_id = of([key]) if direct_chats(view, [key]) else []
-    return named + of_people(whole=True) + sender_id or of_people(whole=False)
+    exact = of_people(whole=True) + sender_id
+    # Any member can rename a group, so its name does not outrank someone's first name.
+    return named + (exact or of_people(whole=False))
 
 
 def _only(view: View, typed: str, meanings: list[_Meaning]) -> _Meaning:

@@ -56,13 +56,20 @@ class Arrivals(Struct):
     has_more: bool
 
 
-def arrivals(view: View, chats: Collection[int] | None, since: int, limit: int) -> Arrivals:
+def arrivals(
+    view: View, chats: Collection[int] | None, since: int, limit: int, dates: tuple[int, int] = queries.ANY_DATE
+) -> Arrivals:
     """The next `limit` raw rows after a poller's cursor. Each row comes once, late chat link or not."""
     chats = view.scope if chats is None else chats
-    ids = queries.arrived_after(view.reader, chats, since, view.archive.settled_up_to(view.reader), limit + 1)
-    rows = without_split_previews(view, view.load(ids[:limit], chats))
-    complete(view, rows)
-    return Arrivals(rows, max(ids[:limit], default=since), len(ids) > limit)
+    settled = view.archive.settled_up_to(view.reader)
+    while True:
+        ids = queries.arrived_after(view.reader, chats, since, settled, limit + 1, dates)
+        rows = without_split_previews(view, view.load(ids[:limit], chats))
+        since = max(ids[:limit], default=since)
+        # A poller that takes its cursor from the rows could never get past an empty answer.
+        if rows or len(ids) <= limit:
+            complete(view, rows)
+            return Arrivals(rows, since, len(ids) > limit)
 
 
 def newest_cursor(view: View, chats: Collection[int] | None) -> int | None:

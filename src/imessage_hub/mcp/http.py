@@ -36,6 +36,7 @@ class _Opening(msgspec.Struct):
     class Params(msgspec.Struct, rename="camel"):
         protocol_version: Any = None
 
+    id: Any = None
     method: Any = None
     params: Params | None = None
 
@@ -140,11 +141,13 @@ class McpOverHttp:
             body = await Request(scope, receive).body()
             receive = _replaying(body, receive)
             opening = _peek(body)
+            if refusal := _refusal(opening, headers):
+                await JSONResponse({"jsonrpc": "2.0", "id": opening.id, "error": refusal}, 400)(scope, receive, send)
+                return
             if opening.method == "initialize":
                 asked = opening.params and opening.params.protocol_version
                 version = asked if asked in HANDSHAKE_PROTOCOL_VERSIONS else LATEST_HANDSHAKE_VERSION
-                if headers.get("mcp-protocol-version") in HANDSHAKE_PROTOCOL_VERSIONS:
-                    del headers["mcp-protocol-version"]
+                del headers["mcp-protocol-version"]
             else:
                 manager = self._stateless
 
@@ -182,6 +185,17 @@ def _peek(body: bytes) -> _Opening:
         return msgspec.json.decode(body, type=_Opening)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return _Opening()  # the SDK words the error
+
+
+def _refusal(opening: _Opening, headers: Headers) -> dict[str, object] | None:
+    """The SDK checks these headers only on requests of the newest revision."""
+    version = headers.get("mcp-protocol-version")
+    if version and version not in SUPPORTED_PROTOCOL_VERSIONS and opening.method != "initialize":
+        data = {"supported": list(SUPPORTED_PROTOCOL_VERSIONS), "requested": version}
+        return {"code": -32022, "message": "Unsupported protocol version", "data": data}
+    if opening.method and headers.get("mcp-method", opening.method) != opening.method:
+        return {"code": -32020, "message": "The Mcp-Method header disagrees with the body"}
+    return None
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

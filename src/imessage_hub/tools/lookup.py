@@ -74,14 +74,14 @@ def search_contacts(call: Call) -> Reply:
     Param("handle", "string", "Name, phone or email", "contact recipient phone email"),
     params.ANY_CHAT,
     Param("since", "string", "Date"),
-    Param("until", "string", "Date"),
+    Param("until", "string", "Date, excluded"),
     Param("call_type", "string", "", "callType type", choices=calls.KINDS),
     params.limit(30, 100),
 )
 def get_call_history(call: Call) -> Reply:
     args = call.args
     after = clock.parse_moment(args["since"], "since") if args["since"] else -1
-    before = clock.parse_moment(args["until"], "until", end=True) if args["until"] else clock.FOREVER
+    before = clock.parse_moment(args["until"], "until") if args["until"] else clock.FOREVER
     with call.hub.archive.reading(call.grant) as view:
         addresses = {*naming.find_addresses(view, args["handle"])} if args["handle"] else set()
         addresses |= calls.members_of(view, naming.find_chats(view, args["chat"])) if args["chat"] else set()

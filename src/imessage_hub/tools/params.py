@@ -23,7 +23,7 @@ SINCE = Param(
 )
 BEFORE = Param("before_msg_id", "integer", "Page back from this msg_id", "beforeMsgId", least=1)
 LATER = Param("later_than_msg_id", "integer", "Page forward by date", least=1)
-PERIOD = (Param("from", "string", "2026-03-14, March, yesterday, 3d"), Param("to", "string", "Inclusive"))
+PERIOD = (Param("from", "string", "2026-03-14, March, yesterday, 3d"), Param("to", "string", "A day counts in full"))
 SHAPE = (
     Param("reactions", "string", "", "reaction_mode reactions_mode reactionsMode", choices=("attach", "separate")),
     Param("include_filtered", "boolean", "", "includeFiltered"),

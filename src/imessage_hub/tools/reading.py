@@ -30,10 +30,12 @@ _WINDOW = (params.FORMAT, *params.PERIOD, params.BEFORE, params.LATER, params.SI
 )
 def read_messages(call: Call) -> Reply:
     start, end = clock.parse_period(call.args["from"], call.args["to"])
-    days = call.args["days"] or (_DEFAULT_DAYS if end is None else None)
+    is_placed = end is not None or call.args["before_msg_id"] or call.args["later_than_msg_id"]
+    days = call.args["days"] or (None if is_placed else _DEFAULT_DAYS)
     if start is None and days:
         start = max(0, (end or clock.now()) - days * clock.DAY)
-    return _read(call, start, end, whole_period=True)
+    same_period = "" if call.args["days"] or call.args["from"] or not days else f"days={days} and "
+    return _read(call, start, end, whole_period=True, same_period=same_period)
 
 
 @tool(
@@ -47,7 +49,7 @@ def get_recent_messages(call: Call) -> Reply:
     return _read(call, *clock.parse_period(call.args["from"], call.args["to"]), whole_period=False)
 
 
-def _read(call: Call, start: int | None, end: int | None, *, whole_period: bool) -> Reply:
+def _read(call: Call, start: int | None, end: int | None, *, whole_period: bool, same_period: str = "") -> Reply:
     args = call.args
     since, limit = args["since_msg_id"], args["limit"]
     if since is not None and (args["before_msg_id"] or args["later_than_msg_id"]):
@@ -63,9 +65,9 @@ def _read(call: Call, start: int | None, end: int | None, *, whole_period: bool)
             before = min(before, timeline.position_of(view, args["before_msg_id"]))
         if since is None:
             listing, after, before = _by_date(call, view, ids, after, before, whole_period=whole_period)
+            listing.notes = [note.replace("with before_", f"with {same_period}before_") for note in listing.notes]
         else:
-            listing = _polled(view, timeline.arrivals(view, ids, since, limit), since)
-            listing.rows = [row for row in listing.rows if after < row.position < before]
+            listing = _polled(view, timeline.arrivals(view, ids, since, limit, (after[0], before[0])), since)
             after = max(after, *(row.position for row in view.load([since])), queries.BEGINNING)
         if args["include_calls"]:
             _add_calls(view, listing, chats, after, before)
@@ -88,12 +90,13 @@ def _by_date(
             which, name = ("later", "later_than_msg_id") if forward else ("earlier", "before_msg_id")
             listing.has_more = True
             listing.notes.append(f"There are {which} messages. Repeat the call with {name}={page.edge[1]}.")
-    elif whole_period:
-        listing.rows = sorted(
-            rows + timeline.tapbacks(view, ids, 5 * MOST_PER_READ, after, before), key=lambda row: row.position
-        )
+    if whole_period:
+        tapbacks = timeline.tapbacks(view, ids, 5 * MOST_PER_READ, after, before)
+        listing.rows = sorted(rows + tapbacks, key=lambda row: row.position)
         if not rows and call.is_compact:
             listing.notes.append("Nothing in this period. imessage_get_recent_messages shows the latest, however old.")
+    elif rows and after == queries.BEGINNING:
+        after = rows[0].position
     return listing, after, before
 
 

@@ -115,7 +115,8 @@ def _tapback(row: Message) -> str:
 def _remarks(message: Message, *, receipt: bool) -> Iterable[str]:
     if link := message.shown_link:
         url = None if (link.original_url or "\0") in (message.text or "") else link.url
-        yield " ".join(("link", *map(quoted, filter(None, (link.title, link.artist, link.site_name, url)))))
+        words = (link.title, (link.subtitle or "")[:120], link.artist, link.site_name, url)
+        yield " ".join(("link", *map(quoted, filter(None, words))))
     if message.thread_root:
         yield f"reply to {_reference(message.thread_root_id)}"
     elif message.target_guid:
