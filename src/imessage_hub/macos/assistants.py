@@ -53,6 +53,7 @@ def add_server(home: Path, assistant: Assistant, name: str, entry: dict[str, Any
 
 def _options(earlier: list[str], send: str | None) -> list[str]:
     options = [word for word in earlier[earlier.index("mcp") + 1 :] if word != "--demo"] if "mcp" in earlier else []
+    options = [piece for word in options for piece in (word.split("=", 1) if word.startswith("--send=") else [word])]
     if "--send" not in options[:-1]:
         return [*options, "--send", send or "ask"]
     place = options.index("--send") + 1

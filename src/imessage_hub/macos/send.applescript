@@ -13,20 +13,23 @@ on run argv
 			set end of theFiles to (POSIX file (item n of argv) as alias)
 		end repeat
 		tell application "Messages"
-			if theRoute is "chat" then
-				try
-					set theDestination to (get chat id theTarget)
-				on error number theNumber
-					-- A chat in chat.db can be missing from the live list.
-					if theNumber is not -1728 or theStandIn is "" then error number theNumber
-					set theDestination to (get participant theStandIn of account id theAccountId)
-				end try
-			else if theRoute is "sms" then
-				set theAccount to (get first account whose service type is SMS)
-				set theDestination to (get participant theTarget of theAccount)
-			else
-				set theDestination to (get participant theTarget of account id theAccountId)
-			end if
+			-- An unanswered permission prompt must end here, where nothing has been sent.
+			with timeout of 20 seconds
+				if theRoute is "chat" then
+					try
+						set theDestination to (get chat id theTarget)
+					on error number theNumber
+						-- A chat in chat.db can be missing from the live list.
+						if theNumber is not -1728 or theStandIn is "" then error number theNumber
+						set theDestination to (get participant theStandIn of account id theAccountId)
+					end try
+				else if theRoute is "sms" then
+					set theAccount to (get first account whose service type is SMS)
+					set theDestination to (get participant theTarget of theAccount)
+				else
+					set theDestination to (get participant theTarget of account id theAccountId)
+				end if
+			end timeout
 			set didBegin to "1"
 			if (count of theText) > 0 then send theText to theDestination
 			repeat with n from 1 to (count of theFiles)

@@ -78,7 +78,9 @@ def run(command: Command, *arguments: str, timeout: float, stdin: bytes = b"", i
         try:
             output, errors = child.communicate(stdin, timeout)
         except (subprocess.TimeoutExpired, OSError) as error:
-            with suppress(OSError):
+            output = getattr(error, "output", None) or b""
+            with suppress(OSError, subprocess.TimeoutExpired):
                 os.killpg(child.pid, signal.SIGKILL)
-            return Finished(None, getattr(error, "output", None) or b"", b"")
+                output = child.communicate(timeout=1)[0]  # its last words may say that it had begun
+            return Finished(None, output, b"")
     return Finished(child.returncode, output, errors)

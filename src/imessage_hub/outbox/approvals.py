@@ -52,6 +52,12 @@ class Approvals:
         if sum(proposal.client == grant.client for proposal in self.waiting()) >= _MAX_WAITING:
             raise RateLimited(f"{_MAX_WAITING} of this client's requests already wait for the owner.", 60)
 
+    def still_granted(self, asked_with: Grant) -> Grant:
+        grant = self._current_grant(asked_with)
+        if grant is None or grant.send == "never":
+            raise Forbidden("The client was revoked while this waited, so nothing was sent.")
+        return grant
+
     def url(self, request: Request) -> str | None:
         return f"{self.console_url}/approvals/{request.id}" if self.console_url and request.phase == "queued" else None
 
@@ -89,9 +95,7 @@ class Approvals:
             )
         proposal, asked_with, proceed = self._take(request_id)
         try:
-            grant = self._current_grant(asked_with)
-            if grant is None or grant.send == "never":
-                raise Forbidden("The client was revoked while this waited, so nothing was sent.")
+            grant = self.still_granted(asked_with)
             with changing(self._ledger.state, request_id) as request:
                 if request.phase != "queued":
                     raise _gone()

@@ -56,7 +56,7 @@ class Changer:
         subject = self._checked(grant, change)
         if subject.is_done:
             return Changed("unchanged", subject.chat, subject.message)
-        bridged = self._require_route(change, subject)
+        self._require_route(change, subject)
         if grant.send == "ask":
             self._approvals.require_room(grant)
         if dry_run:
@@ -67,7 +67,7 @@ class Changer:
         members = subject.chat.members
 
         def carry_out(now: Grant) -> Changed:
-            return self._carry_out(now, change, request.id, members, bridged=bridged)
+            return self._carry_out(now, change, request.id, members)
 
         if grant.send != "ask":
             return carry_out(grant)
@@ -121,9 +121,7 @@ class Changer:
             self._ledger.state.keyed_hash("content", f"{subject.chat.guid}\0{what}".encode()),
         )
 
-    def _carry_out(
-        self, grant: Grant, change: Change, request_id: str, members: tuple[Handle, ...], *, bridged: bool
-    ) -> Changed:
+    def _carry_out(self, grant: Grant, change: Change, request_id: str, members: tuple[Handle, ...]) -> Changed:
         def is_done() -> bool:
             with self._archive.checking(grant) as view:
                 return change.look(view).is_done
@@ -136,11 +134,13 @@ class Changer:
             with self._ledger.turns.take() as lock:
                 self._ledger.recover(holding_lock=True)
                 # Again, now that it is our turn: a tapback toggles, so acting twice would undo it.
-                subject = self._checked(grant, change)
+                subject = self._checked(self._approvals.still_granted(grant), change)
                 if {member.key for member in subject.chat.members} != {member.key for member in members}:
                     raise Conflict("The conversation's members changed meanwhile, so nothing was done.")
                 if not subject.is_done:
                     self._typing.end(lock)
+                    # imsg relaunches Messages if its bridge has gone since we looked.
+                    bridged = isinstance(change, Edit) and self._require_route(change, subject)
                     record("dispatching")
                     outcome = self._act(change, subject, is_done, lock, bridged=bridged)
                     if outcome.kind == "not_started":

@@ -66,6 +66,9 @@ class React:
         assert subject.message
         if subject.message.event or subject.message.unsent_at:
             raise BadContent("An event or an unsent message takes no tapback.", "message_id")
+        parts, own = subject.message.parts, [row.reaction for row in subject.message.reactions if row.from_me]
+        if self.tapback is None and parts and own and own[-1] and own[-1].part not in (None, parts[0].index):
+            raise Unsupported("This tapback is on a later part of the message, and can be removed only in Messages.")
         if self.tapback is None and self.current(subject.message) not in TAPBACKS:
             raise Unsupported("An emoji or sticker tapback can be removed only in Messages. Replace it with another.")
 

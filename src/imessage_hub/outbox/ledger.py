@@ -50,14 +50,24 @@ class Ledger:
         with self.state.transaction(durable=False) as db:
             earlier = _by_key(db, request.principal, key, fingerprint) if key else None
             if catch_repeats and not key:
-                recent = select(
-                    db, "created > ? AND principal = ?", clock.now() - WINDOW - APPROVAL_WAIT, request.principal
-                )
-                earlier = next((other for other in recent if _is_unfinished_twin(other, request)), None)
+                alike = "created > ? AND principal = ? AND instr(record, ?)"
+                recent = select(db, alike, clock.now() - clock.DAY, request.principal, request.content)
+                earlier = next((other for other in recent if self._is_unfinished_twin(other, request)), None)
             if earlier is None:
                 self._policy.count_write(db)
                 insert(db, request, key, fingerprint)
         return self._recovered(earlier) if earlier else request
+
+    def _is_unfinished_twin(self, earlier: Request, request: Request) -> bool:
+        """Its caller never learned that it went out, so the same call again is a retry and not a second message."""
+        other_group = earlier.action == request.action == "group_send" and earlier.chat != request.chat
+        if earlier.content != request.content or other_group or earlier.reported or earlier.phase == "failed":
+            return False
+        if not earlier.dispatched or clock.now() - earlier.dispatched < WINDOW:
+            return True
+        with self._archive.reading(OWNER) as view:  # a Mac that is offline holds a message for hours
+            matching.refresh_statuses(view, earlier)
+        return earlier.status == "sending"
 
     def fail(self, request_id: str, detail: str) -> Request:
         """For a request that provably never reached Messages."""
@@ -76,9 +86,12 @@ class Ledger:
         request = self._recovered(found[0])
         with suppress(DatabaseUnavailable):  # the stored state is still true, and a later poll can do better
             request = self.settle(request.id)[-1]
+        if grant.principal == request.principal:
+            self.mark_reported(request)
         return request
 
     def mark_reported(self, request: Request) -> None:
+        """Its own caller knows from here on how it ended, if it has."""
         if request.is_settled and not request.reported:
             with suppress(StateUnavailable), changing(self.state, request.id) as stored:
                 stored.reported = True
@@ -137,6 +150,7 @@ class Ledger:
         with self.state.transaction(durable=False) as db:
             for request in select(db, "open"):
                 age = clock.now() - request.created
+                request.may_fall_back &= not holding_lock
                 if request.phase == "dispatching" and holding_lock:
                     request.phase = "unknown" if request.pieces else "ambiguous"
                     request.detail = "The sender was interrupted after it began."
@@ -155,7 +169,7 @@ class Ledger:
             self.recover(holding_lock=lock is not None)
 
     def _recovered(self, request: Request) -> Request:
-        if request.phase not in ("queued", "reserved", "dispatching"):
+        if request.phase not in ("queued", "reserved", "dispatching") and not request.may_fall_back:
             return request
         self._recover_if_free()
         with self.state.transaction(durable=False) as db:
@@ -164,7 +178,7 @@ class Ledger:
     def _unstage(self, view: View, request: Request) -> None:
         """Messages may keep our copy as the attachment itself; then it stays."""
         transferring = any(piece.status == "sending" for piece in request.pieces)
-        if not request.staged or request.is_matching or request.phase in ("reserved", "dispatching"):
+        if not request.staged or request.is_matching or request.phase in ("queued", "reserved", "dispatching"):
             return
         doubtful = request.phase == "ambiguous" or transferring
         if doubtful and clock.now() - request.dispatched < (clock.DAY if transferring else WINDOW):
@@ -188,14 +202,6 @@ def _by_key(db: sqlite3.Connection, principal: str, key: str, fingerprint: str) 
     if found and found[1] != fingerprint:
         raise DuplicateRequest("This idempotency key belongs to a different message. Use one key for one send.")
     return select(db, "id = ?", found[0])[0] if found else None
-
-
-def _is_unfinished_twin(earlier: Request, request: Request) -> bool:
-    """Its caller never learned that it went out, so the same call again is a retry and not a second message."""
-    other_group = earlier.action == request.action == "group_send" and earlier.chat != request.chat
-    same = earlier.content == request.content and not other_group
-    in_window = not earlier.dispatched or clock.now() - earlier.dispatched < WINDOW
-    return same and in_window and not earlier.reported and earlier.phase != "failed"
 
 
 def _is_alive(pid: int) -> bool:

@@ -3,6 +3,7 @@
 import sqlite3
 import unicodedata
 from collections.abc import Sequence
+from itertools import pairwise
 
 from imessage_hub.apple import queries
 from imessage_hub.core import clock
@@ -10,6 +11,7 @@ from imessage_hub.core.model import Attachment, Message
 from imessage_hub.core.state import State
 from imessage_hub.history.archive import View
 from imessage_hub.history.attachments import shown_files
+from imessage_hub.history.links import root_of
 from imessage_hub.outbox.request import WINDOW, Piece, Request, Status
 
 _CLOCK_SLACK = clock.MINUTE
@@ -36,7 +38,7 @@ def match_all(view: View, state: State, db: sqlite3.Connection, requests: Sequen
         request = waiting.pop()
         twins = sum(other.recipients == request.recipients and other.content == request.content for other in waiting)
         try:
-            _match(view, state, db, request, twins)
+            _match(view, state, db, request, twins, {piece.hash for other in waiting for piece in other.pieces})
             if request.is_matching and clock.now() > request.dispatched + WINDOW + _CLOCK_SLACK:
                 raise _Conflict("Messages showed no matching row within 10 minutes.")
         except _Conflict as conflict:
@@ -44,7 +46,8 @@ def match_all(view: View, state: State, db: sqlite3.Connection, requests: Sequen
                 request.phase, request.detail = ("ambiguous", f"{conflict} Look in Messages before sending again.")
 
 
-def _match(view: View, state: State, db: sqlite3.Connection, request: Request, twins: int) -> None:
+def _match(view: View, state: State, db: sqlite3.Connection, request: Request, twins: int, awaited: set[str]) -> None:
+    """`awaited` are the hashes that earlier requests still wait for."""
     # After a restore the checkpoint means nothing, and only the date is left to go by.
     same_file = view.reader.identity == request.database
     earliest = request.dispatched - (WINDOW if same_file else 0)
@@ -56,10 +59,12 @@ def _match(view: View, state: State, db: sqlite3.Connection, request: Request, t
         row
         for row in view.load(ids)
         if _is_in_destination(row, request) and not db.execute(claim, (row.guid, request.id)).fetchone()
+        if not root_of(view, row)
     ]
     for piece in request.pieces:
         if piece.message is None:
-            found = _text_row(state, rows, piece) if piece.media_id is None else _file_rows(state, rows, request, piece)
+            is_text = piece.media_id is None
+            found = _text_row(state, rows, piece) if is_text else _file_rows(state, rows, request, piece, awaited)
             in_thread = [(row, file) for row, file in found if row.thread_root == request.thread_root]
             if len(in_thread) > twins + _alike(request, piece):
                 raise _Conflict("Several rows match this request.")
@@ -99,25 +104,29 @@ def _text_row(state: State, rows: list[Message], piece: Piece) -> _Found:
     def sent_text(row: Message) -> str:
         return row.revisions[0].text if row.revisions else row.text or ""
 
-    return [(row, None) for row in rows if text_hash(state, sent_text(row)) == piece.hash]
+    whole = [row for row in rows if text_hash(state, sent_text(row)) == piece.hash]
+    # Messages gives a link at either end of a text a row of its own.
+    split = (
+        first
+        for first, second in pairwise(rows)
+        if first.is_preview or second.is_preview
+        if any(text_hash(state, f"{first.text}{gap}{second.text}") == piece.hash for gap in (" ", "\n", "\n\n"))
+    )
+    return [(row, None) for row in whole or split]
 
 
-def _file_rows(state: State, rows: list[Message], request: Request, piece: Piece) -> _Found:
+def _file_rows(state: State, rows: list[Message], request: Request, piece: Piece, awaited: set[str]) -> _Found:
     used = {other.attachment for other in request.pieces}
     everything = [(row, file) for row in rows for file in shown_files(row)]
     named = [
         (row, file) for row, file in everything if file.guid not in used and text_hash(state, file.name) == piece.hash
     ]
     if named:
-        return [
-            *(
-                [(row, file) for row, file in named if (file.mime_type, file.size) == (piece.mime_type, piece.size)]
-                or named
-            )
-        ]
+        exact = [(row, file) for row, file in named if (file.mime_type, file.size) == (piece.mime_type, piece.size)]
+        return list(exact or named)
     # Messages may rename and resize a file. Then only its place and type identify it.
     asked = [other for other in request.pieces if other.media_id]
-    with_files = [row for row in rows if shown_files(row)]
+    with_files = [row for row in rows if shown_files(row) and awaited.isdisjoint(content_hashes(state, row))]
     holders = [row for row in with_files if row.guid == request.pieces[0].message] or with_files
     if len(holders) == 1 and len(shown_files(holders[0])) == len(asked):
         file = shown_files(holders[0])[next(place for place, other in enumerate(asked) if other is piece)]

@@ -8,7 +8,10 @@ from imessage_hub.apple import queries
 from imessage_hub.core.grant import OWNER
 from imessage_hub.core.model import Chat, Handle, Message
 from imessage_hub.core.text import fold_name
+from imessage_hub.history import timeline
 from imessage_hub.history.archive import Archive, View
+from imessage_hub.history.naming import direct_chats
+from imessage_hub.history.people import addresses_with
 from imessage_hub.macos.window.job import Bubble, Job, Party, Title
 
 _NEARBY = 500
@@ -28,8 +31,11 @@ def chat_job(archive: Archive, action: Any, chat: Chat, target: Message | None =
     """With the owner's eyes: the window shows every chat and every code, whatever the caller may see."""
     title = Title(chat.display_name, _parties(chat.members))
     with archive.reading(OWNER) as view:
-        unique = not any(_could_pass_for(other, chat, title) for other in view.chats(view.chat_ids()))
-        bubble = _bubble(view, view.load([target.id])[0]) if target else None
+        # Messages may show all of one person's direct chats as one.
+        theirs = [] if chat.is_group else direct_chats(view, addresses_with(view, chat.members[0].key))
+        same = {chat.id, *(other.id for other in theirs)}
+        unique = not any(_could_pass_for(other, title) for other in view.chats(view.chat_ids()) if other.id not in same)
+        bubble = _bubble(view, timeline.find(view, target.id), same) if target else None
     query = (
         f"groupid={quote(chat.guid.split(';', 2)[-1], '')}"
         if chat.is_group
@@ -38,10 +44,7 @@ def chat_job(archive: Archive, action: Any, chat: Chat, target: Message | None =
     return Job(action, title, unique, query, bubble, **details)
 
 
-def _could_pass_for(other: Chat, chat: Chat, title: Title) -> bool:
-    keys = [member.key for member in other.members]
-    if other.id == chat.id or (not other.is_group and not chat.is_group and keys == [chat.members[0].key]):
-        return False
+def _could_pass_for(other: Chat, title: Title) -> bool:
     first_names = ", ".join((member.name or member.address).partition(" ")[0] for member in other.members)
     return title.fits(other.title) or (other.is_group and not other.display_name and title.fits(first_names))
 
@@ -53,16 +56,14 @@ def _shown_text(message: Message) -> str | None:
     return message.parts[0].text.strip() or None if message.parts else message.text
 
 
-def _bubble(view: View, message: Message) -> Bubble:
+def _bubble(view: View, message: Message, chats: set[int]) -> Bubble:
     text = _shown_text(message)
-    chats = view.directory.direct_by_address.get(message.chat.members[0].key, []) if not message.chat.is_group else []
-    places = queries.positions(view.reader, chats or [message.chat.id], _NEARBY + 1)
-    others = (row for row in view.load(place[1] for place in places) if row.id != message.id)
-    unique = (
-        bool(text)
-        and len(places) <= _NEARBY
-        and all(fold_name(_shown_text(row) or "") != fold_name(text or "") for row in others)
-    )
+    places = queries.positions(view.reader, chats, _NEARBY + 1)
+    others = [row for row in view.load(place[1] for place in places) if row.id != message.id]
+    unlike = [row for row in others if fold_name(_shown_text(row) or "") != fold_name(text or "")]
+    unique = bool(text) and len(places) <= _NEARBY and len(unlike) == len(others)
+    plain = (row for row in unlike if _shown_text(row) and len(row.parts or ()) <= 1)
+    detour = next((row.guid for row in plain if row.chat.id == message.chat.id), None)
     needs_part = not text or not any(map(str.isalnum, text)) or len(message.parts or ()) > 1
     part = (message.parts[0].index if message.parts else 0) if needs_part else None
-    return Bubble(message.guid, part, text, message.thread_root is not None, unique)
+    return Bubble(message.guid, part, text, message.thread_root is not None, unique, detour)

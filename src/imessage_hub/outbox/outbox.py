@@ -54,8 +54,6 @@ class Outbox:
         self.changer = Changer(archive, ledger, policy, self.approvals, self.typing)
 
     def receipt(self, request: Request) -> Receipt:
-        """For the request's own caller, who from here on knows how it ended, if it has."""
-        self.ledger.mark_reported(request)
         return receipt(request, self.approvals.url(request))
 
     def tidy(self) -> None:

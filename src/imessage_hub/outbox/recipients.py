@@ -52,13 +52,13 @@ def resolve(view: View, typed: str) -> Destination:
     if typed.lower().startswith("chat:") or ";-;" in typed or ";+;" in typed:
         raise UnknownConversation("No conversation has this id. List conversations to find it.")
     groups = [] if is_address else naming.named_groups(view, typed)
-    if len(groups) == 1 and not _people(view, typed):
+    if len(groups) == 1 and not _namesakes(view, typed) and not view.contacts.problem:
         return of_chat(groups[0])
     recipient = _handle(view, typed, "destination", groups)
     chats = naming.direct_chats(view, [recipient.key])
     if not chats and view.grant.chats is not None and recipient.key not in view.grant.chats:
         raise _outside_grant()
-    return Destination(most_recent(view, chats) if chats else None, (recipient,), by_address=True)
+    return Destination(_working_chat(view, chats) if chats else None, (recipient,), by_address=True)
 
 
 def resolve_group(view: View, typed: Sequence[str]) -> tuple[Handle, ...]:
@@ -78,6 +78,19 @@ def existing_group(view: View, recipients: tuple[Handle, ...]) -> Destination:
     if not chats and view.grant.chats is not None:
         raise _outside_grant()
     return of_chat(chats[0]) if chats else Destination(None, recipients)
+
+
+def _working_chat(view: View, chats: list[Chat]) -> Chat:
+    """One failed iMessage must not outweigh a history of SMS."""
+    places = queries.positions(view.reader, [chat.id for chat in chats], 10) if len(chats) > 1 else []
+    worked = (row.chat for row in view.load(place[1] for place in places) if not row.error)
+    return next(worked, None) or most_recent(view, chats)
+
+
+def _namesakes(view: View, typed: str) -> list[Person]:
+    """Any member can rename a group, so even a first name is a rival to it."""
+    found = view.contacts.named(typed) or view.contacts.partly_named(typed)
+    return [person for person in found if addresses_of(view, person)]
 
 
 def _outside_grant() -> UnknownConversation:
@@ -107,9 +120,9 @@ def _handle(view: View, typed: str, field: str, groups: Sequence[Chat] = ()) -> 
 
 
 def _address_by_name(view: View, typed: str, field: str, groups: Sequence[Chat]) -> str:
-    people = _people(view, typed)
+    people = _namesakes(view, typed) if groups else _people(view, typed)
     if view.contacts.problem:  # a namesake could be in the part that cannot be read
-        raise UnresolvedName(f"{view.contacts.problem} Until then, use an address.", field)
+        raise UnresolvedName(f"{view.contacts.problem} Until then, use an address or a chat id.", field)
     if not people and not groups:
         raise UnresolvedName(f"No contact has the whole name {quoted(typed[:80])}.{naming.near(view, typed)}", field)
     if groups or len(people) > 1:

@@ -60,6 +60,8 @@ class Request(Struct):
     driver: str | None = None
     detail: str | None = None
     staged: bool = False
+    may_fall_back: bool = False
+    """A failure is not final yet: its sender may still try SMS."""
     reported: bool = False
     """The caller has been told how it ended."""
 
@@ -70,7 +72,8 @@ class Request(Struct):
 
     @property
     def is_open(self) -> bool:
-        return self.phase in ("queued", "reserved", "dispatching") or self.is_matching or self.staged
+        in_hand = self.phase in ("queued", "reserved", "dispatching") or self.may_fall_back
+        return in_hand or self.is_matching or self.staged
 
     @property
     def correlation(self) -> Correlation:
@@ -85,7 +88,7 @@ class Request(Struct):
     def status(self) -> Status:
         statuses = {piece.status for piece in self.pieces}
         if self.phase == "failed" or "failed" in statuses:
-            return "failed"
+            return "sending" if self.may_fall_back and self.phase != "failed" else "failed"
         if self.phase in ("queued", "applied"):
             return "queued" if self.phase == "queued" else "sent"
         if self.phase in ("reserved", "dispatching"):

@@ -3,6 +3,7 @@
 import os
 import secrets
 import threading
+import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,7 +16,7 @@ from imessage_hub.core.addresses import kind_of
 from imessage_hub.core.errors import BadArgument, Conflict, HubError, ResultUnknown, SenderUnavailable, StateUnavailable
 from imessage_hub.core.grant import OWNER, Grant
 from imessage_hub.history.archive import Archive
-from imessage_hub.macos import applescript, imsg
+from imessage_hub.macos import applescript, imsg, permissions
 from imessage_hub.macos.outcome import Outcome
 from imessage_hub.macos.window import job as window
 from imessage_hub.outbox import files, onscreen
@@ -30,6 +31,8 @@ from imessage_hub.outbox.typing import Typing
 from imessage_hub.outbox.uploads import Uploads
 
 _CONFIRM_SECONDS = 3
+_CALLER_PATIENCE = 4
+"""Seconds after which a caller may have timed out, and so never hears the answer."""
 _PREVIEW_LIFETIME = 10 * clock.MINUTE
 _MAX_PREVIEWS = 200
 
@@ -63,6 +66,8 @@ class Sender:
             return self._replan(grant, self._previewed(grant, draft, use=False)), draft
         plan = self._plan(grant, draft)
         self._policy.check_rate()
+        if plan.route in ("chat", "address") and permissions.check(self._policy.mac, "automation") == "not_granted":
+            raise SenderUnavailable(permissions.cure("automation"))
         token = f"cf_{secrets.token_hex(8)}"
         with self._previews_lock:
             kept = [entry for entry in self._previews.items() if entry[1].expires > clock.now()][-_MAX_PREVIEWS:]
@@ -79,6 +84,15 @@ class Sender:
         catch_repeats: bool = False,
     ) -> tuple[Request, bool]:
         """Takes a draft or a preview's token. Returns the request, and whether it is an earlier one."""
+        started = time.monotonic()
+        request, is_earlier = self._send(grant, draft, key, request_id, catch_repeats=catch_repeats)
+        if time.monotonic() - started < _CALLER_PATIENCE * self._policy.mac.patience:
+            self._ledger.mark_reported(request)
+        return request, is_earlier
+
+    def _send(
+        self, grant: Grant, draft: Draft | str, key: str | None, request_id: str | None, *, catch_repeats: bool
+    ) -> tuple[Request, bool]:
         grant.require_write()
         hashed = key_hash(key)
         if isinstance(draft, Draft):
@@ -99,7 +113,7 @@ class Sender:
         if request is not fresh:
             return request, True
         if grant.send != "ask":
-            return self._carry_out(request.id, plan), False
+            return self._carry_out(grant, request.id, pinned), False
         about = (plan.reply_to.text or "(an attachment)") if plan.reply_to else None
         proposal = Proposal(
             request.id,
@@ -112,22 +126,22 @@ class Sender:
             plan.files,
             about,
         )
-        self._approvals.hold(grant, proposal, lambda now: self._carry_out(request.id, self._replan(now, pinned)))
+        self._approvals.hold(grant, proposal, lambda now: self._carry_out(now, request.id, pinned))
         return request, False
 
-    def _plan(self, grant: Grant, draft: Draft) -> Plan:
+    def _plan(self, grant: Grant, draft: Draft, *, needs_room: bool = True) -> Plan:
         grant.require_write()
         draft.check_shape()
         with self._archive.checking(grant) as view:
             plan = make_plan(view, self._policy, self._uploads, draft)
-        if grant.send == "ask":
+        if grant.send == "ask" and needs_room:
             self._approvals.require_room(grant)
         return plan
 
-    def _replan(self, grant: Grant, pinned: Pinned) -> Plan:
-        plan = self._plan(grant, pinned.draft)
+    def _replan(self, grant: Grant, pinned: Pinned, *, needs_room: bool = True) -> Plan:
+        plan = self._plan(grant, pinned.draft, needs_room=needs_room)
         if plan.signature() != pinned.signature:
-            raise Conflict("The recipients or a file changed since this was shown, so nothing was sent. Start again.")
+            raise Conflict("The recipients or a file changed since this was checked, so nothing was sent. Start again.")
         return plan
 
     def _previewed(self, grant: Grant, token: str, *, use: bool) -> Pinned:
@@ -162,18 +176,22 @@ class Sender:
             staged=bool(plan.files),
         )
 
-    def _carry_out(self, request_id: str, plan: Plan) -> Request:
+    def _carry_out(self, grant: Grant, request_id: str, pinned: Pinned) -> Request:
         began = False
         try:
             with self._ledger.turns.take() as lock:
                 self._ledger.recover(holding_lock=True)
                 self._typing.end(lock)
+                # Again, now that it is our turn: the client, the allowlist or a group may have changed.
+                plan = self._replan(self._approvals.still_granted(grant), pinned, needs_room=False)
                 driver, act = self._driver(plan, files.stage(self._archive.settings, request_id, plan.files), lock)
-                self._checkpoint(request_id, driver, plan.account if plan.route in ("address", "group") else None)
+                self._checkpoint(request_id, driver, plan)
                 began = True
                 request = self._conclude(request_id, act())
-                if request.status == "failed" and _may_try_sms(plan):
-                    request = self._retry_as_sms(request, plan, lock)
+                if request.may_fall_back:
+                    self._retry_as_sms(request, plan, lock)
+                    with changing(self._state, request_id) as request:
+                        request.may_fall_back = False
                 return request
         except (HubError, OSError) as error:
             if began and isinstance(error, StateUnavailable):
@@ -188,6 +206,10 @@ class Sender:
             refusal.request_id = request_id
             self._ledger.fail(request_id, refusal.message)
             raise refusal from None
+        except Exception:
+            if not began:
+                self._ledger.fail(request_id, "An internal error stopped this request, and nothing was sent.")
+            raise
 
     def _driver(
         self, plan: Plan, staged: list[str], lock: int, *, sms: bool = False
@@ -212,7 +234,7 @@ class Sender:
             return "imsg", lambda: imsg.send(mac, order, lock)
         return "AppleScript", lambda: applescript.send(mac, order, lock)
 
-    def _checkpoint(self, request_id: str, driver: str, account: str | None, *, again: bool = False) -> None:
+    def _checkpoint(self, request_id: str, driver: str, plan: Plan, *, again: bool = False) -> None:
         """The one durable write of a send: once it is on disk, no crash can lead to a second dispatch."""
         self._ledger.settle()
         with self._archive.reading(OWNER) as view:
@@ -220,7 +242,9 @@ class Sender:
         with changing(self._state, request_id, durable=True) as request:
             if request.phase != "reserved" and not again:
                 raise SenderUnavailable("This request waited too long for its turn, so nothing was sent.")
-            request.phase, request.driver, request.account = "dispatching", driver, account
+            request.phase, request.driver = "dispatching", driver
+            request.account = plan.account if plan.route in ("address", "group") and not again else None
+            request.may_fall_back = _may_try_sms(plan) and not again
             request.checkpoint, request.database, request.dispatched = checkpoint, database, clock.now()
             request.pieces = [
                 Piece(piece.hash, piece.media_id, piece.mime_type, piece.size) for piece in request.pieces
@@ -246,31 +270,28 @@ class Sender:
         def settled() -> bool:
             nonlocal request
             request = self._ledger.settle(request_id)[-1]
-            return request.is_settled or request.phase == "ambiguous"
+            has_failed = all(piece.status == "failed" for piece in request.pieces)
+            return request.is_settled or has_failed or request.phase == "ambiguous"
 
         wait_for_rows(self._archive.db, _CONFIRM_SECONDS * self._policy.mac.patience, settled)
         return request
 
-    def _retry_as_sms(self, failed: Request, plan: Plan, lock: int) -> Request:
+    def _retry_as_sms(self, first: Request, plan: Plan, lock: int) -> None:
         """Only when chat.db proves that the iMessage never left."""
         with self._archive.reading(OWNER) as view:
-            row = view.load_guid(failed.pieces[0].message or "")
+            row = view.load_guid(first.pieces[0].message or "")
         if row is None or not row.error or row.is_sent or row.is_delivered or row.service != "iMessage":
-            return failed
+            return
         driver, act = self._driver(plan, [], lock, sms=True)
-        self._checkpoint(failed.id, driver, None, again=True)
+        self._checkpoint(first.id, driver, plan, again=True)
         outcome = act()
         if outcome.kind != "not_started":
-            return self._conclude(failed.id, outcome)
-        with changing(self._state, failed.id) as request:
-            request.phase, request.pieces, request.chat, request.service = (
-                "accepted",
-                failed.pieces,
-                failed.chat,
-                failed.service,
-            )
+            self._conclude(first.id, outcome)
+            return
+        with changing(self._state, first.id) as request:
+            request.phase, request.pieces = "accepted", first.pieces
+            request.chat, request.service = first.chat, first.service
             request.detail = "This number is not on iMessage, and SMS needs Text Message Forwarding from an iPhone."
-        return request
 
 
 def _pin(grant: Grant, draft: Draft, plan: Plan) -> Pinned:

@@ -103,7 +103,8 @@ class SimulatedDesktop:
                 self.show_chat(0)
                 state.addressing = query["addresses"].split(",")
             elif "message-guid" not in query:
-                self.show_chat(naming.find_chats(view, query.get("address") or query["groupid"])[0].id)
+                chats = naming.direct_chats(view, [query["address"]]) if "address" in query else []
+                self.show_chat((chats or naming.find_chats(view, query["groupid"]))[0].id)
             elif message := view.load_guid(query["message-guid"].rpartition("/")[2]):
                 self.show_chat(message.chat.id)
                 if "overlay" in query:

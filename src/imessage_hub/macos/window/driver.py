@@ -22,6 +22,7 @@ _DIRECT_ACTIONS = tuple(
 )
 _TYPING = " "
 _MOVED = "The Messages window changed midway, so nothing was done."
+_UNCERTAIN = "Messages did not show this message for certain, so nothing was done."
 _DRAFT = Doubt("This conversation has an unsent draft, which was left as it is. Send or clear it first.", "draft")
 
 
@@ -32,6 +33,8 @@ def drive(desktop: Desktop, job: Job, announce: Callable[[], None]) -> Outcome:
             raise Doubt("", "permission")
         if desktop.is_locked():
             raise Doubt("The Mac's screen is locked, and this needs Messages' window. Unlock it and try again.")
+        if driver.screen.button("editing.confirm.button"):  # any link would discard it
+            raise Doubt("A message is being edited in Messages. Finish that first.", "draft")
         getattr(driver, job.action)()
     except Doubt as doubt:
         return Outcome("unknown" if driver.committed else "not_started", doubt.detail, doubt.cause)
@@ -63,10 +66,9 @@ class _Driver:
 
     def reply(self) -> None:
         with self._bubble(overlay=True) as bubble:
-            if not self.screen.in_reply_mode():
+            if not self.screen.reply_view():
                 self._perform(bubble, "Messages offers no reply to this message.", "balloon.message.reply")
-            self.screen.wait(self.screen.in_reply_mode, "Messages did not open the reply view.")
-            view = self.screen.transcript(replies=True)
+            view = self.screen.wait(self.screen.reply_view, "Messages did not open the reply view.")
             self._compose(lambda: self.screen.transcript(replies=True) == view and self._in_chat())
 
     def react(self) -> None:
@@ -87,8 +89,6 @@ class _Driver:
     def edit(self) -> None:
         screen, desktop = self.screen, self.desktop
         with self._bubble(overlay=False) as bubble:
-            if screen.button("editing.confirm.button"):
-                raise Doubt("Another message is being edited in Messages. Finish that first.", "draft")
             if screen.action(bubble, "edit.button"):
                 self._perform(bubble, _MOVED, "edit.button")
             else:
@@ -103,7 +103,7 @@ class _Driver:
                 desktop.set(field, "AXValue", self.job.text)
                 self._press_return(field, self.job.text, self._in_chat)
                 screen.wait(lambda: not screen.button("editing.confirm.button"), "The edit stayed open.")
-            except Doubt:
+            except (Doubt, Unanswered):
                 if self._edit_field() == field and (cancel := screen.button("editing.reject.button")):
                     desktop.perform(cancel, "AXPress")
                 raise
@@ -126,15 +126,17 @@ class _Driver:
             raise Doubt("A new message is already being addressed in Messages. Finish or close it first.", "draft")
         self._open(self.job.chat_query)
         self.desktop.sleep(3)  # for the addresses to resolve
-        self.screen.wait(as_asked, "Messages did not show exactly these recipients.")
+        self.screen.wait(as_asked, "Messages did not show exactly these recipients. Close its new message.")
         self._compose(as_asked)
 
     def open(self) -> None:
         if not self.job.title_is_unique:
             raise Doubt("Another conversation has the same title, and the window cannot tell them apart.")
-        if not self._in_chat():
-            self._open(self.job.chat_query)
-            self.screen.wait(self._in_chat, "Messages did not open this conversation.")
+        was_there = self._in_chat()
+        self._open(self.job.chat_query)
+        if was_there:  # a person's other chat has the same title, so the switch does not show
+            self.desktop.sleep(0.5)
+        self.screen.wait(self._in_chat, "Messages did not open this conversation.")
 
     def mark_read(self) -> None:
         """A toggle: the caller has opened the chat, and seen in chat.db that it is still unread."""
@@ -203,6 +205,9 @@ class _Driver:
         """What was on screen before our link proves nothing, unless no other bubble could look the same."""
         screen = self.screen
         stale = None if target.is_unique and self.job.title_is_unique else screen.selected_bubble()
+        if stale is not None and target.detour and (not target.text or screen.reads(stale, target.text)):
+            self._open(f"message-guid={quote(target.detour, ':/')}")
+            stale = screen.wait(lambda: (now := screen.selected_bubble()) != stale and now, _UNCERTAIN)
         guid = target.guid if target.part is None else f"p:{target.part}/{target.guid}"
         self._open(f"message-guid={quote(guid, ':/')}{'&overlay=1' if overlay else ''}")
 
@@ -216,7 +221,7 @@ class _Driver:
                 return None
             return bubble if self._in_chat() else None
 
-        return screen.wait(look, "Messages did not show this message for certain, so nothing was done.")
+        return screen.wait(look, _UNCERTAIN)
 
     def _picker_button(self, place: int) -> Element | None:
         screen = self.screen
@@ -259,15 +264,15 @@ class _Driver:
 
     def _compose(self, in_place: Callable[[], bool]) -> None:
         composer = self._empty_composer(in_place)
-        self.desktop.set(composer, "AXValue", self.job.text)
         try:
+            self.desktop.set(composer, "AXValue", self.job.text)
             for path in self.job.files:
                 self._paste(composer, path, in_place)
             written = self.screen.text(composer, "AXValue")
             self._require(lambda: self._is_ours(written, self.job.text))
             self._press_return(composer, written, in_place)
-        except Doubt:
-            with suppress(Doubt):
+        except (Doubt, Unanswered):
+            with suppress(Doubt, Unanswered):
                 if self.job.action != "group" and not self._in_chat():
                     self.open()  # our text stayed behind as a draft there
                 self._erase(self.job.text)

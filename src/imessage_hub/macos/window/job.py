@@ -75,6 +75,8 @@ class Bubble(Struct):
     is_reply: bool
     is_unique: bool
     """No other message in the chat reads the same."""
+    detour: str | None = None
+    """The GUID of a message that reads differently, to move a selection that is left from earlier."""
 
 
 class Job(Struct):

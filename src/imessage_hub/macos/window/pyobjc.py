@@ -12,11 +12,13 @@ import ApplicationServices
 import Foundation
 import Quartz
 
-from imessage_hub.macos.window.desktop import ClipboardItems, Element, Unanswered
+from imessage_hub.macos.window.desktop import ClipboardItems, Element, U, Unanswered, V
 from imessage_hub.macos.window.driver import main
+from imessage_hub.macos.window.screen import Doubt
 
 _BUNDLE = "com.apple.MobileSMS"
 _CANNOT_COMPLETE = -25204
+_LETTER_KEYS = 51
 _ANY_EVENT = int.from_bytes(b"****")
 
 
@@ -26,6 +28,8 @@ class MacDesktop:
     def __init__(self) -> None:
         self.version = int(platform.mac_ver()[0].partition(".")[0])
         self._pid = 0
+        # Set on the system-wide element, a timeout holds for every element in this process.
+        ApplicationServices.AXUIElementSetMessagingTimeout(ApplicationServices.AXUIElementCreateSystemWide(), 2.0)
 
     def now(self) -> float:
         return time.monotonic()
@@ -73,7 +77,6 @@ class MacDesktop:
             running[0].unhide()
         self._pid = running[0].processIdentifier()
         element: Element = ApplicationServices.AXUIElementCreateApplication(self._pid)
-        ApplicationServices.AXUIElementSetMessagingTimeout(element, 2.0)
         return element
 
     def get(self, element: Element, attribute: str) -> object:
@@ -97,6 +100,7 @@ class MacDesktop:
     def press(self, key: int, *, command: bool = False, shift: bool = False) -> None:
         flags = command * Quartz.kCGEventFlagMaskCommand | shift * Quartz.kCGEventFlagMaskShift
         source = Quartz.CGEventSourceCreate(Quartz.kCGEventSourceStateHIDSystemState)
+        key = _key_in_layout(key)
         release = [(False, 0)] if flags and self.version >= 15 else []  # or the modifiers stick
         for is_down, held in [(True, flags), (False, flags), *release]:
             event = Quartz.CGEventCreateKeyboardEvent(source, key, is_down)
@@ -120,6 +124,20 @@ class MacDesktop:
             for kind, data in item.items():
                 target.setData_forType_(data, kind)
         _write_clipboard(objects)
+
+
+def _key_in_layout(key: int) -> int:
+    """Key codes are places on a QWERTY keyboard, where Dvorak has other letters."""
+
+    def letter(code: int) -> str:
+        event = AppKit.NSEvent.eventWithCGEvent_(Quartz.CGEventCreateKeyboardEvent(None, code, True))
+        return str(event.charactersByApplyingModifiers_(AppKit.NSEventModifierFlagCommand) or "").lower()
+
+    wanted = {V: "v", U: "u"}.get(key)
+    found = next((code for code in (key, *range(_LETTER_KEYS)) if letter(code) == wanted), None) if wanted else key
+    if found is None:
+        raise Doubt(f"This keyboard layout has no key for Command-{wanted}. Switch to another one.")
+    return found
 
 
 def _check(error: int) -> None:

@@ -2,10 +2,11 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Literal, TypeVar
 
 from imessage_hub.core.text import fold_name
-from imessage_hub.macos.window.desktop import Desktop, Element
+from imessage_hub.macos.window.desktop import Desktop, Element, Unanswered
 from imessage_hub.macos.window.job import CHILD_SECONDS
 from imessage_hub.macos.window.labels import Labels
 
@@ -32,11 +33,13 @@ class Screen:
 
     def wait(self, look: Callable[[], T | None], failure: str, seconds: float = 8) -> T:
         end = min(self.desktop.now() + seconds, self.deadline)
-        while not (found := look()):
+        while True:
+            with suppress(Unanswered):  # Messages answers nothing while it launches
+                if found := look():
+                    return found
             if self.desktop.now() >= end:
                 raise Doubt(failure)
             self.desktop.sleep(0.1)
-        return found
 
     def text(self, element: Element | None, attribute: str) -> str:
         value = None if element is None else self.desktop.get(element, attribute)
@@ -85,9 +88,11 @@ class Screen:
     def composer(self) -> Element | None:
         return self.named("messageBodyField")
 
-    def in_reply_mode(self) -> bool:
+    def reply_view(self) -> Element | None:
+        """Only once the text field belongs to it too."""
         placeholder = self.text(self.composer(), "AXPlaceholderValue")
-        return bool(placeholder) and not self.labels.is_one_of(placeholder, *_ORDINARY_PLACEHOLDERS)
+        is_ordinary = not placeholder or self.labels.is_one_of(placeholder, *_ORDINARY_PLACEHOLDERS)
+        return None if is_ordinary else self.transcript(replies=True)
 
     def transcript(self, *, replies: bool) -> Element | None:
         """The reply view has the ordinary transcript's identifier, and differs only in its description."""
