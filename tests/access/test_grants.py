@@ -222,7 +222,22 @@ def test_a_session_belongs_to_its_opener(world, api):
     assert world.client(api).get("/mcp", headers={"Mcp-Session-Id": session}).status_code == 404
 
 
-@pytest.mark.parametrize("code", ["482913", "482-913", "48 29 13", "G-482913", "4829", "X7K2PQ"])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "482913",
+        "482-913",
+        "48 29 13",
+        "G-482913",
+        "4829",
+        "X7K2PQ",
+        "aB3dE9",
+        "12-34-56",
+        "KQXZPT",
+        "482\xa0913",
+        "４８２９１３",
+    ],
+)
 def test_one_time_codes_are_hidden_before_any_matching(world, api, code):
     store = world.store
     machine = store.add(store.chat("55501", service="SMS"), f"Use {code}. It costs $1250, valid until 10:30", "55501")
@@ -343,7 +358,5 @@ def test_the_audit_log_rotates(world, monkeypatch):
     api = world.serve(ENABLE_AUDIT_LOG="true")
     for _ in range(10):
         api.tool("get_chat_members", chat=world.group)
-    assert sorted(path.name for path in (world.state / "logs").glob("audit.log*")) == [
-        "audit.log",
-        *(f"audit.log.{n}" for n in range(1, 6)),
-    ]
+    kept = {"audit.log", *(f"audit.log.{number}" for number in range(1, 6))}
+    assert eventually(lambda: {path.name for path in (world.state / "logs").glob("audit.log*")} == kept)

@@ -312,3 +312,34 @@ def test_client_credentials(world):
         )
     world.cli("token", "revoke", "any-agent")
     assert Api(api.url, tokens["access_token"]).get("/v1/status").status_code == 401
+
+
+def test_a_refresh_may_repeat_or_narrow_its_scope(api):
+    browser = Browser(api.url)
+    browser.asked["scope"] = "imessage:all offline_access"
+    tokens = browser.exchange(browser.code()).json()
+    for asked, given in ((browser.asked["scope"], "imessage:all"), ("imessage:read", "imessage:read")):
+        tokens = browser.token(grant_type="refresh_token", refresh_token=tokens["refresh_token"], scope=asked).json()
+        assert tokens["scope"] == given
+
+
+def test_a_client_on_this_host_is_never_handed_a_login(api):
+    callback = "http://localhost:9/oauth/callback"
+    browser = Browser(api.url, redirect_uris=[callback])
+    browser.asked["redirect_uri"] = callback
+    csrf = re.search(r'name="csrf" value="(\w+)"', browser.get("/login").text)[1]
+    browser.post("/login", data={"csrf": csrf, "password": TOKEN})
+    assert "imessage_console" in browser.cookies
+    assert browser.approve(remember_me="true").headers["location"].startswith(callback)
+    assert list(browser.cookies) == ["imessage_form"]
+
+
+def test_requests_follow_the_client_and_not_its_name(world, api):
+    poll = world.client(api, "--send", "allow", name="Desk").send_text("key", to=ANN, text="one").json()["poll_url"]
+    world.cli("token", "revoke", "Desk")
+    browser = Browser(api.url, client_name="Desk")
+    for _ in range(2):  # authorizing again keeps its keys
+        with Api(api.url, browser.exchange(browser.code()).json()["access_token"]) as client:
+            assert client.get(poll).status_code == 404
+            assert client.send_text("key", to=BOB, text="two").status_code == 202
+    assert world.outgoing() == 2

@@ -295,3 +295,15 @@ def test_exactly_once_through_late_links_checkpoints_and_kills(world):
     assert Counter((event["event"], event.get("reaction_id", event["message_id"])) for event in seen) == expected
     with closing(sqlite3.connect(world.state / "state.db")) as db:
         assert db.execute("SELECT count(*), count(DISTINCT record) FROM events").fetchone() == (len(seen) + 2,) * 2
+
+
+def test_a_client_that_has_seen_no_event_can_resume(world, api):
+    with api.stream("GET", "/v1/events") as response:
+        position = next(line[4:] for line in response.iter_lines() if line.startswith("id: "))
+    missed = world.store.add(world.ann, "meanwhile", ANN)
+    assert world.subscribe(api, last=position).next()["message_id"] == missed.guid
+
+
+def test_a_stream_says_when_watching_fails(world, stream):
+    world.database.rename(world.database.with_suffix(".moved"))
+    assert [event["reason"] for event in stream.rest()] == ["observer_failed"]

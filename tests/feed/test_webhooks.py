@@ -190,3 +190,27 @@ def test_the_echo_bot(story):
         "again",
         "You said: again",
     ]
+
+
+def test_a_receiver_is_not_woken_before_it_can_read(world, receiver):
+    watch(world, receiver)
+    api = world.serve()
+    unlinked = world.store.add(world.bob, "no chat yet", BOB, link=False)
+    world.store.add(world.ann, "hello", ANN)
+    threading.Timer(1, world.store.link, (unlinked,)).start()
+    assert api.texts("get_recent_messages", chat=ANN, since_msg_id=receiver.next()["since_msg_id_hint"]) == ["hello"]
+
+
+def test_a_command_that_watches_another_file_does_not_silence_the_server(world, receiver, tmp_path):
+    copy = tmp_path / "copy.db"
+    world.store.db.execute("VACUUM INTO ?", (str(copy),))
+    world.spawn("watch", IMESSAGE_DB_PATH=str(copy))
+    eventually(lambda: list(world.state.rglob("*feed*")))
+    watch(world, receiver)
+    world.start()
+
+    def announced():
+        world.store.add(world.ann, "hello", ANN)
+        return not receiver.posts.empty()
+
+    eventually(announced)

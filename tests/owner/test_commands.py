@@ -202,7 +202,7 @@ def test_setup_by_flags_leaves_other_settings_alone(world):
     assert settings["mcpServers"]["imessage-demo"]["args"][-2:] == ["--send", "ask"]
     assert "+12025550190" in world.cli("allow").stdout
 
-    settings["mcpServers"]["imessage-demo"]["args"] += ["--chat", "Ann"]
+    settings["mcpServers"]["imessage-demo"]["args"][-2:] = ["--send=allow", "--chat", "Ann"]
     cursor.write_text(json.dumps(settings))
     assert "left untouched" in world.cli(*flags, "--client", "gemini", "--send", "never", status=1).stderr
     assert json.loads(cursor.read_text())["mcpServers"]["imessage-demo"]["args"][-4:] == [

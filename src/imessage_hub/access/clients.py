@@ -15,6 +15,8 @@ from imessage_hub.core.state import State
 from imessage_hub.core.text import quoted
 
 Kind = Literal["token", "oauth", "client_credentials"]
+UNGUESSABLE = 32
+"""Characters in a secret that needs no throttle."""
 _NAME = re.compile(r"\w[\w .@-]{0,63}")
 _RESERVED = re.compile(r"owner|cli|master-token|legacy-client|anonymous|stdio.*", re.IGNORECASE)
 
@@ -69,6 +71,7 @@ class Clients:
         """An OAuth client chooses its own name, so it is made plain and never takes another's."""
         if earlier := self.find("oauth_id", oauth_id):
             self.revoke(earlier.name)
+            grant = structs.replace(grant, first_record=earlier.grant.principal)
         base = " ".join(re.sub(r"[^\w .@-]", " ", grant.client).split())[:50].lstrip(" .@-") or "client"
         base = f"oauth {base}" if _RESERVED.fullmatch(base) else base
         for name in (base, *(f"{base}-{secrets.token_hex(2)}" for _ in range(10))):

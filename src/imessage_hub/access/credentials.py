@@ -11,7 +11,7 @@ from functools import cached_property
 import jwt
 from msgspec import structs
 
-from imessage_hub.access.clients import Client, Clients, token_hash
+from imessage_hub.access.clients import UNGUESSABLE, Client, Clients, token_hash
 from imessage_hub.access.hosts import Hosts
 from imessage_hub.core.errors import BadSetting, RateLimited
 from imessage_hub.core.files import kept_secret
@@ -23,7 +23,6 @@ READ, WRITE, ALL = SCOPES = ("imessage:read", "imessage:write", "imessage:all")
 ACCESS_SECONDS = 3600
 _LEGACY = Grant("legacy-client", send="allow")
 _FAILURES, _FAILURE_SECONDS = 10, 300
-_UNGUESSABLE = 32
 
 
 def is_one_of(given: str, secrets_: Iterable[str]) -> bool:
@@ -43,7 +42,7 @@ class Throttle:
         random = list(random)
         with self._lock:
             wait = self._failures[0] + _FAILURE_SECONDS - time.monotonic() if len(self._failures) == _FAILURES else 0
-            if is_one_of(given, [secret for secret in random if wait <= 0 or len(secret) >= _UNGUESSABLE]):
+            if is_one_of(given, [secret for secret in random if wait <= 0 or len(secret) >= UNGUESSABLE]):
                 return True
             if wait > 0:
                 raise RateLimited(f"Too many failed attempts. Try again in {int(wait) + 1} s.", int(wait) + 1)

@@ -15,7 +15,6 @@ from imessage_hub.core.errors import BadArgument, HubError, NotFound
 from imessage_hub.core.grant import CLI, Grant, SendMode
 from imessage_hub.core.model import Handle
 from imessage_hub.core.text import quoted, visible
-from imessage_hub.outbox import recipients
 from imessage_hub.outbox.approvals import Admit, Proposal
 from imessage_hub.tools import owner
 from imessage_hub.tools.relay import Caller, call_server, server_or
@@ -25,8 +24,7 @@ def addresses_for(typed: str) -> list[str]:
     """An address or `*` as it is; a whole name as the addresses that a send to it would reach."""
     if typed.strip() == "*" or kind_of(typed) != "other":
         return [hub().allowlist.address(typed)]
-    with hub().archive.reading(CLI) as view:
-        return [recipient.key for recipient in recipients.resolve(view, typed.strip()).recipients]
+    return list(data(server_or(hub())(owner.addresses, CLI, {"name": typed})))
 
 
 def allow(
@@ -130,6 +128,7 @@ def list_clients(*, json: Json = False) -> None:
 @token.command
 def revoke(name: str, /, *, json: Json = False) -> None:
     """End a client's access at once, open streams included."""
+    client = hub().clients.find("name", name)
     with hub().audit.action(CLI, "revoke") as line:
         hub().clients.revoke(name)
         line["target"] = name
@@ -137,6 +136,8 @@ def revoke(name: str, /, *, json: Json = False) -> None:
         print_json({"revoked": name})
     else:
         print(f"Revoked {quoted(name)}.")
+    if client and client.kind == "client_credentials":
+        print("Its secret still gets new tokens. Change or unset it in the settings, and restart.", file=sys.stderr)
 
 
 def approve(

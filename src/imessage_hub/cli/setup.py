@@ -73,7 +73,9 @@ def setup(
             "Phone numbers, emails or whole names, separated by commas (Enter for none):", "--allow or --yes"
         ).split(",")
     for key in [key for typed in allow or () if typed.strip() for key in addresses_for(typed)]:
-        hub().allowlist.add(key)
+        with hub().audit.action(CLI, "allow") as line:
+            hub().allowlist.add(key)
+            line["target"] = key
     print(
         ", ".join(hub().allowlist.stored() + hub().allowlist.configured())
         or "Nobody yet. Use `imessage allow` or approve each message."
@@ -150,10 +152,11 @@ def _assistants(chosen: list[Assistant] | None, send: SendMode | None, *, intera
             assistant for assistant in found if confirm(f"Add it to {assistant}?", "--client or --yes", default=True)
         ]
     while send is None and chosen and interactive:
-        answer = ask(
-            "May they write? ask (you approve each message), allow (to the allowlist) or never [ask]:", "--send"
-        ).lower()
-        send = next((mode for mode in get_args(SendMode) if mode == (answer or "ask")), None)
+        question = "May they write? ask (you approve each message), allow (to the allowlist) or never"
+        answer = ask(f"{question} [as before, or ask]:", "--send").lower()
+        if not answer:
+            break
+        send = next((mode for mode in get_args(SendMode) if mode == answer), None)
     program, *arguments = own_program("imessage_hub")
     entry: dict[str, Any] = {"command": program, "args": [*arguments, "mcp", *["--demo"] * settings.demo]}
     if settings.demo or settings.presence_dir != home / ".imessage-mcp":

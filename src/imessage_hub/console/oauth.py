@@ -12,6 +12,7 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from imessage_hub.access.credentials import READ, SCOPES
+from imessage_hub.access.hosts import LOOPBACK, host_name
 from imessage_hub.console.session import Form, Sessions
 from imessage_hub.core.errors import BadArgument, HubError, Unauthenticated
 from imessage_hub.core.grant import OWNER, Grant, SendMode
@@ -132,8 +133,12 @@ class OAuthPages:
                 request, "notice.html", 400, title="This request cannot be approved", text=error.message
             )
 
+        # Cookies ignore ports, so a client on this host would be handed the owner's logins with the redirect.
+        target = urlsplit(consent.redirect_uri)
+        names = {target.hostname, host_name(request.headers["host"])}
+        shares_cookies = len(names) == 1 or names <= set(LOOPBACK)
+
         def page(status: int = 200, problem: str | None = None) -> Response:
-            target = urlsplit(consent.redirect_uri)
             place = target.netloc if target.scheme in ("http", "https") else f"{target.scheme}: (an app on this device)"
             chosen = form or Form(b"send=ask")
             values = {
@@ -142,6 +147,7 @@ class OAuthPages:
                 "asked": asked,
                 "chosen": chosen,
                 "may_write": consent.scope != READ,
+                "may_remember": not shares_cookies,
             }
             return self._sessions.page(
                 request, "authorize.html", status, remembered=remembered, problem=problem, **values
@@ -163,10 +169,13 @@ class OAuthPages:
             )
         except HubError as error:
             return page(status_of(error), error.message)
-        with self._hub.audit.action(OWNER, "oauth_approve" if grant else "oauth_deny") as line:
+        who = OWNER if grant or remembered else Grant("anonymous")
+        with self._hub.audit.action(who, "oauth_approve" if grant else "oauth_deny") as line:
             line["target"] = asked["client_id"]
             response = _response(server.decide(request.scope["base"], asked, grant), request)
-        if grant and form["remember_me"] and not remembered:
+        if shares_cookies:
+            self._sessions.log_out(response)
+        elif grant and form["remember_me"] and not remembered:
             self._sessions.log_in(request, response, "oauth", remember=True)
         return response
 

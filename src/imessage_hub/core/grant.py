@@ -11,7 +11,7 @@ SendMode = Literal["never", "ask", "allow"]
 
 class Grant(Struct, frozen=True):
     client: str
-    """Names the caller in the audit log, and owns its requests, uploads and idempotency keys."""
+    """Names the caller in the audit log."""
     chats: tuple[str, ...] | None = None
     """Chat GUIDs and canonical addresses (`history.naming.pin`); None is every chat."""
     send: SendMode = "never"
@@ -24,11 +24,14 @@ class Grant(Struct, frozen=True):
     any_file: bool = False
     record: str | None = None
     """The stored client that it came from, which the owner can revoke."""
+    first_record: str | None = None
+    """Of the same OAuth client, before it was authorized again."""
 
     @property
     def principal(self) -> str:
-        """The owner is one caller, whichever door they use."""
-        return "owner" if self.owner else self.client
+        """Owns requests, uploads and idempotency keys. The owner is one caller, whichever door they use.
+        A name can be taken again after a revocation, so a stored client goes by its record."""
+        return "owner" if self.owner else self.first_record or self.record or self.client
 
     def describe(self) -> str:
         chats = "all chats" if self.chats is None else ", ".join(self.chats)

@@ -60,13 +60,14 @@ class Settings(Struct, frozen=True, kw_only=True):
         return "Settings(...)"  # holds secrets
 
     def outbox_variables(self) -> dict[str, str]:
-        """What other commands take over from a running server, so that there is one outbox."""
+        """What other commands take over from a running server, so that there is one outbox and one audit log."""
         allowed = self.allowed_recipients
         return {
             "IMESSAGE_MCP_DIR": str(self.state_dir),
             "RELAY_STATE_DB_PATH": str(self.state_db),
             "RELAY_MEDIA_DIRECTORY": str(self.media_dir),
             "IMESSAGE_SENDS_PER_MINUTE": str(self.sends_per_minute),
+            "ENABLE_AUDIT_LOG": str(self.audit),
             "RELAY_ALLOWED_RECIPIENTS": "" if allowed is None else ",".join(allowed) + ",",
         }
 

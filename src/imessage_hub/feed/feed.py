@@ -1,6 +1,7 @@
 """The running feed. One process watches; the others follow its journal, and take over when it exits."""
 
 import logging
+import os
 import threading
 import time
 from collections import deque
@@ -9,6 +10,7 @@ from contextlib import ExitStack, suppress
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from imessage_hub.core import presence
 from imessage_hub.core.errors import HubError
 from imessage_hub.core.files import file_lock
 from imessage_hub.core.grant import Grant
@@ -45,7 +47,7 @@ class Feed:
         self._started = threading.Event()
         self._thread: threading.Thread | None = None
         self._files: FileEvents | None = None
-        self._leads = False
+        self._leads = self._is_server = False
         self._watcher: Watcher | None = None
         self._next_prune = 0.0
 
@@ -111,15 +113,17 @@ class Feed:
                     self._step(leadership)
                     self.problem = None
                 except Exception as error:
-                    self._watcher = None
+                    self._resign(leadership)  # another process may have the permission that we lack
                     problem = (
                         error.message if isinstance(error, HubError) else f"Internal error ({type(error).__name__})."
                     )
                     if problem != self.problem:
                         log.warning("The change feed is waiting. %s", problem, exc_info=not isinstance(error, HubError))
                     self.problem, pause = problem, self._poll_seconds
+                    self._announce()
                 self._started.set()
                 longest = self._poll_seconds if self._leads else min(self._poll_seconds, _FOLLOW_SECONDS)
+                longest = self._poll_seconds if self.problem else longest
                 # The log is written before its commit shows, so look again soon after, and then less often.
                 written = files.wait(min(pause, longest, 1 if self._watcher and self._watcher.has_timers else longest))
                 pause = _SHORTEST_PAUSE if written else min(2 * pause, longest)
@@ -127,8 +131,20 @@ class Feed:
                     time.sleep(0.05)
         files.close()
 
+    def _resign(self, leadership: ExitStack) -> None:
+        leadership.close()
+        self._leads, self._watcher = False, None
+
+    def _another_serves(self) -> bool:
+        """The server watches, if there is one: its clients must not depend on some command's settings."""
+        server = None if self._is_server else presence.find(self._archive.settings.presence_dir)
+        self._is_server |= server is not None and server.pid == os.getpid()
+        return server is not None and not self._is_server
+
     def _step(self, leadership: ExitStack) -> None:
-        if not self._leads:
+        if self._another_serves():
+            self._resign(leadership)
+        elif not self._leads:
             self._leads = (
                 leadership.enter_context(file_lock(self.journal.state.lock_path("feed"), wait=False)) is not None
             )

@@ -80,7 +80,7 @@ def parse_rules(text: str, source: str) -> tuple[list[tuple[str, Rule]], list[st
         place = f"{source}, rule {number}"
         given = {key: value for key, value in entry.items() if value is not None} if isinstance(entry, dict) else entry
         try:
-            rule = msgspec.convert(given, Rule)
+            rule = msgspec.convert(given, Rule, strict=False)
         except (msgspec.ValidationError, UnicodeError) as error:
             problems.append(f"{place} is ignored: {error}.")
             continue

@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from imessage_hub import __version__
+from imessage_hub.apple import queries
 from imessage_hub.core import clock
 from imessage_hub.core.errors import HubError
 from imessage_hub.core.files import file_lock, replace_file
@@ -192,6 +193,10 @@ class Endpoint:
                         log.warning("%s: %s", self.place, error.message)
 
     def _collect(self) -> None:
+        head = self._feed.head
+        if head < self._read:
+            log.warning("%s: the journal was replaced, so webhooks start from its beginning.", self.place)
+            self._read, self._delivered = 0, {}
         while events := self._feed.after(self._read):
             if self.unresolved:
                 self._resolve()
@@ -201,6 +206,9 @@ class Endpoint:
                         if name in self.rule.events:
                             self._add(name, event)
             self._read, self._row = events[-1].seq, max(self._row, *(event.row for event in events))
+        if self._read < head:
+            log.warning("%s: events that were still to be delivered have expired.", self.place)
+            self._read = head
 
     def _add(self, kind: str, event: Event) -> None:
         name = f"{event.chat_id} {kind}"
@@ -215,6 +223,9 @@ class Endpoint:
                 parked.due, parked.attempts = due, 0
 
     def _deliver(self, name: str, notification: _Notification) -> None:
+        if not self._is_readable(notification.highest):
+            notification.due = time.monotonic() + 0.25
+            return
         self.failure = self._post(notification.payload())
         if self.failure is None:
             self.last_success = clock.now()
@@ -228,6 +239,13 @@ class Endpoint:
             log.warning(
                 "%s: delivery to %s failed (%s). It is kept for later.", self.place, self.rule.host, self.failure
             )
+
+    def _is_readable(self, row: int) -> bool:
+        """Polls wait before a row that has no chat yet, and a receiver that is woken early would find nothing."""
+        archive = self._webhooks.archive
+        with suppress(HubError), archive.reading(OWNER) as view:
+            return archive.settled_up_to(view.reader) >= min(row, queries.highest_id(view.reader))
+        return True
 
     def _post(self, body: bytes) -> str | None:
         """What went wrong, if anything."""

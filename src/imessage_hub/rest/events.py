@@ -39,6 +39,7 @@ def events(call: Call) -> Response:
                 opening + _reset("replay_unavailable", "That event is not in the journal."), headers=_HEADERS
             )
         seq = int(known[1])
+    opening += _position(journal, seq)  # so that a client which has seen no event yet can resume too
     return StreamingResponse(_stream(feed, call.grant, journal, seq, opening), headers=_HEADERS)
 
 
@@ -50,6 +51,9 @@ async def _stream(feed: Feed, grant: Grant, journal: str, seq: int, opening: byt
         quiet_since = loop.time()
         while not feed.stopping:
             moved.clear()
+            if feed.problem or feed.head < seq:
+                yield _reset("observer_failed", "Watching Messages failed.", f"{journal}:{seq}")
+                return
             found = feed.recent_after(seq)
             found = await run_in("files", partial(feed.after, seq)) if found is None else found
             frames: list[bytes] = []
@@ -67,7 +71,7 @@ async def _stream(feed: Feed, grant: Grant, journal: str, seq: int, opening: byt
                 seq = event.seq
                 frames += [_event_frame(journal, event)] if event.is_visible_to(grant) else []
             if frames or loop.time() - quiet_since >= _KEEP_ALIVE_SECONDS:
-                yield b"".join(frames) or b": keep-alive\n\n"
+                yield b"".join(frames) or b": keep-alive\n\n" + _position(journal, seq)
                 quiet_since = loop.time()
             if not found:
                 timer = loop.call_at(quiet_since + _KEEP_ALIVE_SECONDS, moved.set)
@@ -80,6 +84,10 @@ async def _stream(feed: Feed, grant: Grant, journal: str, seq: int, opening: byt
 def _frame(name: str, data: dict[str, object], event_id: str | None = None) -> bytes:
     head = f"id: {event_id}\n" if event_id else ""
     return f"{head}event: {name}\ndata: ".encode() + msgspec.json.encode(data, order="sorted") + b"\n\n"
+
+
+def _position(journal: str, seq: int) -> bytes:
+    return f"id: {journal}:{seq}\n\n".encode()
 
 
 def _reset(reason: str, message: str, resume_after: str | None = None) -> bytes:

@@ -24,6 +24,7 @@ _ALWAYS = (lookup.get_readme,)
 _FOR_RESOURCES = (activity.recent_activity, activity.next_change)
 _FOR_OWNER = (
     owner.pin,
+    owner.addresses,
     owner.accounts,
     owner.doctor,
     owner.prompt,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from imessage_hub.access.clients import UNGUESSABLE
 from imessage_hub.core.errors import DatabaseUnavailable, HubError, SenderUnavailable, Unavailable
 from imessage_hub.core.files import replace_file
 from imessage_hub.core.grant import OWNER
@@ -113,6 +114,20 @@ def _checks(hub: "Hub") -> Iterator[tuple[str, str, bool, Callable[[], str]]]:
         hub.state.execute("DELETE FROM writes WHERE 0")
         return "Writable"
 
+    def secrets() -> str:
+        settings = hub.settings
+        chosen = (
+            *settings.owner_tokens,
+            *settings.legacy_tokens,
+            settings.oauth_client_secret,
+            settings.ubuntu_client_secret,
+        )
+        if any(secret and len(secret) < UNGUESSABLE for secret in chosen):
+            raise Unavailable(
+                f"A token or client secret could be guessed. Make it {UNGUESSABLE} or more random characters."
+            )
+        return "Long enough"
+
     def converters() -> str:
         if not hub.mac.sips and not all(map(importlib.util.find_spec, ("pillow_heif", "av"))):
             raise Unavailable("Away from a Mac, HEIC and voice notes need the extra: install imessage-hub[media].")
@@ -131,5 +146,6 @@ def _checks(hub: "Hub") -> Iterator[tuple[str, str, bool, Callable[[], str]]]:
     yield "account", "Sending account", False, account
     yield "allowlist", "Allowlist", True, allowlist
     yield "state", "State database", False, state
+    yield "secrets", "Tokens", True, secrets
     yield "converters", "Photo and voice conversion", True, converters
     yield "imsg", "imsg bridge", True, bridge

@@ -5,6 +5,7 @@ from typing import get_args
 from imessage_hub.apple import queries
 from imessage_hub.history import naming
 from imessage_hub.macos import permissions
+from imessage_hub.outbox import recipients
 from imessage_hub.outbox.approvals import Admit
 from imessage_hub.outbox.receipt import receipt
 from imessage_hub.tools import health
@@ -17,6 +18,12 @@ _REQUEST = Param("request_id", "string", required=True)
 def pin(call: Call) -> Reply:
     with call.hub.archive.reading(call.grant) as view:
         return Reply.json(naming.pin(view, call.args["chats"]))
+
+
+@tool("addresses", "Those that a send to this name would reach.", Param("name", "string", required=True))
+def addresses(call: Call) -> Reply:
+    with call.hub.archive.reading(call.grant) as view:
+        return Reply.json([person.key for person in recipients.resolve(view, call.args["name"].strip()).recipients])
 
 
 @tool("accounts", "The iMessage accounts, each with its address.")

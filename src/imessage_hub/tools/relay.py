@@ -33,10 +33,13 @@ class NoServer(Unavailable):
     """Nothing was handed over, so the caller is free to do the work itself."""
 
 
-def call_server(settings: Settings, tool: Tool, grant: Grant, arguments: Mapping[str, object]) -> Reply:
+def call_server(
+    settings: Settings, tool: Tool, grant: Grant, arguments: Mapping[str, object], *, server_only: bool = True
+) -> Reply:
+    """Unless only a server can answer, one that reads another chat.db does not count."""
     server = presence.find(settings.presence_dir)
     absent = NoServer("This needs the running server. Start it with `imessage serve`, or `imessage service install`.")
-    if server is None or server.chat_db != str(settings.chat_db):
+    if server is None or (server.chat_db != str(settings.chat_db) and not server_only):
         raise absent
     with socket.socket(socket.AF_UNIX) as link:
         try:
@@ -66,7 +69,7 @@ def server_or(hub: "Hub") -> Caller:
 
     def call(tool: Tool, grant: Grant, arguments: Mapping[str, object]) -> Reply:
         try:
-            return call_server(hub.settings, tool, grant, arguments)
+            return call_server(hub.settings, tool, grant, arguments, server_only=False)
         except NoServer:
             return tool(hub, grant, arguments)
 

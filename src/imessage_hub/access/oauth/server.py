@@ -7,13 +7,20 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from authlib.oauth2 import OAuth2Error
-from authlib.oauth2.rfc6749 import AuthorizationServer, InvalidClientError, InvalidRequestError, OAuth2Request, grants
+from authlib.oauth2.rfc6749 import (
+    AuthorizationServer,
+    InvalidClientError,
+    InvalidRequestError,
+    InvalidScopeError,
+    OAuth2Request,
+    grants,
+)
 from authlib.oauth2.rfc6749.requests import BasicOAuth2Payload
 from authlib.oauth2.rfc7009 import RevocationEndpoint
 from authlib.oauth2.rfc7636 import CodeChallenge
 
 from imessage_hub.access.clients import Client, token_hash
-from imessage_hub.access.credentials import ACCESS_SECONDS, Credentials
+from imessage_hub.access.credentials import ACCESS_SECONDS, ALL, SCOPES, Credentials
 from imessage_hub.access.oauth.registry import OAuthClient, Registry, ServiceClient
 from imessage_hub.core import clock
 from imessage_hub.core.errors import BadArgument
@@ -147,6 +154,11 @@ class _RefreshGrant(grants.RefreshTokenGrant[Any, Any, Any]):
     def authenticate_user(self, refresh_token: _Issued) -> Client | None:
         return refresh_token.client
 
+    def _validate_token_scope(self, token: _Issued) -> None:
+        granted = set(SCOPES if ALL in token.scope.split() else token.scope.split())
+        if not granted.issuperset(self.request.payload.data.get("scope", "").split()):
+            raise InvalidScopeError
+
     def revoke_old_credential(self, refresh_token: _Issued) -> None:
         self.server.state.execute("DELETE FROM refresh_tokens WHERE hash = ?", refresh_token.key)
 
@@ -212,6 +224,8 @@ class Server(AuthorizationServer[Any, Any, Answer]):
             return self.create_authorization_response(call, grant, self.get_consent_grant(call))
 
     def token(self, base: str, values: Mapping[str, str], authorization: str, endpoint: str) -> Answer:
+        if values.get("grant_type") == "refresh_token":  # clients repeat what they asked for, `offline_access` too
+            values = {**values, "scope": " ".join(name for name in values.get("scope", "").split() if name in SCOPES)}
         call = _Call("POST", base, values, authorization)
         with self._lock:
             self._has_secret = bool(call.headers or call.values.get("client_secret"))
