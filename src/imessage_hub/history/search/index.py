@@ -22,7 +22,7 @@ from imessage_hub.history.search.segment import Hit, Segment, scan_all, segments
 
 log = logging.getLogger(__name__)
 
-_BLOCK = 16384
+_BLOCK = 8192
 _PATCH_ROWS = 1024
 _LATE_LINKS = 1000
 _STREAM_BEFORE_WAITING = 10_000
