@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 import typedstream
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from imessage_hub.apple import caf
@@ -204,6 +204,7 @@ def test_date_spellings(typed, start, end):
 
 
 @given(st.text() | st.from_regex(r"\+?[0-9 ().-]{1,20}", fullmatch=True), st.sampled_from(["US", "FR", "GB", "JP"]))
+@example("+43000000", "US")
 def test_an_address_is_canonical_after_one_pass(typed, region):
     key = canonical(typed, region)
     assert not key.startswith("+") or canonical(key, region) == key

@@ -46,7 +46,8 @@ def canonical(raw: str, region: str) -> str:
     except phonenumbers.NumberParseException:
         return value
     whole = phonenumbers.is_possible_number_with_reason(number) == phonenumbers.ValidationResult.IS_POSSIBLE
-    if not whole or (len(value) <= _LONGEST_SHORT_CODE and not phonenumbers.is_valid_number(number)):
+    is_doubtful = len(value) <= _LONGEST_SHORT_CODE or number.italian_leading_zero  # or a zero too many
+    if not whole or (is_doubtful and not phonenumbers.is_valid_number(number)):
         return value
     return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
 

@@ -35,10 +35,15 @@ _MAX_SESSIONS = 1000
 class _Opening(msgspec.Struct):
     class Params(msgspec.Struct, rename="camel"):
         protocol_version: Any = None
+        meta: dict[str, Any] | None = msgspec.field(default=None, name="_meta")
 
     id: Any = None
     method: Any = None
     params: Params | None = None
+
+    @property
+    def is_newest_revision(self) -> bool:
+        return bool(self.params and "io.modelcontextprotocol/protocolVersion" in (self.params.meta or ()))
 
 
 class _Asgi:
@@ -141,10 +146,10 @@ class McpOverHttp:
             body = await Request(scope, receive).body()
             receive = _replaying(body, receive)
             opening = _peek(body)
-            if refusal := _refusal(opening, headers):
+            if not opening.is_newest_revision and (refusal := _refusal(opening, headers)):
                 await JSONResponse({"jsonrpc": "2.0", "id": opening.id, "error": refusal}, 400)(scope, receive, send)
                 return
-            if opening.method == "initialize":
+            if opening.method == "initialize" and not opening.is_newest_revision:
                 asked = opening.params and opening.params.protocol_version
                 version = asked if asked in HANDSHAKE_PROTOCOL_VERSIONS else LATEST_HANDSHAKE_VERSION
                 del headers["mcp-protocol-version"]

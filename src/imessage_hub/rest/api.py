@@ -47,7 +47,7 @@ def document() -> dict[str, Any]:
     for endpoint in ENDPOINTS:
         responses = {
             str(status): {"description": "An error; see its code and message.", **content(shapes.Error)}
-            for status in STATUSES.values()
+            for status in (*STATUSES.values(), 421)
         }
         if endpoint.lane == "write" and endpoint.status == 200 and "typing" not in endpoint.path:
             responses["202"] = {"description": "It waits for the owner's approval.", **content(Receipt)}
