@@ -32,7 +32,7 @@ def _lanes(select: str, condition: str, *, chat: str | None, tail: str = "") -> 
     lanes = [
         (stored, f"{stored} BETWEEN max(:after_date, {NANOSECONDS_FROM}) AND :before_date"),
         (DATE, f"{stored} < {NANOSECONDS_FROM}"),
-        (DATE, f"{stored} IS NULL"),
+        (DATE, f"unlikely({stored} IS NULL)"),  # without the hint, macOS 27's indexes tempt SQLite to scan the chat
     ]
     return " UNION ALL ".join(
         f"""SELECT * FROM (SELECT {date} AS at, {row_id} AS id {select} FROM {source} AND {lane}
