@@ -83,8 +83,11 @@ class Feed:
             return list(islice(reversed(self._tail), max(0, behind)))[::-1]
 
     def after(self, seq: int) -> list[Event]:
+        """Never beyond `head`, so that a reader who is ahead of it knows that the journal was replaced."""
         recent = self.recent_after(seq)
-        return self.journal.after(seq, _PAGE) if recent is None else recent
+        if recent is not None:
+            return recent
+        return [event for event in self.journal.after(seq, _PAGE) if event.seq <= self.head]
 
     def wait(self, seq: int, seconds: float) -> None:
         """Until there is an event after this one."""

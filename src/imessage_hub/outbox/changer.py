@@ -1,13 +1,11 @@
 """Carrying out a change behind the same policy, lock and confirmation as a send."""
 
-import os
 import uuid
 from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
 
-from imessage_hub.core import clock
 from imessage_hub.core.errors import Conflict, HubError, ResultUnknown, SenderUnavailable
 from imessage_hub.core.grant import Grant
 from imessage_hub.core.model import Chat, Handle, Message
@@ -21,7 +19,7 @@ from imessage_hub.outbox.changes import Change, Edit, MarkRead, React, Subject
 from imessage_hub.outbox.ledger import Ledger
 from imessage_hub.outbox.onscreen import chat_job
 from imessage_hub.outbox.policy import Policy
-from imessage_hub.outbox.request import Request, changing
+from imessage_hub.outbox.request import Request, changing, new_request
 from imessage_hub.outbox.turn import wait_for_rows
 from imessage_hub.outbox.typing import Typing
 
@@ -108,13 +106,9 @@ class Changer:
 
     def _record(self, grant: Grant, change: Change, subject: Subject, request_id: str) -> Request:
         what = f"{change.name}\0{subject.message.guid if subject.message else ''}\0{change.wording}"
-        return Request(
+        return new_request(
+            grant,
             request_id,
-            grant.principal,
-            grant.client,
-            clock.now(),
-            os.getpid(),
-            "queued" if grant.send == "ask" else "reserved",
             change.name,
             sorted(member.key for member in subject.chat.members),
             subject.chat.guid,

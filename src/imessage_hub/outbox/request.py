@@ -1,14 +1,16 @@
 """The durable record of one write. It holds ids and keyed hashes, never text."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
 from imessage_hub.core import clock
+from imessage_hub.core.grant import Grant
 from imessage_hub.core.state import State
 
 WINDOW = 10 * clock.MINUTE
@@ -107,6 +109,12 @@ class Request(Struct):
     def messages(self) -> list[tuple[str, Status]]:
         pieces = sorted(self.pieces, key=lambda piece: (piece.row, piece.status == "failed"))
         return list({piece.message: piece.status for piece in pieces if piece.message}.items())
+
+
+def new_request(grant: Grant, request_id: str, *about: Any, **details: Any) -> Request:
+    """`about` and `details` are the fields from `action` on."""
+    phase: Phase = "queued" if grant.send == "ask" else "reserved"
+    return Request(request_id, grant.principal, grant.client, clock.now(), os.getpid(), phase, *about, **details)
 
 
 decode = msgspec.json.Decoder(Request).decode

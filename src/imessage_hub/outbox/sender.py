@@ -1,6 +1,5 @@
 """Sending: resolve, check, record, dispatch once, confirm."""
 
-import os
 import secrets
 import threading
 import time
@@ -25,7 +24,7 @@ from imessage_hub.outbox.ledger import Ledger, key_hash
 from imessage_hub.outbox.matching import text_hash
 from imessage_hub.outbox.plan import Draft, Plan, make_plan
 from imessage_hub.outbox.policy import Policy
-from imessage_hub.outbox.request import Piece, Request, changing
+from imessage_hub.outbox.request import Piece, Request, changing, new_request
 from imessage_hub.outbox.turn import wait_for_rows
 from imessage_hub.outbox.typing import Typing
 from imessage_hub.outbox.uploads import Uploads
@@ -159,13 +158,9 @@ class Sender:
         pieces = [Piece(text_hash(self._state, plan.text))] if plan.text else []
         pieces += [Piece(text_hash(self._state, file.name), file.id, file.mime_type, file.size) for file in plan.files]
         is_group = plan.chat is not None and plan.chat.is_group
-        return Request(
+        return new_request(
+            grant,
             request_id,
-            grant.principal,
-            grant.client,
-            clock.now(),
-            os.getpid(),
-            "queued" if grant.send == "ask" else "reserved",
             "group" if plan.route == "group" else "group_send" if is_group else "send",
             sorted(recipient.key for recipient in plan.recipients),
             plan.chat.guid if plan.chat and plan.route != "address" else None,

@@ -64,8 +64,7 @@ def _read(call: Call, start: int | None, end: int | None, *, whole_period: bool,
         if args["before_msg_id"]:
             before = min(before, timeline.position_of(view, args["before_msg_id"]))
         if since is None:
-            listing, after, before = _by_date(call, view, ids, after, before, whole_period=whole_period)
-            listing.notes = [note.replace("with before_", f"with {same_period}before_") for note in listing.notes]
+            listing, after, before = _by_date(call, view, ids, after, before, same_period, whole_period=whole_period)
         else:
             listing = _polled(view, timeline.arrivals(view, ids, since, limit, (after[0], before[0])), since)
             after = max(after, *(row.position for row in view.load([since])), queries.BEGINNING)
@@ -75,9 +74,9 @@ def _read(call: Call, start: int | None, end: int | None, *, whole_period: bool,
 
 
 def _by_date(
-    call: Call, view: View, ids: list[int], after: Position, before: Position, *, whole_period: bool
+    call: Call, view: View, ids: list[int], after: Position, before: Position, same_period: str, *, whole_period: bool
 ) -> tuple[Listing, Position, Position]:
-    """The listing, and the stretch of time that it covers."""
+    """The listing, and the stretch of time that it covers. `same_period` is what a next page must also say."""
     forward = call.args["later_than_msg_id"] is not None
     page = timeline.page(view, ids, call.args["limit"], after=after, before=before, newest_first=not forward)
     rows = page.messages if forward else page.messages[::-1]
@@ -89,7 +88,9 @@ def _by_date(
         if whole_period or call.is_compact or forward or call.args["before_msg_id"]:
             which, name = ("later", "later_than_msg_id") if forward else ("earlier", "before_msg_id")
             listing.has_more = True
-            listing.notes.append(f"There are {which} messages. Repeat the call with {name}={page.edge[1]}.")
+            listing.notes.append(
+                f"There are {which} messages. Repeat the call with {same_period}{name}={page.edge[1]}."
+            )
     if whole_period:
         tapbacks = timeline.tapbacks(view, ids, 5 * MOST_PER_READ, after, before)
         listing.rows = sorted(rows + tapbacks, key=lambda row: row.position)
