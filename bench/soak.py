@@ -48,6 +48,13 @@ def write(port, home, deadline):
     return number
 
 
+def fill(home):
+    """Enough recent rows that every bounded cache can reach its bound, and so only a leak goes on growing."""
+    with closing(Store(home)) as store, store.together():
+        for number in range(12_000):
+            store.add(1, f"note {number}", ALEX)
+
+
 def writable_descriptors(pid):
     """Apple's databases among the files that the process holds open for writing."""
     links = [
@@ -68,7 +75,8 @@ if __name__ == "__main__":
     parser.add_argument("--minutes", type=float, default=10)
     seconds = parser.parse_args().minutes * 60
     with tempfile.TemporaryDirectory() as folder, server(folder, "--demo") as process, ThreadPoolExecutor(5) as pool:
-        home, deadline = Path(folder), time.monotonic() + seconds
+        fill(home := Path(folder))
+        deadline = time.monotonic() + seconds
         before, samples, writable = digest(home), [], []
         readers = [pool.submit(read, process.port, deadline) for _ in range(4)]
         writer = pool.submit(write, process.port, home, deadline)
