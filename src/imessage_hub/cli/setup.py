@@ -77,7 +77,7 @@ def setup(
             hub().allowlist.add(key)
             line["target"] = key
     print(
-        ", ".join(hub().allowlist.stored() + hub().allowlist.configured())
+        ", ".join(dict.fromkeys(hub().allowlist.stored() + hub().allowlist.configured()))
         or "Nobody yet. Use `imessage allow` or approve each message."
     )
     print("\n5. Assistants")
