@@ -8,7 +8,7 @@ import pytest
 from imessage_hub.core import clock
 from imessage_hub.simulator import blobs, media
 from imessage_hub.simulator.people import CallRecord, Card, add_calls, add_cards
-from tests.world import ANN, BOB, CAT, STRANGER, ToolError, ago, apple_schema
+from tests.world import ANN, BOB, CAT, STRANGER, ToolError, ago, apple_schema, eventually
 
 
 def test_a_message_has_the_contracts_shape(apple):
@@ -146,6 +146,13 @@ def test_an_old_row_without_a_link_does_not_hold_a_poller(world, api):
     world.store.add(world.ann, "ghost", link=False, date=ago(days=2))
     world.store.add(world.ann, "next", ANN)
     assert api.texts("get_recent_messages", chat=ANN, since_msg_id=0) == ["next"]
+
+
+def test_a_recent_row_that_never_gets_a_link_holds_a_poller_only_for_a_while(world, api, monkeypatch):
+    monkeypatch.setattr("imessage_hub.history.archive.LINK_PATIENCE", 1)
+    world.store.add(world.ann, "ghost", link=False, date=ago(seconds=11))
+    world.store.add(world.ann, "next", ANN)
+    assert eventually(lambda: api.texts("get_recent_messages", chat=ANN, since_msg_id=0)) == ["next"]
 
 
 def test_a_long_read_is_cut_and_says_how_to_page_both_ways(world, api):
