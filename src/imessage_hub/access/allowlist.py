@@ -21,6 +21,9 @@ class Allowlist:
         """From RELAY_ALLOWED_RECIPIENTS."""
         return [canonical(entry, self._region) for entry in self._configured]
 
+    def entries(self) -> list[str]:
+        return list(dict.fromkeys(self.stored() + self.configured()))
+
     def stored(self) -> list[str]:
         """From `imessage allow`. Read for each write, so a change needs no restart."""
         return [address for (address,) in self._state.query("SELECT address FROM allowlist ORDER BY 1")]
@@ -38,7 +41,7 @@ class Allowlist:
         return self._state.execute("DELETE FROM allowlist WHERE address = ?", key) > 0
 
     def unlisted(self, recipients: Sequence[Handle]) -> list[Handle]:
-        allowed = {*self.configured(), *self.stored()}
+        allowed = set(self.entries())
         return [] if ANYONE in allowed else [recipient for recipient in recipients if recipient.key not in allowed]
 
     def require(self, recipients: Sequence[Handle]) -> None:

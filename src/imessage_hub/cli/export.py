@@ -1,6 +1,5 @@
 """`imessage export`, and its two file formats."""
 
-import codecs
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -41,7 +40,7 @@ class JsonLines:
 
     def recognise(self, line: bytes) -> tuple[str, str] | None:
         try:
-            saved = self._read(line.removeprefix(codecs.BOM_UTF8)) if line.strip() else None
+            saved = self._read(line) if line.strip() else None
         except msgspec.DecodeError as error:
             raise ValueError from error
         return (saved.timestamp_utc, saved.guid) if saved else None
@@ -74,13 +73,13 @@ class Markdown:
     def recognise(self, line: bytes) -> tuple[str, str] | None:
         if mark := self._MARK.search(line[-400:]):
             return mark[1].decode(), unquote(mark[2].decode())
-        if line.strip() and not line.removeprefix(codecs.BOM_UTF8).startswith(b"#"):
+        if line.strip() and not line.startswith(b"#"):
             raise ValueError
         return None
 
     def as_deleted(self, line: bytes) -> bytes:
         said, opening, mark = line.rpartition(b" <!-- ")
-        return said.removesuffix(self._DELETED) + self._DELETED + opening + mark.rstrip() + b"\n"
+        return said.removesuffix(self._DELETED) + self._DELETED + opening + mark
 
     def document(self, chat: Chat, lines: Iterable[Line]) -> Iterator[bytes]:
         yield f"# {_inert(transcript.chat_heading(chat))}\n".encode()

@@ -76,10 +76,7 @@ def setup(
         with hub().audit.action(CLI, "allow") as line:
             hub().allowlist.add(key)
             line["target"] = key
-    print(
-        ", ".join(dict.fromkeys(hub().allowlist.stored() + hub().allowlist.configured()))
-        or "Nobody yet. Use `imessage allow` or approve each message."
-    )
+    print(", ".join(hub().allowlist.entries()) or "Nobody yet. Use `imessage allow` or approve each message.")
     print("\n5. Assistants")
     connected = _assistants(client, send, interactive=not yes)
     print(f"\n{_WARNING}\n\nCheck it at any time with `imessage doctor`, and open `imessage console`.")

@@ -116,7 +116,7 @@ class Console:
             waiting=hub.outbox.approvals.waiting(),
             checks=health.run_checks(hub),
             clients=hub.clients.all(),
-            allowed=[(key, key not in configured) for key in dict.fromkeys(hub.allowlist.stored() + configured)],
+            allowed=[(key, key not in configured) for key in hub.allowlist.entries()],
             requests=hub.outbox.ledger.recent(15),
             name_of=lambda key: contacts.name_of(key) or "",
             webhooks=hub.webhooks,

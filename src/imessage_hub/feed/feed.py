@@ -125,8 +125,8 @@ class Feed:
                     self.problem, pause = problem, self._poll_seconds
                     self._announce()
                 self._started.set()
-                longest = self._poll_seconds if self._leads else min(self._poll_seconds, _FOLLOW_SECONDS)
-                longest = self._poll_seconds if self.problem else longest
+                follows = not self._leads and not self.problem
+                longest = min(self._poll_seconds, _FOLLOW_SECONDS) if follows else self._poll_seconds
                 # The log is written before its commit shows, so look again soon after, and then less often.
                 written = files.wait(min(pause, longest, 1 if self._watcher and self._watcher.has_timers else longest))
                 pause = _SHORTEST_PAUSE if written else min(2 * pause, longest)

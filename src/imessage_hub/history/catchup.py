@@ -13,7 +13,7 @@ from imessage_hub.history.archive import View
 from imessage_hub.history.calls import list_calls
 from imessage_hub.history.details import complete
 from imessage_hub.history.links import root_of
-from imessage_hub.history.naming import direct_chats
+from imessage_hub.history.naming import same_conversation
 from imessage_hub.history.people import addresses_with
 
 _SHOWN_PER_ITEM = 5
@@ -189,9 +189,7 @@ class _Ledger:
     def add_failures(self, since: int) -> None:
         view = self.view
         for message in view.load(queries.failed_since(view.reader, since)):
-            chat = message.chat
-            theirs = direct_chats(view, addresses_with(view, chat.members[0].key)) if chat.members else []
-            chats = {chat.id, *(other.id for other in theirs if not chat.is_group)}
+            chats = same_conversation(view, message.chat)
             later = queries.positions(view.reader, chats, _NEARBY, after=message.position, newest_first=False)
             rows = view.load(place[1] for place in later) if any(_content(message)) else ()
             resent = any(row.from_me and not row.error and _content(row) == _content(message) for row in rows)

@@ -134,7 +134,7 @@ class Export:
         if not path.exists():
             return
         with path.open("rb") as file:
-            while lines := list(islice(file, _BATCH)):
+            while lines := [line.removeprefix(codecs.BOM_UTF8).rstrip() + b"\n" for line in islice(file, _BATCH)]:
                 try:
                     known = [(found, line) for line in lines if (found := self._style.recognise(line))]
                 except ValueError:
@@ -142,8 +142,7 @@ class Export:
                 with self._archive.reading(self._grant) as view:
                     present = queries.ids_by_guid(view.reader, (guid for (_, guid), _ in known), (chat.id,))
                 for (timestamp, guid), line in known:
-                    clean = line.removeprefix(codecs.BOM_UTF8).rstrip() + b"\n"
-                    yield timestamp, clean, guid, "saved" if guid in present else "deleted"
+                    yield timestamp, line, guid, "saved" if guid in present else "deleted"
 
     def _copies(self, view: View, message: Message) -> dict[str, str]:
         copies = {}

@@ -41,7 +41,7 @@ def find_addresses(view: View, typed: str) -> list[str]:
     """Every address of the one person that this name or address means."""
     if kind_of(typed) != "other":
         return addresses_with(view, canonical(typed, view.contacts.region))
-    people = _people(view, typed, whole=True) or _people(view, typed, whole=False)
+    people = namesakes(view, typed)
     if len(people) > 1:
         listed = "; ".join(describe_person(view, person) for person in people[:_LISTED])
         raise BadArgument(f"{quoted(typed)} could be: {listed}. Use the whole name or an address.")
@@ -64,6 +64,12 @@ def direct_chats(view: View, addresses: Iterable[str]) -> list[Chat]:
     return view.chats(sorted({chat for address in addresses for chat in by_address.get(address, ())}))
 
 
+def same_conversation(view: View, chat: Chat) -> set[int]:
+    """A group alone; a direct chat with all the other direct chats of its person."""
+    addresses = addresses_with(view, chat.members[0].key) if chat.members and not chat.is_group else []
+    return {chat.id, *(other.id for other in direct_chats(view, addresses))}
+
+
 def named_groups(view: View, typed: str) -> list[Chat]:
     """By display name, or by an identifier such as `chat1234`."""
     directory = view.directory
@@ -74,9 +80,14 @@ def named_groups(view: View, typed: str) -> list[Chat]:
     return [chat for chat in groups if chat in used or all(chat.identifier != other.identifier for other in used)]
 
 
-def _people(view: View, typed: str, *, whole: bool) -> list[Person]:
+def people_named(view: View, typed: str, *, whole: bool) -> list[Person]:
     found = view.contacts.named(typed) if whole else view.contacts.partly_named(typed)
     return [person for person in found if addresses_of(view, person)]
+
+
+def namesakes(view: View, typed: str) -> list[Person]:
+    """Those with this whole name, or else with this first or last name."""
+    return people_named(view, typed, whole=True) or people_named(view, typed, whole=False)
 
 
 _Meaning = tuple[list[Chat], list[str]]
@@ -88,7 +99,7 @@ def _meanings(view: View, typed: str, *, keep_chatless: bool) -> list[_Meaning]:
         return [(chats, addresses)] if chats or keep_chatless else []
 
     def of_people(*, whole: bool) -> list[_Meaning]:
-        return [found for person in _people(view, typed, whole=whole) for found in of(addresses_of(view, person))]
+        return [found for person in people_named(view, typed, whole=whole) for found in of(addresses_of(view, person))]
 
     key = canonical(typed, view.contacts.region)
     is_address = kind_of(typed) != "other"

@@ -10,8 +10,7 @@ from imessage_hub.core.model import Message, Page, Position
 from imessage_hub.history.archive import View
 from imessage_hub.history.details import complete, without_split_previews
 from imessage_hub.history.links import root_of
-from imessage_hub.history.naming import direct_chats
-from imessage_hub.history.people import addresses_with
+from imessage_hub.history.naming import same_conversation
 
 _MAX_THREAD = 200
 
@@ -108,9 +107,7 @@ def context(view: View, reference: int | str, before: int, after: int) -> Contex
     """A person's direct chats count as one here too."""
     message = find(view, reference)
     message = root_of(view, message) or message
-    is_direct = not message.chat.is_group and message.chat.members
-    theirs = direct_chats(view, addresses_with(view, message.chat.members[0].key)) if is_direct else []
-    chats = {message.chat.id, *(chat.id for chat in theirs)}
+    chats = same_conversation(view, message.chat)
     root = message.thread_root or message.guid
     replies = [message_id for _, message_id in queries.thread_replies(view.reader, root)]
     first = queries.ids_by_guid(view.reader, [root], view.scope).values() if replies else ()

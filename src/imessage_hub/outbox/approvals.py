@@ -47,6 +47,8 @@ class Approvals:
         self._waiting: dict[str, tuple[Proposal, Grant, Callable[[Grant], object]]] = {}
 
     def require_room(self, grant: Grant) -> None:
+        if grant.send != "ask":
+            return
         if self.console_url is None:
             raise Unavailable("This client's writes need the owner's approval, and so a running `imessage serve`.")
         if sum(proposal.client == grant.client for proposal in self.waiting()) >= _MAX_WAITING:

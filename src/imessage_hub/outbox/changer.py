@@ -55,8 +55,7 @@ class Changer:
         if subject.is_done:
             return Changed("unchanged", subject.chat, subject.message)
         self._require_route(change, subject)
-        if grant.send == "ask":
-            self._approvals.require_room(grant)
+        self._approvals.require_room(grant)
         if dry_run:
             self._policy.check_rate()
             return Changed("preview", subject.chat, subject.message)

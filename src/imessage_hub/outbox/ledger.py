@@ -169,7 +169,7 @@ class Ledger:
             self.recover(holding_lock=lock is not None)
 
     def _recovered(self, request: Request) -> Request:
-        if request.phase not in ("queued", "reserved", "dispatching") and not request.may_fall_back:
+        if not request.is_in_hand:
             return request
         self._recover_if_free()
         with self.state.transaction(durable=False) as db:
@@ -178,7 +178,7 @@ class Ledger:
     def _unstage(self, view: View, request: Request) -> None:
         """Messages may keep our copy as the attachment itself; then it stays."""
         transferring = any(piece.status == "sending" for piece in request.pieces)
-        if not request.staged or request.is_matching or request.phase in ("queued", "reserved", "dispatching"):
+        if not request.staged or request.is_matching or request.is_in_hand:
             return
         doubtful = request.phase == "ambiguous" or transferring
         if doubtful and clock.now() - request.dispatched < (clock.DAY if transferring else WINDOW):

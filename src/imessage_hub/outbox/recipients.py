@@ -14,7 +14,7 @@ from imessage_hub.core.errors import (
     UnknownConversation,
     UnresolvedName,
 )
-from imessage_hub.core.model import Chat, Handle, Person
+from imessage_hub.core.model import Chat, Handle
 from imessage_hub.core.text import quoted
 from imessage_hub.history import naming
 from imessage_hub.history.archive import View
@@ -52,7 +52,8 @@ def resolve(view: View, typed: str) -> Destination:
     if typed.lower().startswith("chat:") or ";-;" in typed or ";+;" in typed:
         raise UnknownConversation("No conversation has this id. List conversations to find it.")
     groups = [] if is_address else naming.named_groups(view, typed)
-    if len(groups) == 1 and not _namesakes(view, typed) and not view.contacts.problem:
+    # Any member can rename a group, so even a first name is a rival to it.
+    if len(groups) == 1 and not naming.namesakes(view, typed) and not view.contacts.problem:
         return of_chat(groups[0])
     recipient = _handle(view, typed, "destination", groups)
     chats = naming.direct_chats(view, [recipient.key])
@@ -87,25 +88,15 @@ def _working_chat(view: View, chats: list[Chat]) -> Chat:
     return next(worked, None) or most_recent(view, chats)
 
 
-def _namesakes(view: View, typed: str) -> list[Person]:
-    """Any member can rename a group, so even a first name is a rival to it."""
-    found = view.contacts.named(typed) or view.contacts.partly_named(typed)
-    return [person for person in found if addresses_of(view, person)]
-
-
 def _outside_grant() -> UnknownConversation:
     return UnknownConversation("This client has no such conversation, and may write only to those it was granted.")
-
-
-def _people(view: View, typed: str) -> list[Person]:
-    return [person for person in view.contacts.named(typed) if addresses_of(view, person)]
 
 
 def _handle(view: View, typed: str, field: str, groups: Sequence[Chat] = ()) -> Handle:
     kind, spelled = bare(typed)
     if kind != "other":
         key = canonical(typed, view.contacts.region)
-    elif not any(map(str.isalpha, spelled)) or ("@" in spelled and not _people(view, typed)):
+    elif not any(map(str.isalpha, spelled)) or ("@" in spelled and not naming.people_named(view, typed, whole=True)):
         key = ""
     else:
         key = _address_by_name(view, typed, field, groups)
@@ -120,7 +111,7 @@ def _handle(view: View, typed: str, field: str, groups: Sequence[Chat] = ()) -> 
 
 
 def _address_by_name(view: View, typed: str, field: str, groups: Sequence[Chat]) -> str:
-    people = _namesakes(view, typed) if groups else _people(view, typed)
+    people = naming.namesakes(view, typed) if groups else naming.people_named(view, typed, whole=True)
     if view.contacts.problem:  # a namesake could be in the part that cannot be read
         raise UnresolvedName(f"{view.contacts.problem} Until then, use an address or a chat id.", field)
     if not people and not groups:

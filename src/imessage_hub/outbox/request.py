@@ -73,9 +73,13 @@ class Request(Struct):
         return waiting and not all(piece.message for piece in self.pieces)
 
     @property
+    def is_in_hand(self) -> bool:
+        """Its sender has not finished with it."""
+        return self.phase in ("queued", "reserved", "dispatching") or self.may_fall_back
+
+    @property
     def is_open(self) -> bool:
-        in_hand = self.phase in ("queued", "reserved", "dispatching") or self.may_fall_back
-        return in_hand or self.is_matching or self.staged
+        return self.is_in_hand or self.is_matching or self.staged
 
     @property
     def correlation(self) -> Correlation:

@@ -62,8 +62,11 @@ class Sender:
     def preview(self, grant: Grant, draft: Draft | str) -> tuple[Plan, str]:
         """Every check of a send, and a token that sends exactly this. A token given here stays unused."""
         if isinstance(draft, str):
-            return self._replan(grant, self._previewed(grant, draft, use=False)), draft
+            plan = self._replan(grant, self._previewed(grant, draft, use=False))
+            self._approvals.require_room(grant)
+            return plan, draft
         plan = self._plan(grant, draft)
+        self._approvals.require_room(grant)
         self._policy.check_rate()
         if plan.route in ("chat", "address") and permissions.check(self._policy.mac, "automation") == "not_granted":
             raise SenderUnavailable(permissions.cure("automation"))
@@ -107,6 +110,7 @@ class Sender:
         else:
             plan = self._plan(grant, draft)
             pinned = _pin(grant, draft, plan)
+        self._approvals.require_room(grant)
         fresh = self._record(grant, plan, request_id or str(uuid.uuid4()))
         request = self._ledger.reserve(fresh, hashed, fingerprint, catch_repeats=catch_repeats)
         if request is not fresh:
@@ -128,17 +132,14 @@ class Sender:
         self._approvals.hold(grant, proposal, lambda now: self._carry_out(now, request.id, pinned))
         return request, False
 
-    def _plan(self, grant: Grant, draft: Draft, *, needs_room: bool = True) -> Plan:
+    def _plan(self, grant: Grant, draft: Draft) -> Plan:
         grant.require_write()
         draft.check_shape()
         with self._archive.checking(grant) as view:
-            plan = make_plan(view, self._policy, self._uploads, draft)
-        if grant.send == "ask" and needs_room:
-            self._approvals.require_room(grant)
-        return plan
+            return make_plan(view, self._policy, self._uploads, draft)
 
-    def _replan(self, grant: Grant, pinned: Pinned, *, needs_room: bool = True) -> Plan:
-        plan = self._plan(grant, pinned.draft, needs_room=needs_room)
+    def _replan(self, grant: Grant, pinned: Pinned) -> Plan:
+        plan = self._plan(grant, pinned.draft)
         if plan.signature() != pinned.signature:
             raise Conflict("The recipients or a file changed since this was checked, so nothing was sent. Start again.")
         return plan
@@ -178,7 +179,7 @@ class Sender:
                 self._ledger.recover(holding_lock=True)
                 self._typing.end(lock)
                 # Again, now that it is our turn: the client, the allowlist or a group may have changed.
-                plan = self._replan(self._approvals.still_granted(grant), pinned, needs_room=False)
+                plan = self._replan(self._approvals.still_granted(grant), pinned)
                 driver, act = self._driver(plan, files.stage(self._archive.settings, request_id, plan.files), lock)
                 self._checkpoint(request_id, driver, plan)
                 began = True

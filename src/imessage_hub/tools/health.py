@@ -105,7 +105,7 @@ def _checks(hub: "Hub") -> Iterator[tuple[str, str, bool, Callable[[], str]]]:
         return "Chosen"
 
     def allowlist() -> str:
-        allowed = {*hub.allowlist.configured(), *hub.allowlist.stored()}
+        allowed = hub.allowlist.entries()
         if not allowed:
             raise Unavailable("It is empty, so nothing is sent without approval. Run `imessage allow ADDRESS`.")
         return "Anyone" if "*" in allowed else counted(len(allowed), "recipient")
