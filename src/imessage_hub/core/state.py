@@ -11,9 +11,9 @@ from typing import Any
 
 from imessage_hub.core.errors import StateUnavailable
 from imessage_hub.core.files import file_lock, kept_secret, open_private
+from imessage_hub.core.migrations import MIGRATIONS, migrate, version_of
 
 _APPLICATION_ID = int.from_bytes(b"iHub", "big")
-_VERSION = 1
 
 
 class State:
@@ -126,29 +126,47 @@ class State:
                 self._create()
                 os.write(marker, b"created\n")
             with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True, timeout=10)) as db:
-                self._check(db)
+                version = self._checked_version(db)
+            if version < len(MIGRATIONS):
+                self._upgrade()
         self._inode = self._current_inode()
 
     def _create(self) -> None:
         draft = self.path.with_name(self.path.name + ".new")
         os.close(open_private(draft, os.O_WRONLY | os.O_TRUNC))
-        schema = Path(__file__).with_name("state.sql").read_text()
-        with closing(sqlite3.connect(draft)) as db:
-            db.executescript(
-                f"BEGIN; PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {_VERSION};"
-                f"{schema} COMMIT; PRAGMA journal_mode = WAL;"
-            )
+        with closing(sqlite3.connect(draft, isolation_level=None)) as db:
+            db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            migrate(db)
+            db.execute("PRAGMA journal_mode = WAL")
         for leftover in ("-wal", "-shm"):
             self.path.with_name(self.path.name + leftover).unlink(missing_ok=True)
         draft.replace(self.path)
 
-    def _check(self, db: sqlite3.Connection) -> None:
+    def _upgrade(self) -> None:
+        with closing(self._connect()) as db:
+            db.execute("PRAGMA synchronous = FULL")
+            try:
+                migrate(db)
+            except Exception as error:
+                # Only SQLite's own words are shown, because another error's text may quote a stored row.
+                cause = error if isinstance(error, sqlite3.Error) else type(error).__name__
+                raise StateUnavailable(
+                    f"{self.path} could not be upgraded ({cause}). Nothing in it was lost. "
+                    "Check that the disk has room and try again; if it fails again, report this as a bug."
+                ) from error
+
+    def _checked_version(self, db: sqlite3.Connection) -> int:
         if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
             raise StateUnavailable(
                 f"{self.path} belongs to another program and was left untouched. "
                 "Unset RELAY_STATE_DB_PATH, or point it at a new file."
             )
-        if db.execute("PRAGMA user_version").fetchone()[0] != _VERSION:
-            raise StateUnavailable(f"{self.path} was written by a newer imessage-hub. Upgrade this one.")
-        if db.execute("PRAGMA integrity_check(requests)").fetchone()[0] != "ok":
+        version = version_of(db)
+        if version > len(MIGRATIONS):
+            raise StateUnavailable(
+                f"{self.path} was written by a newer imessage-hub and was left untouched. Upgrade this one."
+            )
+        # A new file gets its name only after its migrations have run, so a sound one is never below version 1.
+        if version < 1 or db.execute("PRAGMA integrity_check(requests)").fetchone()[0] != "ok":
             raise self._damaged()
+        return version

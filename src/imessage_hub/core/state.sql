@@ -1,3 +1,4 @@
+-- Version 1 of the state database. It stays as it is: later changes are steps in migrations.py.
 -- Ids, hashes and settings only: never message text, search words or usable secrets.
 -- Times are `clock` instants.
 
