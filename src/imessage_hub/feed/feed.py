@@ -6,7 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -62,8 +62,10 @@ class Feed:
         self._started.wait()
 
     def stop(self) -> None:
-        if self._thread and self._files and not self.stopping:
-            self.stopping = True
+        """Final, even before `start`: a caller that comes during shutdown must not start a watcher that stays."""
+        with self._moved:
+            was_stopping, self.stopping = self.stopping, True
+        if self._thread and self._files and not was_stopping:
             self._files.interrupt()
             self._announce()
             self._thread.join(1)
@@ -109,6 +111,13 @@ class Feed:
         return [], self.head
 
     def _run(self, files: FileEvents) -> None:
+        try:
+            with closing(files):
+                self._watch(files)
+        finally:
+            self._started.set()  # A feed that is stopped before its first step must still let `start` return.
+
+    def _watch(self, files: FileEvents) -> None:
         pause = self._poll_seconds
         with ExitStack() as leadership:
             while not self.stopping:
@@ -132,7 +141,6 @@ class Feed:
                 pause = _SHORTEST_PAUSE if written else min(2 * pause, longest)
                 if self.problem and written:
                     time.sleep(0.05)
-        files.close()
 
     def _resign(self, leadership: ExitStack) -> None:
         leadership.close()

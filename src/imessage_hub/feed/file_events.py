@@ -7,6 +7,7 @@ drop this process's SQLite locks.
 import os
 import selectors
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 
@@ -68,9 +69,13 @@ else:
 
 
 class FileEvents:
+    """One thread waits and closes. Any thread may interrupt, at any time."""
+
     def __init__(self, database: Path) -> None:
         self._database = database
         self._interrupted, self._interrupt = os.pipe()
+        self._pipe_lock = threading.Lock()
+        self._closed = False
         try:
             self._source: _Source | None = _Source()
         except OSError:  # the system has no more watches to give
@@ -90,9 +95,13 @@ class FileEvents:
         return written
 
     def interrupt(self) -> None:
-        os.write(self._interrupt, b".")
+        with self._pipe_lock:
+            if not self._closed:  # Once the pipe is closed, its number may belong to another file.
+                os.write(self._interrupt, b".")
 
     def close(self) -> None:
+        with self._pipe_lock:
+            self._closed = True
         self._selector.close()
         os.close(self._interrupt)
         os.close(self._interrupted)
