@@ -17,6 +17,7 @@ Fault = Literal[
     "hang_before",
     "hang_after",
     "crash_after",
+    "error_after",
     "forgotten_chat",
     "renames_file",
     "keeps_staged_file",

@@ -3,44 +3,22 @@
 import json
 import sys
 import time
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
 from imessage_hub.simulator.behaviour import Behaviour, note
+from imessage_hub.simulator.interpreter import Interpreter
 from imessage_hub.simulator.messages_app import deliver, in_background
-from imessage_hub.simulator.store import ACCOUNT, SMS_ACCOUNT, Store, is_simulated
+from imessage_hub.simulator.scripting import Order, ScriptedMessages, ScriptError
+from imessage_hub.simulator.store import ACCOUNT, Store, is_simulated
 
 _HANG_SECONDS = 120
 
 
-class _ScriptError(Exception):
-    """An AppleScript error number, raised before any send began."""
-
-
-def _destination(
-    home: Path, behaviour: Behaviour, route: str, target: str, account: str, stand_in: str
-) -> Callable[[Store], int]:
-    if not behaviour.automation:
-        raise _ScriptError(-1743)
-    if route == "sms" and not behaviour.sms_forwarding:
-        raise _ScriptError(-1719)
-    with closing(Store(home)) as store:
-        chat: int | None = store.value("SELECT ROWID FROM chat WHERE guid = ?", target)
-        known_account = account == ACCOUNT or store.value("SELECT 1 FROM chat WHERE account_id = ?", account)
-    if route == "chat" and chat and behaviour.fault != "forgotten_chat":
-        return lambda _: chat
-    address = stand_in if route == "chat" else target
-    if not address or (route != "sms" and not known_account):
-        raise _ScriptError(-1728)
-    if route == "sms" or account == SMS_ACCOUNT:
-        return lambda store: store.chat(address, service="SMS")
-    return lambda store: store.chat(address, account_id=account)
-
-
-def _send(home: Path, behaviour: Behaviour, chat_of: Callable[[Store], int], text: str, files: list[str]) -> None:
+def _send(home: Path, behaviour: Behaviour, program: str, order: Order) -> None:
+    note(home, f"{program} {order.to.route} {order.to.target}")
     time.sleep(_HANG_SECONDS if behaviour.fault == "hang_before" else behaviour.script_delay)
-    in_background(home, lambda store: deliver(store, behaviour, chat_of, text, files))
+    in_background(home, lambda store: deliver(store, behaviour, order.to.chat_in, order.text, order.files))
     if behaviour.fault == "hang_after":
         time.sleep(_HANG_SECONDS)
     if behaviour.fault == "crash_after":
@@ -54,17 +32,15 @@ def osascript(home: Path, behaviour: Behaviour, arguments: list[str]) -> None:
     if "display notification" in script:
         note(home, "notification")
         return
-    if script != (Path(__file__).parent.parent / "macos/send.applescript").read_text():
-        sys.exit("syntax error: the simulator knows only the constant script (-2741)")
-    route, target, account, stand_in, text, *files = arguments[3:]
+    messages = ScriptedMessages(home, behaviour)
     try:
-        chat_of = _destination(home, behaviour, route, target, account, stand_in)
-    except _ScriptError as error:
-        print(f"error 0 {error}")
-        return
-    note(home, f"osascript {route} {target}")
-    _send(home, behaviour, chat_of, text, files)
-    print("ok 1 0")
+        result = Interpreter(messages).run(script, arguments[3:])
+    except (ScriptError, SyntaxError) as error:
+        sys.exit(f"execution error: {error}")
+    finally:
+        for order in messages.orders:
+            _send(home, behaviour, "osascript", order)
+    print(result)
 
 
 def imsg(home: Path, behaviour: Behaviour, arguments: list[str]) -> None:
@@ -84,15 +60,18 @@ def imsg(home: Path, behaviour: Behaviour, arguments: list[str]) -> None:
                 store.edit(row, options["--new-text"])
         print(json.dumps({"chatGuid": options["--chat"], "messageGuid": options["--message"], "queued": True}))
     else:
-        route = "chat" if "--chat-guid" in options else "sms" if options["--service"] == "sms" else "address"
-        target = options.get("--chat-guid") or options["--to"]
+        messages = ScriptedMessages(home, behaviour)
         try:
-            chat_of = _destination(home, behaviour, route, target, ACCOUNT, "")
-        except _ScriptError as error:
+            if "--chat-guid" in options:
+                to = messages.chat(options["--chat-guid"])
+            else:
+                account = messages.sms_account() if options["--service"] == "sms" else messages.account(ACCOUNT)
+                to = messages.participant(options["--to"], account)
+        except ScriptError as error:
             print(f"send failed (not_started): AppleScript error {error}")
             sys.exit(1)
-        note(home, f"imsg {route} {target}")
-        _send(home, behaviour, chat_of, options.get("--text", ""), [options["--file"]] if "--file" in options else [])
+        files = [options["--file"]] if "--file" in options else []
+        _send(home, behaviour, "imsg", Order(to, options.get("--text", ""), files))
         print(json.dumps({"status": "sent"}))
 
 
