@@ -29,3 +29,18 @@ def test_the_script_decides_who_gets_what(world, api):
 def test_a_script_that_makes_no_sense_fails(world, line, words):
     done = osascript(world, line)
     assert (done.returncode, words in done.stderr, world.reached_mac()) == (1, True, [])
+
+
+def test_launchctl_and_open_need_no_database(world):
+    world.store.close()
+    world.database.write_bytes(b"unreadable" * 100)
+    assert stand_in(world, "launchctl", "bootstrap").returncode == 0
+    assert stand_in(world, "open", "https://example.com/").returncode == 0
+    assert world.reached_mac() == ["launchctl bootstrap", "open https://example.com/"]
+
+
+@pytest.mark.parametrize("program", ["osascript", "imsg", "window"])
+def test_what_writes_rows_refuses_a_database_that_the_simulator_did_not_create(world, program):
+    world.store.db.execute("DELETE FROM _SqliteDatabaseProperties")
+    done = stand_in(world, program)
+    assert (done.returncode, "only to a chat.db that it created" in done.stderr) == (1, True)

@@ -101,11 +101,12 @@ def opener(home: Path, _: Behaviour, arguments: list[str]) -> None:
     note(home, f"open {arguments[0].partition('?ticket')[0]}")
 
 
+_WRITE_ROWS = {"osascript": osascript, "imsg": imsg, "window": window}
+# A terminal without Full Disk Access can run these, so their stand-ins never open chat.db.
+_NEED_NO_DATABASE = {"launchctl": launchctl, "open": opener}
+
 if __name__ == "__main__":
-    folder = Path(sys.argv[1])
-    if not is_simulated(folder):
+    folder, name = Path(sys.argv[1]), sys.argv[2]
+    if name in _WRITE_ROWS and not is_simulated(folder):
         sys.exit("the simulator writes only to a chat.db that it created")
-    program = {"osascript": osascript, "imsg": imsg, "launchctl": launchctl, "window": window, "open": opener}[
-        sys.argv[2]
-    ]
-    program(folder, Behaviour.load(folder), sys.argv[3:])
+    (_WRITE_ROWS | _NEED_NO_DATABASE)[name](folder, Behaviour.load(folder), sys.argv[3:])
