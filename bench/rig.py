@@ -23,22 +23,32 @@ HARD = "--chats 10000 --contacts 5000 --links 0.05 --edits 0.01 --backfilled 500
 ARCHIVES = {
     "small": "--messages 10000",
     "large": "--messages 1000000",
-    "other": f"--messages 1000000 --seed 2 --schema {SHARED}/apple/schema/chat-macos-27.0.1-fresh.sql",
-    "hard": f"--messages 1000000 {HARD} --schema {SHARED}/apple/schema/chat-macos-26.6.2-fresh.sql",
+    "other": "--messages 1000000 --seed 2",
+    "hard": f"--messages 1000000 {HARD}",
     "huge": "--messages 5000000",
 }
+APPLE_SCHEMAS = {"other": "chat-macos-27.0.1-fresh.sql", "hard": "chat-macos-26.6.2-fresh.sql"}
+
+
+def generator(name, home):
+    ours, options = [IMESSAGE, "demo", "generate"], [home, *ARCHIVES[name].split()]
+    if not SHARED.is_dir():
+        return [*ours, *options]
+    if name in APPLE_SCHEMAS:
+        options += ["--schema", SHARED / "apple/schema" / APPLE_SCHEMAS[name]]
+    return [*(ours if name == "hard" else [sys.executable, SHARED / "bench/make_archive.py"]), *options]
 
 
 def archive(name):
-    """A home folder, made once and kept."""
+    """A home folder, made once and kept. Those on the simulator's schema give other times, so they lie apart."""
     home = CACHE / name
+    if not SHARED.is_dir():
+        home = CACHE / "simulator" / name
+        print("Without ../shared, the schema is the simulator's and search answers go unchecked.", file=sys.stderr)
     if not (home / "complete").exists():
-        if not SHARED.is_dir():
-            sys.exit("The benchmark needs Apple's schemas and the archive generator in ../shared.")
         print(f"Writing the {name} archive to {home}", file=sys.stderr)
         shutil.rmtree(home, ignore_errors=True)
-        maker = [IMESSAGE, "demo", "generate"] if name == "hard" else [sys.executable, SHARED / "bench/make_archive.py"]
-        subprocess.run([*maker, home, *ARCHIVES[name].split()], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(generator(name, home), check=True, stdout=subprocess.DEVNULL)
         (home / "complete").touch()
     with (home / "Library/Messages/chat.db").open("rb") as file:  # every contender starts from a warm disk cache
         while file.read(1 << 24):
