@@ -6,7 +6,7 @@ import time
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.world import CHAT_SCHEMAS, apple_schema, made
+from tests.world import CHAT_SCHEMAS, chat_schema, made
 
 os.environ["TZ"] = "America/Los_Angeles"
 time.tzset()
@@ -68,8 +68,8 @@ def copied(tmp_path):
 
 @pytest.fixture(params=CHAT_SCHEMAS)
 def apple(request, tmp_path):
-    """The same, on each of Apple's own schemas."""
-    with made(tmp_path, schema=apple_schema(f"chat-macos-{request.param}"), demo=False) as made_world:
+    """The same, on the simulator's schema and on each of Apple's that is at hand."""
+    with made(tmp_path, schema=chat_schema(request.param), demo=False) as made_world:
         yield made_world
 
 

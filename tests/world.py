@@ -6,16 +6,18 @@ import os
 import queue
 import re
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from urllib.parse import quote
 
 import httpx2
 import pytest
+import typedstream
 import uvicorn
 from msgspec import structs
 
@@ -24,7 +26,7 @@ from imessage_hub.core.settings import load_settings
 from imessage_hub.hub import Hub
 from imessage_hub.server.app import App
 from imessage_hub.simulator.behaviour import Behaviour
-from imessage_hub.simulator.people import Card, add_cards
+from imessage_hub.simulator.people import CALLS_SCHEMA, CONTACTS_SCHEMA, Card, add_cards
 from imessage_hub.simulator.store import Store, database_in
 
 ROOT = Path(__file__).parent.parent
@@ -33,7 +35,7 @@ IMESSAGE = str(Path(sys.executable).with_name("imessage"))
 TOKEN = "the-owners-token-in-tests-0123456789abcdef"
 ANN, BOB, CAT = "+12025550111", "+12025550112", "cat@example.com"
 STRANGER = "+12025550190"
-CHAT_SCHEMAS = [
+APPLE_RELEASES = [
     "12.6-fresh",
     "13.6-fresh",
     "14.6.1-fresh",
@@ -42,6 +44,15 @@ CHAT_SCHEMAS = [
     "26.6.2-fresh",
     "27.0.1-fresh",
 ]
+SIMULATOR = "simulator"
+
+
+def schemas(*apples):
+    """What a test runs on: the simulator's schema, and these of Apple's where ../shared has them."""
+    return [SIMULATOR, *apples] if SHARED.is_dir() else [SIMULATOR]
+
+
+CHAT_SCHEMAS = schemas(*APPLE_RELEASES)
 
 
 def shared(relative):
@@ -52,6 +63,32 @@ def shared(relative):
 
 def apple_schema(name):
     return shared(f"apple/schema/{name}.sql").read_text()
+
+
+def chat_schema(release=CHAT_SCHEMAS[-1]):
+    """By default the newest that there is. None stands for the simulator's."""
+    return None if release == SIMULATOR else apple_schema(f"chat-macos-{release}")
+
+
+def contacts_schema():
+    return apple_schema("addressbook-macos-26.6.2-subset") if SHARED.is_dir() else CONTACTS_SCHEMA
+
+
+def calls_schema(name):
+    return CALLS_SCHEMA if name == SIMULATOR else apple_schema(name)
+
+
+def generate_archive(home, messages, seed):
+    """Writes a large archive, and returns each message's id and text, newest first, without our own decoder."""
+    size = ["--messages", str(messages), "--seed", str(seed)]
+    if SHARED.is_dir():
+        subprocess.run([sys.executable, SHARED / "bench/make_archive.py", home, *size], check=True)
+        with closing(sqlite3.connect(home / "truth.db")) as db:
+            return db.execute("SELECT id, text FROM truth ORDER BY id DESC").fetchall()
+    subprocess.run([IMESSAGE, "demo", "generate", home, *size, "--links", "0", "--edits", "0"], check=True)
+    query = "SELECT ROWID, attributedBody FROM message WHERE associated_message_type = 0 ORDER BY ROWID DESC"
+    with closing(sqlite3.connect(database_in(home))) as db:
+        return [(row, typedstream.unarchive_from_data(body).contents[0].value.value) for row, body in db.execute(query)]
 
 
 def ago(**span):
@@ -190,6 +227,7 @@ class World:
         self.state = self.home / ".imessage-mcp"
         self.database = database_in(self.home)
         self.demo = demo
+        self.program = [IMESSAGE]
         self.cleanup = ExitStack()
         self.env = {
             "PATH": os.environ["PATH"],
@@ -264,7 +302,7 @@ class World:
         return self.cleanup.enter_context(Api(url))
 
     def command(self, *arguments):
-        return [IMESSAGE, *["--demo"] * self.demo, *map(str, arguments)]
+        return [*self.program, *["--demo"] * self.demo, *map(str, arguments)]
 
     def cli(self, *arguments, status=0, stdin="", cwd=None, **env):
         done = subprocess.run(

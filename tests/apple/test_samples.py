@@ -17,7 +17,7 @@ from imessage_hub.apple.plist import Dictionary, Plist
 from imessage_hub.core import clock
 from imessage_hub.simulator import blobs
 from imessage_hub.simulator.store import APP_BALLOON
-from tests.world import ANN, CHAT_SCHEMAS, apple_schema, shared
+from tests.world import ANN, APPLE_RELEASES, apple_schema, shared
 
 KINDS = {"attributed_body", "damaged_body", "summary_info", "link", "app", "poll", "poll_vote", "opaque_payload"}
 KINDS |= {"caf", "heic", "attribution_info", "sticker_user_info", "chat_properties"}
@@ -174,7 +174,7 @@ def test_plain_property_lists():
         }
 
 
-@pytest.mark.parametrize("release", CHAT_SCHEMAS[4:])
+@pytest.mark.parametrize("release", APPLE_RELEASES[4:])
 def test_the_simulator_invents_no_column(world, release):
     query = "SELECT t.name, c.name, c.type FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
     apple = sqlite3.connect(":memory:")

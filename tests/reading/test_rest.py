@@ -9,7 +9,7 @@ from imessage_hub.apple.balloons import URL_BALLOON
 from imessage_hub.core import clock
 from imessage_hub.simulator import blobs
 from imessage_hub.simulator.store import Store
-from tests.world import ANN, BOB, CAT, STRANGER, Api, ago, apple_schema, error_of, made
+from tests.world import ANN, BOB, CAT, STRANGER, Api, ago, chat_schema, error_of, made
 
 URL = "https://example.com/a"
 
@@ -247,9 +247,11 @@ def test_deleted_messages_stay_hidden(apple):
 
 
 def test_filtered_rows_are_never_messages(tmp_path):
-    with made(tmp_path, schema=apple_schema("chat-macos-27.0.1-fresh"), demo=False) as world:
+    with made(tmp_path, schema=chat_schema(), demo=False) as world:
         row = world.store.add(world.ann, "spam", ANN)
         world.store.update(row, filter_action=1)
+        if not world.has_column("filter_action"):  # Only macOS 27 has it, and copies it to the row's link.
+            world.store.db.execute("ALTER TABLE chat_message_join ADD filter_action DEFAULT 1")
         api = world.serve()
         assert api.ok(world.chat_path(world.ann))["items"] == api.ok("/v1/messages", q="spam")["items"] == []
 

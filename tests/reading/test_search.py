@@ -1,16 +1,13 @@
 """Search finds whatever can be read, whether the index is warm, cold or behind."""
 
 import random
-import sqlite3
-import subprocess
-import sys
 import unicodedata
 
 import pytest
 
 from imessage_hub.history.search import index
 from imessage_hub.simulator import blobs, media
-from tests.world import ANN, BOB, CAT, ToolError, ago, eventually, shared
+from tests.world import ANN, BOB, CAT, ToolError, ago, eventually, generate_archive
 
 
 def warm(world, api):
@@ -157,15 +154,10 @@ def test_a_sweep_catches_an_old_message_that_was_recovered(world, api, monkeypat
 
 def test_search_agrees_with_a_generated_archives_truth(copied):
     home = copied.home / "generated"
-    subprocess.run(
-        [sys.executable, shared("bench/make_archive.py"), home, "--messages", "20000", "--seed", "7"], check=True
-    )
-    db = sqlite3.connect(home / "truth.db")
     truth = [
         (row, "".join(c for c in unicodedata.normalize("NFD", text.lower()) if not unicodedata.combining(c)))
-        for row, text in db.execute("SELECT id, text FROM truth ORDER BY id DESC")
+        for row, text in generate_archive(home, 20_000, seed=7)
     ]
-    db.close()
     api = copied.serve(HOME=str(home))
     for query in ("ecole", "the", "z", "生日", "100%", "coffee flight", "no such words") * 2:
         assert ids(api, query=query, limit=100) == [row for row, text in truth if query in text][:100]

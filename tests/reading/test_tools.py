@@ -8,7 +8,7 @@ import pytest
 from imessage_hub.core import clock
 from imessage_hub.simulator import blobs, media
 from imessage_hub.simulator.people import CallRecord, Card, add_calls, add_cards
-from tests.world import ANN, BOB, CAT, STRANGER, ToolError, ago, apple_schema, eventually
+from tests.world import ANN, BOB, CAT, STRANGER, ToolError, ago, calls_schema, contacts_schema, eventually, schemas
 
 
 def test_a_message_has_the_contracts_shape(apple):
@@ -189,9 +189,7 @@ def test_bad_arguments_name_their_cause(api, arguments, cause):
 def test_one_person_is_one_timeline_in_date_order(apple):
     store = apple.store
     phone, email = "+12025550120", "dee@example.com"
-    add_cards(
-        apple.home, [Card("Dee", "Díaz", ("202.555.0120",))], "Work", apple_schema("addressbook-macos-26.6.2-subset")
-    )
+    add_cards(apple.home, [Card("Dee", "Díaz", ("202.555.0120",))], "Work", contacts_schema())
     add_cards(apple.home, [Card("Dee", "Díaz", ("\u202a+1 (202) 555\u20110120\u202c", "Dee@Example.com"))], "Home")
     store.add(store.chat(phone), "third", phone, date=ago(days=1))
     store.add(store.chat(email), "first", email, date=ago(days=3))
@@ -283,7 +281,7 @@ def test_listing_reaches_past_the_busiest_chats(world, api):
     assert [chat["rowid"] for chat in api.tool("list_chats")] == [world.ann, *quiet[:29]]
 
 
-@pytest.mark.parametrize("schema", ["callhistory-macos-11", "callhistory-macos-27-subset"])
+@pytest.mark.parametrize("schema", schemas("callhistory-macos-11", "callhistory-macos-27-subset"))
 def test_calls(world, api, schema):
     unavailable = api.tool("get_call_history")
     assert (unavailable["available"], unavailable["calls"], "does not exist" in unavailable["error"]) == (
@@ -301,7 +299,7 @@ def test_calls(world, api, schema):
         CallRecord(BOB, ago(hours=2), 5, kind=16),
         CallRecord(b"\xff\x01", ago(hours=1), kind=7),
     ]
-    add_calls(world.home, records, apple_schema(schema))
+    add_calls(world.home, records, calls_schema(schema))
     join = "Z_3" if "11" in schema else "Z_4"
     with sqlite3.connect(world.home / "Library/Application Support/CallHistoryDB/CallHistory.storedata") as db:
         db.execute("INSERT INTO ZHANDLE (Z_PK, ZNORMALIZEDVALUE) VALUES (1, ?)", (CAT,))

@@ -10,7 +10,7 @@ from imessage_hub.core import clock
 from imessage_hub.simulator import media
 from imessage_hub.simulator.people import Card, add_cards
 from imessage_hub.simulator.store import ACCOUNT
-from tests.world import ANN, BOB, CAT, CHAT_SCHEMAS, STRANGER, ago, apple_schema, error_of, eventually, made
+from tests.world import ANN, BOB, CAT, CHAT_SCHEMAS, STRANGER, ago, chat_schema, error_of, eventually, made
 
 NOWHERE = [{"media_id": "upload_nothing"}]
 
@@ -21,7 +21,7 @@ def states(receipt):
 
 @pytest.mark.parametrize("release", CHAT_SCHEMAS)
 def test_a_send_is_confirmed_by_its_row(tmp_path, release):
-    with made(tmp_path, schema=apple_schema(f"chat-macos-{release}")) as world:
+    with made(tmp_path, schema=chat_schema(release)) as world:
         chat = world.store.chat("+15005550006", guid="any;-;+15005550006")
         world.store.add(chat, "earlier")
         api = world.serve(RELAY_ALLOWED_RECIPIENTS="+1-500-555-0006")
