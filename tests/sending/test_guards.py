@@ -76,10 +76,13 @@ def test_a_write_that_waits_for_its_turn_is_checked_again(world, api, action, ch
     pair, client, state = Pair(world), world.client(api, "--send", "allow"), world.hub.state
     with ThreadPoolExecutor(1) as pool, file_lock(state.lock_path("outbox")):
         answer = pool.submit(pair.write, client, action)
-        eventually(lambda: state.query("SELECT 1 FROM requests"))
+        [(request,)] = eventually(lambda: state.query("SELECT id FROM requests"))
         pair.undergo(change)
+    # The server may hang up on a revoked client with 401 while its write still waits, so the owner asks how it ended.
+    receipt = api.settled({"request_id": request}, ("failed", "sent", "delivered"))
     assert pair.is_untouched()
-    assert (answer.result().status_code, change in answer.result().text) == (403 if change == "revoked" else 409, True)
+    assert (receipt["status"], change in receipt["detail"]) == ("failed", True)
+    assert answer.result().status_code in ((401, 403) if change == "revoked" else (409,))
 
 
 @WRITES
