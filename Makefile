@@ -2,7 +2,7 @@
 UV := $(shell command -v uv || echo .tools/bin/uv)
 RUN := $(UV) run --locked
 
-.PHONY: demo serve test check wheels bench soak fuzz conformance
+.PHONY: demo serve test check reference wheels bench soak fuzz conformance
 
 demo: $(UV)
 	$(RUN) --no-dev --extra media imessage serve --demo
@@ -18,6 +18,11 @@ check: $(UV)
 	$(RUN) ruff format --check
 	$(RUN) mypy
 	$(RUN) mypy --platform darwin --cache-dir .mypy_cache/darwin
+	$(RUN) python scripts/reference.py --check
+
+# Writes the Python client's methods and the docs' tables from the operations.
+reference: $(UV)
+	$(RUN) python scripts/reference.py
 
 # The install must need no compiler on the oldest supported macOS, Intel or Apple silicon.
 wheels: $(UV)

@@ -18,7 +18,7 @@ from imessage_hub.core.grant import OWNER
 from imessage_hub.core.settings import load_settings
 from imessage_hub.hub import Hub
 from imessage_hub.macos import applescript
-from imessage_hub.outbox.plan import Draft
+from imessage_hub.outbox.draft import Draft
 from imessage_hub.simulator.store import Store
 
 SENDER = "+12025550100"
@@ -102,11 +102,11 @@ def outbox_overhead():
             return applescript.DONE
 
         real, applescript.send = applescript.send, driver
-        (median, p95), (request, _) = timed(
-            lambda: hub.outbox.sender.send(OWNER, Draft("Alex Rivera", text="hello")), rounds=100
+        (median, p95), done = timed(
+            lambda: hub.outbox.pipeline.submit(OWNER, Draft("Alex Rivera", text="hello")), rounds=100
         )
         applescript.send = real
-        assert request.status == "delivered"
+        assert done.request.status == "delivered"
         store.close()
         hub.close()
     return f"{median - summary(spent)[0]:.1f} ms, p95 {p95 - summary(spent)[0]:.1f} ms"

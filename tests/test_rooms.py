@@ -16,13 +16,16 @@ ROOMS = [
     "feed",
     "simulator",
     "hub",
-    "tools",
+    "formats",
+    "operations",
+    "client",
     "mcp",
     "rest",
     "console",
     "server",
     "cli",
     "__main__",
+    "__init__",
 ]
 
 

@@ -24,6 +24,7 @@ from msgspec import structs
 from imessage_hub.core import clock
 from imessage_hub.core.settings import load_settings
 from imessage_hub.hub import Hub
+from imessage_hub.rest.openapi import document
 from imessage_hub.server.app import App
 from imessage_hub.simulator.behaviour import Behaviour
 from imessage_hub.simulator.people import CALLS_SCHEMA, CONTACTS_SCHEMA, Card, add_cards
@@ -112,12 +113,22 @@ class ToolError(Exception):
     pass
 
 
+def check_documented(response):
+    """Whatever status any test draws from a route, the OpenAPI document must list it there."""
+    method, path = response.request.method.lower(), response.request.url.raw_path.decode().partition("?")[0]
+    paths = document()["paths"]
+    pattern = path if path in paths else re.sub(r"^(/v1/[^/]+)/[^/]+", r"\1/{id}", path)
+    if method in paths.get(pattern, ()):
+        assert str(response.status_code) in paths[pattern][method]["responses"], (method, pattern, response.status_code)
+
+
 class Api(httpx2.Client):
     """REST, and MCP as plain JSON-RPC, over a real socket."""
 
     def __init__(self, url, token=TOKEN):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
         super().__init__(base_url=url, headers=headers, timeout=60, trust_env=False, verify=False)
+        self.event_hooks = {"response": [check_documented]}
         self.url = url
 
     def ok(self, path, **params):

@@ -8,10 +8,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from imessage_hub.access.audit import Audit
-from imessage_hub.core.model import Message
 from imessage_hub.core.settings import Settings
 from imessage_hub.core.state import State
-from imessage_hub.history.archive import Archive, View
+from imessage_hub.history.archive import Archive
 
 if TYPE_CHECKING:
     from imessage_hub.access.allowlist import Allowlist
@@ -40,6 +39,17 @@ class _Room(Generic[T]):
             return room
 
 
+def mac_for(settings: Settings) -> "Mac":
+    """Opens none of Apple's stores, so a command that has no permissions can ask."""
+    if settings.demo:
+        from imessage_hub.simulator.demo import pretend_mac
+
+        return pretend_mac(settings)
+    from imessage_hub.macos.system import this_mac
+
+    return this_mac(settings)
+
+
 class Hub:
     def __init__(self, settings: Settings, *, long_lived: bool = False) -> None:
         self.settings = settings
@@ -47,22 +57,14 @@ class Hub:
         self.audit = Audit(settings)
         self._long_lived = long_lived
         if settings.demo:
-            _ = self.mac  # fills the demo's folder, or refuses it
-        self.archive = Archive(settings)
-        self.archive.is_echo = self._is_echo
+            from imessage_hub.simulator.demo import prepare
 
-    def _is_echo(self, view: View, message: Message) -> bool:
-        return self.state.path.exists() and self.outbox.ledger.is_echo(view, message)
+            prepare(settings.home)
+        self.archive = Archive(settings, self.state)
 
     @_Room
     def mac(self) -> "Mac":
-        if self.settings.demo:
-            from imessage_hub.simulator.demo import pretend_mac
-
-            return pretend_mac(self.settings)
-        from imessage_hub.macos.system import this_mac
-
-        return this_mac(self.settings)
+        return mac_for(self.settings)
 
     @_Room
     def search(self) -> "SearchIndex":
@@ -97,7 +99,7 @@ class Hub:
     def outbox(self) -> "Outbox":
         from imessage_hub.outbox.outbox import Outbox
 
-        return Outbox(self.archive, self.state, self.allowlist, self.mac, self.clients.still_granted)
+        return Outbox(self.archive, self.state, self.allowlist, self.clients, self.mac)
 
     @_Room
     def feed(self) -> "Feed":

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from imessage_hub.access import audit
-from imessage_hub.rest.routing import ENDPOINTS
+from imessage_hub.rest.api import endpoints
 from imessage_hub.simulator import blobs
 from imessage_hub.simulator.people import CallRecord, Card, add_calls, add_cards
 from tests.world import ANN, BOB, STRANGER, TOKEN, Api, ToolError, ago, error_of, eventually, path_id
@@ -81,6 +81,7 @@ def test_a_one_chat_grant_gets_nothing_from_another_chat(world, api):
     request = api.send_text("shared key", to=BOB, text="zebra").json()["request_id"]
     path = api.tool("get_recent_messages", chat=hidden)[0]["attachments"][0]["filename"]
     client = world.client(api, "--chat", "Ann Archer", "--send", "allow")
+    world.store.set_read(world.ann, read=True)  # or marking all as read would rightly reach the Mac
     reached = world.reached_mac()
 
     def check(answer, *typed):
@@ -106,9 +107,9 @@ def test_a_one_chat_grant_gets_nothing_from_another_chat(world, api):
     ]
     ids = [world.guid(world.ann), mine.guid, world.guid(hidden), secret.guid, f"at_0_{secret.guid}", upload, request]
     period = {"from": "2001-01-01T00:00:00Z", "to": "2200-01-01T00:00:00Z"}
-    for endpoint in ENDPOINTS:
+    for endpoint in endpoints():
         for place, value in enumerate(ids):
-            if endpoint.returns != "text/event-stream" and (endpoint.method == "GET" or place > 1):
+            if endpoint.path not in ("/events", "/wait") and (endpoint.method == "GET" or place > 1):
                 for query in (
                     {},
                     {"q": "granted"},
@@ -117,15 +118,12 @@ def test_a_one_chat_grant_gets_nothing_from_another_chat(world, api):
                     {"download": 1},
                     {"chat": names[place]},
                 ):
-                    body = (
-                        {"text": "x", "conversation_id": value}
-                        if endpoint.path == "/messages"
-                        else {"text": "x", "reaction": "love"}
-                    )
+                    bodies = {"send": {"text": "x", "conversation_id": value}, "edit": {"text": "x"}}
+                    body = (bodies | {"set_reaction": {"reaction": "love"}}).get(endpoint.name)
                     response = client.request(
                         endpoint.method,
                         "/v1" + endpoint.path.replace("{id}", path_id(value)),
-                        params=period | query,
+                        params=period | query if endpoint.method == "GET" else {},
                         json=body,
                     )
                     check(response.text, value, names[place])
@@ -135,7 +133,7 @@ def test_a_one_chat_grant_gets_nothing_from_another_chat(world, api):
                     )
 
     tools = client.rpc("tools/list")["result"]["tools"]
-    assert len(tools) == 19
+    assert len(tools) == 20
     for tool in tools:
         fixed = {
             "timeout": 0,
@@ -152,6 +150,9 @@ def test_a_one_chat_grant_gets_nothing_from_another_chat(world, api):
             {"query": "granted"},
             {"message_id": mine.id},
             {"message_id": secret.id},
+            {"message_id": secret.id, "text_from": 0},
+            {"format": "compact"},
+            {"all": True},
         ]
         varied += [
             {key: name}
@@ -160,7 +161,11 @@ def test_a_one_chat_grant_gets_nothing_from_another_chat(world, api):
             if key in tool["inputSchema"]["properties"]
         ]
         for arguments in varied:
-            result = client.rpc("tools/call", name=tool["name"], arguments=fixed | arguments)["result"]
+            # A write refuses what it does not know, and would then reach none of its checks.
+            known = {
+                key: value for key, value in (fixed | arguments).items() if key in tool["inputSchema"]["properties"]
+            }
+            result = client.rpc("tools/call", name=tool["name"], arguments=known)["result"]
             check("".join(block.get("text", block.get("data")) for block in result["content"]), *arguments.values())
     check(json.dumps(client.rpc("resources/read", uri="resource://messages/recent")))
     assert world.reached_mac() == reached
@@ -307,11 +312,11 @@ def test_no_word_or_secret_reaches_a_log_or_the_state(world):
                     "timeout": 0,
                 }
                 caller.rpc("tools/call", name=tool["name"], arguments=arguments)
-        for endpoint in ENDPOINTS:
-            if endpoint.returns != "text/event-stream":
+        for endpoint in endpoints():
+            if endpoint.path not in ("/events", "/wait"):
                 caller.request(
                     endpoint.method,
-                    f"/v1{endpoint.path.replace('{id}', 'xylophone')}?q=xylophone",
+                    f"/v1{endpoint.path.replace('{id}', 'xylophone')}{'?q=xylophone' * (endpoint.name != 'send')}",
                     json={"to": ANN, "text": "xylophone rest"},
                 )
     with api.stream("GET", "/sse") as stream:

@@ -1,6 +1,5 @@
 """OAuth, as a real client and browser do it, and each way of getting it wrong."""
 
-import json
 import re
 import time
 from urllib.parse import parse_qsl, urlsplit
@@ -75,7 +74,7 @@ async def test_the_official_client_logs_in_through_a_browser(world, api, chromiu
         first = storage.tokens
         auth.context.token_expiry_time = time.time() - 1
         result = await client.call_tool("imessage_search_messages", {"query": "granted"})
-        assert [item["text"] for item in json.loads(result.content[0].text)] == ["granted"]
+        assert re.findall(r'^#.*: "(.*)"', result.content[0].text, re.M) == ["granted"]
         assert storage.tokens.refresh_token != first.refresh_token
     assert [(entry["kind"], entry["send"], entry["chats"]) for entry in world.json("token", "list")] == [
         ("oauth", "ask", [ANN])

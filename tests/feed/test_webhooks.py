@@ -3,15 +3,13 @@
 import hmac
 import json
 import queue
-import subprocess
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from imessage_hub.feed import webhooks
-from tests.world import ANN, BOB, ROOT, TOKEN, ago, eventually
+from tests.world import ANN, BOB, ago, eventually
 
 
 class Receiver(ThreadingHTTPServer):
@@ -169,27 +167,6 @@ def test_a_bad_rule_is_named_without_its_secrets_and_the_others_run(world, recei
     for number, cause in enumerate(("chats", "X-Key", "webhook_url", "events", "secret", "Nobody"), 1):
         assert any(f"rule {number}" in line and cause in line for line in log.splitlines())
     assert "hush" not in log
-
-
-def test_the_echo_bot(story):
-    api = story.start()
-    env = story.env | {"IMESSAGE_URL": api.url, "IMESSAGE_TOKEN": TOKEN}
-    with subprocess.Popen(
-        [sys.executable, ROOT / "examples/echo_bot.py"], env=env, cwd=story.home, stdout=subprocess.PIPE, text=True
-    ) as bot:
-        try:
-            bot.stdout.readline()
-            for text in ("marco", "again"):
-                story.cli("demo", "receive", "Priya", text)
-                bot.stdout.readline()
-        finally:
-            bot.kill()
-    assert api.texts("get_recent_messages", chat="Priya", limit=4) == [
-        "marco",
-        "You said: marco",
-        "again",
-        "You said: again",
-    ]
 
 
 def test_a_receiver_is_not_woken_before_it_can_read(world, receiver):

@@ -14,9 +14,10 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from imessage_hub.rest.api import document
+from imessage_hub.mcp.tools import tools
+from imessage_hub.operations.parameter import REQUIRED
+from imessage_hub.rest.openapi import document
 from imessage_hub.simulator import media
-from imessage_hub.tools import catalog
 from tests.fuzz.test_parsers import JSON, mutated
 from tests.world import TOKEN, made, path_id
 
@@ -52,6 +53,8 @@ def test_rest(served, path, method):
     def check(case, data):
         if "{id}" in path and data.draw(st.booleans()):
             case.path_parameters["id"] = path_id(data.draw(st.sampled_from(served.ids[path.split("/")[2]])))
+        if path == "/v1/wait":
+            case.query = {**(case.query or {}), "timeout": 0}
         response = case.call(base_url=served.url, headers={"Authorization": f"Bearer {TOKEN}"})
         assert response.status_code != 500
         if "x-request-id" in response.headers:  # otherwise it was not HTTP, and never reached us
@@ -69,21 +72,25 @@ def test_every_message_in_the_demo_fits_the_document(served):
         assert response.status_code == 200
 
 
-@pytest.mark.parametrize("name", catalog.PUBLIC)
+@pytest.mark.parametrize("name", tools("json"))
 def test_tools(served, name):
     likely = st.sampled_from(
         ["Alex", "family", "a", 1, 20, 2**70, True, "3d", "2026-01-01", "9999-12-31", "compact", "chat:1", "\0", "/"]
     )
-    params = catalog.PUBLIC[name].params
-    required = {param.name: likely for param in params if param.required}
+    params = tools("json")[name].binding.parameters
+    required = {param.name: likely for param in params if param.default is REQUIRED}
 
     @FEW
     @given(
-        st.fixed_dictionaries(required, optional={param.name: likely | JSON for param in params if not param.required})
+        st.fixed_dictionaries(
+            required, optional={param.name: likely | JSON for param in params if param.name not in required}
+        )
     )
     def check(arguments):
         arguments = json.loads(json.dumps(arguments).replace("Infinity", "1e300"))
-        result = served.rpc("tools/call", name=name, arguments=arguments | {"timeout": 0})["result"]
+        result = served.rpc(
+            "tools/call", name=name, arguments=arguments | {"timeout": 0} if "wait" in name else arguments
+        )["result"]
         assert "internal error" not in result["content"][0]["text"]
 
     check()

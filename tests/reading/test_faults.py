@@ -6,8 +6,9 @@ import sqlite3
 import pytest
 
 from imessage_hub.apple import store as apple_store
+from imessage_hub.core.grant import OWNER
+from imessage_hub.operations.health import doctor
 from imessage_hub.simulator.store import Store
-from imessage_hub.tools.health import run_checks
 from tests.world import ANN, ToolError, error_of, eventually
 
 
@@ -63,8 +64,9 @@ def test_withdrawn_permission_names_the_program_and_recognises_an_upgrade(copied
         copied.database.chmod(0o600)
         assert "Full Disk Access, allow" in explanation(api)
         assert "python" in explanation(api).lower()
+        copied.state.mkdir(exist_ok=True)
         (copied.state / "interpreter").write_text("/old/python3.11\n1 1")
-        assert "Python was upgraded (/old/python3.11 is now" in run_checks(copied.hub)[0].detail
+        assert "Python was upgraded (/old/python3.11 is now" in copied.app.invoker.invoke(doctor, OWNER, {})[0].detail
     assert api.ok("/v1/conversations")["items"]
 
 

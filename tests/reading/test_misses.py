@@ -28,7 +28,8 @@ def test_a_poll_is_empty_only_when_nothing_is_left(world, api):
     text = world.store.add(world.ann, "see https://example.com/a", ANN)
     world.store.preview(world.ann, "https://example.com/a", "A", ANN)
     world.store.add(world.ann, "next", ANN)
-    assert api.texts("read_messages", chat=ANN, since_msg_id=1) == ["see https://example.com/a", "next"]
+    assert api.texts("read_messages", chat=ANN, since_msg_id=1, days=14) == ["see https://example.com/a", "next"]
+    assert api.texts("read_messages", chat=ANN, since_msg_id=1, limit=2) == ["old", "old"]  # no period is assumed
     assert api.texts("read_messages", chat=ANN, since_msg_id=text.id, limit=1) == ["next"]
 
 

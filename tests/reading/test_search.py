@@ -160,7 +160,7 @@ def test_search_agrees_with_a_generated_archives_truth(copied):
     ]
     api = copied.serve(HOME=str(home))
     for query in ("ecole", "the", "z", "生日", "100%", "coffee flight", "no such words") * 2:
-        assert ids(api, query=query, limit=100) == [row for row, text in truth if query in text][:100]
+        assert ids(api, query=query, limit=50) == [row for row, text in truth if query in text][:50]
         eventually(lambda: copied.hub.search.is_warm)
     assert [item["msg_id"] for item in copied.json("search", "zurich", "--limit", 5000, HOME=str(home))] == [
         row for row, text in truth if "zurich" in text

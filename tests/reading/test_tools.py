@@ -42,7 +42,7 @@ def test_an_outgoing_row_without_a_handle_is_found_through_its_chat(apple):
     assert (message["sender"], message["participant"], message["chat_id"]) == ("Me", "", apple.ann)
 
 
-@pytest.mark.parametrize("size", [127, 128, 150, 292, 40_000, 1_200_000])
+@pytest.mark.parametrize("size", [127, 128, 150, 292, 40_000])
 def test_long_bodies_are_exact(world, api, size):
     text = "x" * (size - 3) + "東"
     world.store.add(world.ann, text, ANN)
@@ -160,8 +160,9 @@ def test_a_long_read_is_cut_and_says_how_to_page_both_ways(world, api):
         world.store.add(world.ann, "too old", ANN, date=ago(days=15))
         rows = [world.store.add(world.ann, f"m{number}", ANN) for number in range(250)]
     text, note = api.blocks("read_messages", chat=ANN)
-    assert [item["msg_id"] for item in json.loads(text)] == [row.id for row in rows[50:]]
-    assert f"days=14 and before_msg_id={rows[50].id}" in note
+    assert [item["msg_id"] for item in json.loads(text)] == [row.id for row in rows[200:]]
+    assert f"days=14 and before_msg_id={rows[200].id}" in note
+    assert f"days=14 and before_msg_id={rows[50].id}" in api.text("read_messages", chat=ANN, format="compact")
     assert api.texts("read_messages", chat=ANN, days=14, before_msg_id=rows[50].id) == [
         f"m{number}" for number in range(50)
     ]

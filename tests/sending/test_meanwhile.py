@@ -7,7 +7,7 @@ import pytest
 
 from imessage_hub.core import clock
 from imessage_hub.core.files import file_lock
-from imessage_hub.outbox import sender
+from imessage_hub.outbox import pipeline
 from imessage_hub.simulator.people import Card, add_cards
 from tests.world import ANN, BOB, CAT, STRANGER, Api, ago, error_of, eventually
 
@@ -42,7 +42,7 @@ def test_a_send_is_checked_again_when_its_turn_comes(world, api, change):
 
 
 def test_a_slow_answer_may_never_have_been_heard(world, api, monkeypatch):
-    monkeypatch.setattr(sender, "_CALLER_PATIENCE", 0.5)
+    monkeypatch.setattr(pipeline, "_CALLER_PATIENCE", 0.5)
     world.behave(script_delay=0.6)
     for sent in (1, 1, 2):
         api.text("send_message", recipient=ANN, message="hi")
@@ -90,14 +90,14 @@ def test_a_send_that_messages_split_is_confirmed(world, text, first_row):
 
 def test_a_failure_is_not_final_before_the_sms_attempt(world, monkeypatch):
     world.behave(not_on_imessage=[STRANGER])
-    api, retry, seen = world.serve(RELAY_ALLOWED_RECIPIENTS="*"), sender.Sender._retry_as_sms, []
+    api, retry, seen = world.serve(RELAY_ALLOWED_RECIPIENTS="*"), pipeline.Pipeline._retry_as_sms, []
 
     def replaying(*arguments):
         with Api(api.url) as other:
             seen.append(other.send_text("key", to=STRANGER, text="hi").json()["status"])
         retry(*arguments)
 
-    monkeypatch.setattr(sender.Sender, "_retry_as_sms", replaying)
+    monkeypatch.setattr(pipeline.Pipeline, "_retry_as_sms", replaying)
     assert (api.send_text("key", to=STRANGER, text="hi").json()["status"], seen) == ("sent", ["sending"])
 
 

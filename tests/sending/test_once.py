@@ -31,11 +31,11 @@ main()
     ("step", "messages", "final"),
     [
         ("outbox.ledger:Ledger.reserve before", 1, "complete"),
-        ("outbox.ledger:Ledger.reserve after", 0, "ambiguous"),
-        ("outbox.sender:Sender._checkpoint before", 0, "ambiguous"),
-        ("outbox.sender:Sender._checkpoint after", 0, "pending"),
+        ("outbox.ledger:Ledger.reserve after", 0, "complete"),
+        ("outbox.pipeline:Pipeline._checkpoint before", 0, "complete"),
+        ("outbox.pipeline:Pipeline._checkpoint after", 0, "pending"),
         ("macos.applescript.send after", 1, "complete"),
-        ("outbox.sender.wait_for_rows before", 1, "complete"),
+        ("outbox.pipeline.wait_for_rows before", 1, "complete"),
         ("outbox.outbox:Outbox.receipt before", 1, "complete"),
     ],
 )
@@ -49,7 +49,9 @@ def test_killed_at_each_step(world, monkeypatch, step, messages, final):
 
     api = world.start()
     receipt = api.send_text("k", to=ANN, text="hi").json()
-    receipt = api.settled(receipt, ("sent", "delivered") if messages else ("result_unknown",))
+    receipt = api.settled(
+        receipt, ("sent", "delivered") if messages else ("failed" if final == "complete" else "result_unknown",)
+    )
     assert (receipt["correlation_status"], len(receipt["messages"]), world.outgoing(), len(world.reached_mac())) == (
         final,
         *[messages] * 3,

@@ -29,7 +29,7 @@ def test_text_arrives_unchanged_and_is_not_kept(world, sender):
             api.text("send_message", to="Bobby", message=text)
             == f"Message sent to 'Bobby' ({BOB}) via {driver} successfully!"
         )
-    assert api.texts("read_messages", chat=BOB) == AWKWARD
+    assert [item["text"] for item in world.json("read", BOB)] == AWKWARD
     assert not [text for text in AWKWARD if len(text) > 6 and text[:40].encode() in world.state_bytes()]
 
 

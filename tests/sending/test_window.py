@@ -265,7 +265,7 @@ def test_a_draft_survives(world, api):
 def test_a_helper_that_hangs_is_killed(world, api):
     row = world.store.add(world.ann, "hi", ANN)
     hanging = ("sh", "-c", '[ "$1" = job ] && sleep 100 || echo granted', "sh")
-    world.hub.outbox.changer._mac = msgspec.structs.replace(world.hub.mac, window=hanging, patience=0.01)
+    world.hub.outbox.policy.mac = msgspec.structs.replace(world.hub.mac, window=hanging, patience=0.01)
     assert error_of(react(api, row)) == (503, "sender_unavailable")
     assert api.send_text(to=ANN, text="still works").status_code == 202
 

@@ -18,7 +18,7 @@ Kind = Literal["token", "oauth", "client_credentials"]
 UNGUESSABLE = 32
 """Characters in a secret that needs no throttle."""
 _NAME = re.compile(r"\w[\w .@-]{0,63}")
-_RESERVED = re.compile(r"owner|cli|master-token|legacy-client|anonymous|stdio.*", re.IGNORECASE)
+_RESERVED = re.compile(r"owner|cli|python|master-token|legacy-client|anonymous|stdio.*", re.IGNORECASE)
 
 
 class Client(Struct):
@@ -54,9 +54,8 @@ class Clients:
     def find(self, column: Literal["id", "name", "token_hash", "oauth_id"], value: str) -> Client | None:
         return next(iter(self._select(f"{column} = ?", value)), None)
 
-    def still_granted(self, grant: Grant) -> Grant | None:
-        """None once its client has been revoked."""
-        return grant if grant.record is None or self.find("id", grant.record) else None
+    def is_revoked(self, grant: Grant) -> bool:
+        return grant.record is not None and self.find("id", grant.record) is None
 
     def create_token(self, grant: Grant) -> str:
         name = grant.client

@@ -10,17 +10,13 @@ from imessage_hub.apple import store
 from imessage_hub.apple.contacts import Contacts
 from imessage_hub.core import clock
 from imessage_hub.core.addresses import stored_key
-from imessage_hub.core.errors import Unavailable
+from imessage_hub.core.errors import CallsUnavailable
 from imessage_hub.core.model import Call, Handle
 
 _KINDS = {1: "phone", 8: "facetime_video", 16: "facetime_audio"}
 _JOIN = "Z_2REMOTEPARTICIPANTHANDLES"
 _COLUMNS = ["zunique_id", "zdate", "zduration", "zoriginated", "zanswered", "zcalltype", "zservice_provider"]
 _COLUMNS += ["zaddress", "zname", "ziso_country_code"]
-
-
-class CallsUnavailable(Unavailable):
-    """Reading goes on without calls."""
 
 
 def read_calls(

@@ -3,63 +3,43 @@
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import msgspec
 from cyclopts import App, Parameter
 
-from imessage_hub.cli.context import Json, confirm, data, hub, print_json, print_table
+from imessage_hub.cli.context import Json, confirm, invoke
+from imessage_hub.cli.screen import print_json, print_note, print_table
 from imessage_hub.core import clock
-from imessage_hub.core.addresses import kind_of
-from imessage_hub.core.errors import BadArgument, HubError, NotFound
-from imessage_hub.core.grant import CLI, Grant, SendMode
+from imessage_hub.core.errors import BadArgument, HubError
+from imessage_hub.core.grant import Format, Grant, SendMode
 from imessage_hub.core.model import Handle
 from imessage_hub.core.text import quoted, visible
+from imessage_hub.operations import owner
 from imessage_hub.outbox.approvals import Admit, Proposal
-from imessage_hub.tools import owner
-from imessage_hub.tools.relay import Caller, call_server, server_or
 
-
-def addresses_for(typed: str) -> list[str]:
-    """An address or `*` as it is; a whole name as the addresses that a send to it would reach."""
-    if typed.strip() == "*" or kind_of(typed) != "other":
-        return [hub().allowlist.address(typed)]
-    return list(data(server_or(hub())(owner.addresses, CLI, {"name": typed})))
+_VERBS = ("add", "remove", "list")
 
 
 def allow(
     *entries: Annotated[
-        str, Parameter(help="Phone numbers, emails, whole names, or '*' for anyone. May follow add, remove or list.")
+        str, Parameter(help="Phone numbers, emails, whole names, or '*' for anyone. May follow add or remove.")
     ],
     remove: Annotated[bool, Parameter(help="Take them off the list.")] = False,
     json: Json = False,
 ) -> None:
     """List, add or remove the people to whom anything may be sent."""
-    if entries and entries[0] in ("add", "remove", "list"):
-        remove, entries = remove or entries[0] == "remove", entries[1:]
-    allowlist = hub().allowlist
-    for key in [key for typed in entries for key in addresses_for(typed)]:
-        with hub().audit.action(CLI, "disallow" if remove else "allow") as line:
-            line["target"] = key
-            if not remove:
-                allowlist.add(key)
-                continue
-            was_stored = allowlist.remove(key)
-            if key in allowlist.configured():
-                raise BadArgument(f"{key} is still allowed by RELAY_ALLOWED_RECIPIENTS. Change that setting.")
-            if not was_stored:
-                raise NotFound(f"{key} is not on the allowlist.")
-    contacts = hub().archive.address_book.current()
-    sources = dict.fromkeys(allowlist.stored(), "allow") | dict.fromkeys(allowlist.configured(), "settings")
-    rows = [{"address": key, "name": contacts.name_of(key), "source": source} for key, source in sources.items()]
+    verb, people = (entries[0].lower(), entries[1:]) if entries and entries[0].lower() in _VERBS else ("", entries)
+    if (verb == "list" and (people or remove)) or (verb == "add" and remove):
+        raise BadArgument("Nothing was changed. Use `allow list` alone, `allow add WHO` or `allow remove WHO`.")
+    change = owner.disallow if remove or verb == "remove" else owner.allow
+    allowed = invoke(change, people=people) if people else invoke(owner.allowlist)
     if json:
-        print_json(rows)
+        print_json(allowed)
     else:
-        print_table(
-            ("ADDRESS", "NAME", "FROM"),
-            [list(row.values()) for row in rows],
-            "The allowlist is empty. Add someone: imessage allow +12025550101",
-        )
+        empty = "The allowlist is empty. Add someone: imessage allow +12025550101"
+        print_table(("ADDRESS", "NAME", "FROM"), map(msgspec.structs.astuple, allowed), empty)
 
 
 @Parameter(name="*")
@@ -71,25 +51,26 @@ class GrantOptions:
     )
     files: Annotated[bool, Parameter(help="May attach files from IMESSAGE_SEND_DIRECTORIES.")] = False
     show_codes: Annotated[bool, Parameter(help="May see one-time codes.")] = False
+    format: Annotated[Format, Parameter(help="What MCP tools answer in by default. An assistant wants compact.")] = (
+        "json"
+    )
 
-    def grant(self, name: str, default: SendMode, caller: Caller) -> Grant:
-        if self.chat is not None and not all(typed.strip() for typed in self.chat):
-            raise BadArgument("--chat is blank. Name a person or a group, or leave the option out for all chats.")
-        chats = None if self.chat is None else tuple(data(caller(owner.pin, CLI, {"chats": self.chat})))
-        return Grant(name, chats, self.send or default, self.files, self.show_codes)
+    def grant(self, name: str, default: SendMode) -> Grant:
+        chats = None if self.chat is None else invoke(owner.pin, chats=self.chat)
+        return Grant(name, chats, self.send or default, self.files, self.show_codes, format=self.format)
 
 
 NO_OPTIONS = GrantOptions()
-token = App(help="Create, list and revoke the tokens and OAuth clients that may call the server.")
+token = App(
+    name="token", group="Permit", help="Create, list and revoke the tokens and OAuth clients that may call the server."
+)
 
 
 @token.command
 def create(name: str, /, *, options: GrantOptions = NO_OPTIONS, json: Json = False) -> None:
     """Print a new token, once. It is read-only unless you pass --send."""
-    grant = options.grant(name, "never", server_or(hub()))
-    with hub().audit.action(CLI, "token_create") as line:
-        secret = hub().clients.create_token(grant)
-        line["target"] = name
+    grant = options.grant(name, "never")
+    secret = invoke(owner.token_create, grant=grant)
     if json:
         print_json({"token": secret, **_described(grant)})
     else:
@@ -103,13 +84,14 @@ def _described(grant: Grant) -> dict[str, object]:
         "send": grant.send,
         "files": grant.files,
         "show_codes": grant.codes,
+        "format": grant.format,
     }
 
 
 @token.command(name="list")
 def list_clients(*, json: Json = False) -> None:
     """Every token and OAuth client, with its grant."""
-    clients = hub().clients.all()
+    clients = invoke(owner.token_list)
     if json:
         print_json(
             [
@@ -128,16 +110,13 @@ def list_clients(*, json: Json = False) -> None:
 @token.command
 def revoke(name: str, /, *, json: Json = False) -> None:
     """End a client's access at once, open streams included."""
-    client = hub().clients.find("name", name)
-    with hub().audit.action(CLI, "revoke") as line:
-        hub().clients.revoke(name)
-        line["target"] = name
+    client = invoke(owner.revoke, name=name)
     if json:
         print_json({"revoked": name})
     else:
         print(f"Revoked {quoted(name)}.")
     if client and client.kind == "client_credentials":
-        print("Its secret still gets new tokens. Change or unset it in the settings, and restart.", file=sys.stderr)
+        print_note("Its secret still gets new tokens. Change or unset it in the settings, and restart.")
 
 
 def approve(
@@ -152,8 +131,7 @@ def approve(
     if request_id:
         _decide(request_id, admit, approved=not refuse, json=json)
         return
-    reply = call_server(hub().settings, owner.waiting, CLI, {})
-    waiting = msgspec.json.decode(reply.text, type=list[tuple[Proposal, list[Handle]]])
+    waiting = [(one.proposal, one.unlisted) for one in invoke(owner.waiting)]
     if json:
         print_json(
             [
@@ -193,14 +171,12 @@ def _present(proposal: Proposal, unlisted: Sequence[Handle]) -> None:
 
 
 def _decide(request_id: str, admit: Admit | None, *, approved: bool, json: bool) -> None:
-    reply = call_server(
-        hub().settings, owner.approve if approved else owner.refuse, CLI, {"request_id": request_id, "admit": admit}
-    )
-    receipt = data(reply)
-    outcome = f"{receipt['status']}. {receipt.get('detail', '')}".strip()
+    decide = partial(invoke, owner.approve, admit=admit) if approved else partial(invoke, owner.refuse)
+    receipt = decide(request_id=request_id)
+    outcome = f"{receipt.status}. {receipt.detail or ''}".strip()
     if json:
-        print_json(reply)
-    if approved and receipt["status"] in ("failed", "result_unknown"):
+        print_json(receipt)
+    if approved and receipt.status in ("failed", "result_unknown"):
         raise HubError(outcome)
     if not json:
         print(outcome if approved else "Refused.")

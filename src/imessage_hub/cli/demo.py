@@ -6,14 +6,12 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from imessage_hub.cli import context
-from imessage_hub.cli.context import ChatName, Json, hub, print_json
-from imessage_hub.core.errors import BadArgument, BadContent
-from imessage_hub.core.grant import CLI
-from imessage_hub.history import naming
-from imessage_hub.history.conversations import most_recent
-from imessage_hub.outbox.plan import checked_text
+from imessage_hub.cli.context import ChatName, Json, invoke
+from imessage_hub.cli.screen import print_json, progress_bar
+from imessage_hub.core.errors import BadArgument
+from imessage_hub.operations import owner
 
-demo = App(help="Play the other side in the demo, or write a large archive.")
+demo = App(name="demo", group="Run", help="Play the other side in the demo, or write a large archive.")
 
 
 @demo.command
@@ -29,13 +27,7 @@ def receive(
 ) -> None:
     """Have someone write to you."""
     context.use_demo()
-    if not checked_text(text):
-        raise BadContent("Give a text.")
-    with hub().archive.reading(CLI) as view:
-        address = naming.find_addresses(view, sender)[0]
-        theirs = naming.direct_chats(view, [address])
-        place = naming.find_chats(view, chat)[0] if chat else most_recent(view, theirs) if theirs else None
-    message_id = hub().play_other_side(address, text, place.id if place else None)
+    message_id = invoke(owner.receive, sender=sender, text=text, chat=chat)
     if json:
         print_json({"msg_id": message_id})
     else:
@@ -66,6 +58,8 @@ def generate(
         Shape(messages, chats, contacts, links, edits, backfilled, seed),
         schema.read_text() if schema else None,
     )
-    if not fill(folder.absolute(), lambda home: write_archive(home, shape, tables)):
+    with progress_bar():
+        was_empty = fill(folder.absolute(), lambda home: write_archive(home, shape, tables))
+    if not was_empty:
         raise BadArgument(f"{folder} already holds a chat.db. Choose an empty folder.")
     print(f"Wrote {folder}. Try: IMESSAGE_DEMO_DIR={folder} imessage --demo list")

@@ -3,28 +3,28 @@
 import io
 import os
 import sys
-from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
 
 from imessage_hub import __version__
 from imessage_hub.cli import context
 from imessage_hub.core.errors import HubError
+from imessage_hub.operations import catalog
 
-_COMMANDS = {
-    "Read": {
-        "reading": "catch-up list recent read search context attachment edits calls contacts members search-group",
-        "export": "export",
-        "watching": "watch changes",
+# Each operation has a command by itself. These are the ones that take more than its arguments.
+_WRITTEN_OUT = {
+    "Read": {"attachment": "attachment", "watch": "watching"},
+    "Permit": {"allow": "access", "approve": "access", "token": "access"},
+    "Run": {
+        **dict.fromkeys(("serve", "mcp", "console"), "serving"),
+        **{name: name for name in ("setup", "doctor", "service", "demo", "completion")},
     },
-    "Write": {"writing": "send status edit unsend react mark-read"},
-    "Permit": {"access": "allow approve token"},
-    "Run": {"serving": "serve mcp console", "setup": "setup", "doctor": "doctor", "service": "service", "demo": "demo"},
 }
 _TEXT_OPTIONS = {"-m": "--message", "--message": "--message", "-t": "--text", "--text": "--text"}
 
 
-def _build(wanted: str | None) -> App:
+def build(wanted: str | None = None) -> App:
+    """With every command, or with at least the one that is wanted."""
     app = App(
         name="imessage",
         help="Apple Messages for people, programs and assistants.\n\nAdd --demo to any command to use a pretend Mac.",
@@ -32,26 +32,17 @@ def _build(wanted: str | None) -> App:
         default_parameter=Parameter(negative=(), show_default=False),
         result_action="return_value",
     )
-    places = {
-        name: (group, module)
-        for group, modules in _COMMANDS.items()
-        for module, names in modules.items()
-        for name in names.split()
-    }
-    wanted = "changes" if wanted == "check-changes" else wanted
-    for name, (group, module) in places.items():
-        if wanted not in places or name == wanted:
-            command = getattr(
-                import_module(f"imessage_hub.cli.{module}"), name.replace("-", "_").replace("list", "list_chats")
-            )
-            extra = (
-                {}
-                if isinstance(command, App)
-                else {"group": group, "alias": "check-changes" if name == "changes" else ()}
-            )
-            if isinstance(command, App):
-                command.group = (group,)
-            app.command(command, name=name, **extra)
+    for group, modules in _WRITTEN_OUT.items():
+        for name, module in modules.items():
+            app.command(f"{__package__}.{module}:{name}", name=name, group=group)
+    if wanted is None or wanted not in app:
+        from imessage_hub.cli.derived import add_command
+
+        named = next((found for found in catalog.operations() if wanted and found.command == wanted), None)
+        for operation in [named] if named else catalog.operations():
+            add_command(app, operation)
+        for name in () if named else app:
+            _ = app[name]  # imports it, so that the list of commands has its description
     return app
 
 
@@ -77,16 +68,22 @@ def main() -> None:
     tokens = _prepared(sys.argv[1:])
     status = 1
     try:
-        status = _build(next(iter(tokens), None))(tokens, exit_on_error=False) or 0
-        sys.stdout.flush()
+        try:
+            status = (
+                build(next((token for token in tokens[:1] if token[:1] != "-"), None))(tokens, exit_on_error=False) or 0
+            )
+        finally:
+            sys.stdout.flush()
     except CycloptsError:
         status = 2
     except HubError as error:
         print(f"ERROR: {error.message}", file=sys.stderr)
+        status = 2 if isinstance(error, context.BadUsage) else 1
     except BrokenPipeError:
         status = 141
     except OSError as error:
         print(f"ERROR: {error.strerror}{f': {error.filename}' if error.filename else ''}", file=sys.stderr)
+        status = 1
     except KeyboardInterrupt:
         status = 130
     # Threads may still wait on the feed or a driver, and everything that matters is already committed.

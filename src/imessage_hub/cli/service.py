@@ -5,24 +5,26 @@ from collections import deque
 
 from cyclopts import App
 
-from imessage_hub.cli.context import Json, hub, print_json
+from imessage_hub.cli.context import Json, invoker
+from imessage_hub.cli.screen import print_json
 from imessage_hub.core import presence
 from imessage_hub.core.text import visible
+from imessage_hub.hub import mac_for
 from imessage_hub.macos.launchd import Agent
 
-service = App(help="Keep the server running in the background, from login on.")
+service = App(name="service", group="Run", help="Keep the server running in the background, from login on.")
 _START_SECONDS = 10
 
 
-def _agent() -> Agent:
-    return Agent(hub().settings, hub().mac)
+def launch_agent() -> Agent:
+    return Agent(invoker().settings, mac_for(invoker().settings))
 
 
 @service.command
 def install() -> None:
     """Install and start it, or restart it. Its settings come from the state folder's .env."""
-    settings = hub().settings
-    _agent().install()
+    settings = invoker().settings
+    launch_agent().install()
     if settings.demo:
         print("Installed on the pretend Mac, which starts nothing. Run `imessage serve --demo`.")
         return
@@ -39,7 +41,7 @@ def install() -> None:
 @service.command
 def status(*, json: Json = False) -> int:
     """Whether it is installed and running. Exits 1 if no server runs."""
-    agent, server = _agent(), presence.find(hub().settings.presence_dir)
+    agent, server = launch_agent(), presence.find(invoker().settings.presence_dir)
     found = {"installed": agent.plist.exists(), "loaded": agent.is_loaded(), "running": server is not None}
     if json:
         print_json({**found, "url": server and server.url, "pid": server and server.pid})
@@ -54,7 +56,7 @@ def status(*, json: Json = False) -> int:
 @service.command
 def logs(*, lines: int = 50) -> None:
     """The end of its log, which holds no message text."""
-    path = _agent().log
+    path = launch_agent().log
     if not path.exists():
         print("There is no log yet.")
         return
@@ -66,5 +68,5 @@ def logs(*, lines: int = 50) -> None:
 @service.command
 def uninstall() -> None:
     """Stop and remove it. The state folder stays."""
-    _agent().uninstall()
+    launch_agent().uninstall()
     print("The service is removed.")

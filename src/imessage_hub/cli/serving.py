@@ -7,13 +7,11 @@ from cyclopts import Parameter
 from msgspec import structs
 
 from imessage_hub.cli.access import NO_OPTIONS, GrantOptions
-from imessage_hub.cli.context import data, hub, settings
+from imessage_hub.cli.context import invoke, invoker, settings
 from imessage_hub.core import presence
-from imessage_hub.core.grant import CLI
-from imessage_hub.hub import Hub
 from imessage_hub.macos.system import run, this_mac
-from imessage_hub.tools import owner
-from imessage_hub.tools.relay import call_server, server_or
+from imessage_hub.operations import owner
+from imessage_hub.operations.invoker import Invoker
 
 
 def serve(
@@ -34,20 +32,17 @@ def mcp(*, options: GrantOptions = NO_OPTIONS) -> None:
     """Serve MCP on standard input and output. By default: all chats, sends to the allowlist."""
     from imessage_hub.mcp.stdio import serve_stdio
 
-    local = Hub(settings(), long_lived=True)
-    caller = server_or(local)
-    grant = options.grant("stdio", "allow", caller)
+    grant = options.grant("stdio", "allow")
     if grant.chats is not None:  # assistants with different chats must not share requests and keys
         grant = structs.replace(
             grant, client=f"stdio-{hashlib.sha256(repr(sorted(grant.chats)).encode()).hexdigest()[:10]}"
         )
-    serve_stdio(caller, grant)
+    serve_stdio(Invoker(invoker().settings, long_lived=True), grant)
 
 
 def console(*, open: Annotated[bool, Parameter(negative="--no-open", help="Open it in the browser.")] = True) -> None:
     """Open the running server's console, logged in."""
-    current = hub().settings
-    ticket = data(call_server(current, owner.ticket, CLI, {}))
+    current, ticket = invoker().settings, invoke(owner.ticket)
     server = presence.find(current.presence_dir)
     url = f"{server.url if server else ''}/login?ticket={ticket}"
     print(f"{url}\nThis link logs you in once, within a minute.")

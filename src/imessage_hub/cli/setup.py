@@ -8,19 +8,17 @@ from typing import Annotated, Any, get_args
 from cyclopts import Parameter
 
 from imessage_hub.cli import service as service_commands
-from imessage_hub.cli.access import addresses_for
-from imessage_hub.cli.context import ask, confirm, data, hub
-from imessage_hub.cli.doctor import current_checks, print_checks
+from imessage_hub.cli.context import ask, confirm, invoke, invoker
+from imessage_hub.cli.doctor import print_checks
 from imessage_hub.core.errors import BadArgument, HubError
 from imessage_hub.core.files import open_private
-from imessage_hub.core.grant import CLI, SendMode
+from imessage_hub.core.grant import SendMode
 from imessage_hub.core.text import visible
+from imessage_hub.hub import mac_for
 from imessage_hub.macos import assistants, permissions
 from imessage_hub.macos.assistants import Assistant
-from imessage_hub.macos.launchd import Agent
 from imessage_hub.macos.system import own_program
-from imessage_hub.tools import owner
-from imessage_hub.tools.relay import server_or
+from imessage_hub.operations import health, owner
 
 _PERMISSIONS: dict[str, permissions.Permission] = {
     "messages": "disk",
@@ -55,7 +53,7 @@ def setup(
     # The service comes first: macOS grants permissions to whichever program will do the work.
     print("1. Service")
     if service is None:
-        service = hub().mac.launchctl is not None and (
+        service = mac_for(invoker().settings).launchctl is not None and (
             yes or confirm("Run the server in the background, from login on?", "--yes", default=True)
         )
     if service:
@@ -72,11 +70,10 @@ def setup(
         allow = ask(
             "Phone numbers, emails or whole names, separated by commas (Enter for none):", "--allow or --yes"
         ).split(",")
-    for key in [key for typed in allow or () if typed.strip() for key in addresses_for(typed)]:
-        with hub().audit.action(CLI, "allow") as line:
-            hub().allowlist.add(key)
-            line["target"] = key
-    print(", ".join(hub().allowlist.entries()) or "Nobody yet. Use `imessage allow` or approve each message.")
+    people = [typed for typed in allow or () if typed.strip()]
+    allowed = invoke(owner.allow, people=people) if people else invoke(owner.allowlist)
+    print(", ".join(one.address for one in allowed) or "Nobody yet. Use `imessage allow` or approve each message.")
+
     print("\n5. Assistants")
     connected = _assistants(client, send, interactive=not yes)
     print(f"\n{_WARNING}\n\nCheck it at any time with `imessage doctor`, and open `imessage console`.")
@@ -84,33 +81,33 @@ def setup(
 
 
 def _restart_service() -> None:
-    if Agent(hub().settings, hub().mac).is_loaded():
+    if service_commands.launch_agent().is_loaded():
         service_commands.install()
 
 
 def _permissions(open_settings: bool | None, *, interactive: bool) -> None:
     for name, permission in _PERMISSIONS.items():
-        check = next(check for check in current_checks() if check.name == name)
+        check = next(check for check in invoke(health.doctor) if check.name == name)
         print_checks([check])
-        if check.ok or hub().mac.opener is None:
+        if check.ok or mac_for(invoker().settings).opener is None:
             continue
         if open_settings or (
             open_settings is None and interactive and confirm("Open System Settings there now?", "--yes", default=True)
         ):
             if permission != "disk":  # only a program that has asked appears in these two lists
-                server_or(hub())(owner.prompt, CLI, {"permission": permission})
-            permissions.open_settings(hub().mac, permission)
+                invoke(health.prompt, permission=permission)
+            permissions.open_settings(mac_for(invoker().settings), permission)
             if interactive:
                 ask("Press Enter when you have granted it.", "--yes")
                 _restart_service()
-                print_checks([check for check in current_checks() if check.name == name])
+                print_checks([check for check in invoke(health.doctor) if check.name == name])
 
 
 def _account(wanted: str | None, *, interactive: bool) -> bool:
     """Returns whether the setting changed."""
-    settings = hub().settings
+    settings = invoker().settings
     try:
-        accounts: dict[str, str | None] = data(server_or(hub())(owner.accounts, CLI, {}))
+        accounts = invoke(owner.accounts)
     except HubError:
         accounts = {}
     if wanted is None and len(accounts) > 1 and interactive and not settings.sender_account:
@@ -142,7 +139,7 @@ def _account(wanted: str | None, *, interactive: bool) -> bool:
 
 
 def _assistants(chosen: list[Assistant] | None, send: SendMode | None, *, interactive: bool) -> bool:
-    settings, home = hub().settings, Path.home()
+    settings, home = invoker().settings, Path.home()
     if chosen is None:
         found = assistants.installed(home) if interactive else []
         chosen = [

@@ -1,20 +1,20 @@
-"""Commands that report changes."""
+"""`imessage watch`."""
 
 import sys
 from typing import Annotated
 
+import msgspec
 from cyclopts import Parameter
-from msgspec import structs
 
-from imessage_hub.cli.context import ChatName, Json, call, data, hub, print_json, print_table, terminal_safe
+from imessage_hub.cli.context import ChatName, invoker
+from imessage_hub.cli.conversation import print_conversation
+from imessage_hub.cli.screen import is_terminal, print_json, print_line, print_note
+from imessage_hub.client.connection import Connection
 from imessage_hub.core import clock
 from imessage_hub.core.grant import CLI
+from imessage_hub.core.model import Message
 from imessage_hub.core.text import quoted
-from imessage_hub.feed.journal import Event
-from imessage_hub.history import naming
-from imessage_hub.history.details import complete
-from imessage_hub.tools import activity, shapes, transcript
-from imessage_hub.tools.tool import to_json
+from imessage_hub.formats import shapes, transcript
 
 
 def watch(
@@ -23,49 +23,29 @@ def watch(
     json: Annotated[bool, Parameter(help="Print a line of JSON for each event.")] = False,
 ) -> None:
     """Print messages and other changes as they happen, until Ctrl-C."""
-    with hub().archive.reading(CLI) as view:
-        grant = structs.replace(CLI, chats=naming.pin(view, [chat])) if chat else CLI
-    _, seq = hub().feed.next_for(grant, None, 0)
-    print("Watching. Stop with Ctrl-C.", file=sys.stderr, flush=True)
-    while True:
-        events, seq = hub().feed.next_for(grant, seq, 60)
-        for event in events:
-            print(_line(event, json=json), flush=True)
+    events = Connection(lambda operation, given: invoker().invoke(operation, CLI, given), invoker().close).events(
+        chat=chat
+    )
+    print_note("Watching. Stop with Ctrl-C.")
+    for event in events:
+        record, message = event.record, event.message
+        if json:
+            about = {"event": event.kind, **msgspec.to_builtins(record.data())}
+            print_json(about | {"message": message and shapes.message_json(message)}, indent=-1)
+        else:
+            is_new = record.reaction or event.kind == "message.created"
+            _print_event(
+                record.observed, message, None if is_new and message else ", ".join(record.changed) or event.kind
+            )
+        sys.stdout.flush()
 
 
-def _line(event: Event, *, json: bool) -> str:
-    with hub().archive.reading(CLI) as view:
-        rows = view.load([event.row]) if event.row else []
-        complete(view, rows)
-    if json:
-        return terminal_safe(
-            to_json({"event": event.kind, **event.data(), "message": shapes.message_json(rows[0]) if rows else None})
-        )
-    time = (clock.local_iso(event.observed) or "")[11:19]
-    if not rows:
-        return f"{time} {event.kind}"
-    what = "" if event.reaction or event.kind == "message.created" else f" ({', '.join(event.changed) or event.kind})"
-    row = rows[0]
-    said = f"{transcript.speaker(row)}: {transcript.content(row, receipt=True)}"
-    return f"{time} {quoted(row.chat.title)} #{row.id}{what} {said}"
-
-
-def changes(
-    *,
-    since_id: Annotated[int, Parameter(help="The max_msg_id of an earlier answer.")] = 0,
-    lookback: Annotated[int, Parameter(help="How many sent messages to check for receipts.")] = 50,
-    receipt_state: Annotated[str, Parameter(help="The receipt_state of an earlier answer.")] = "{}",
-    json: Json = False,
-) -> None:
-    """What arrived since an earlier run, as ids."""
-    reply = call(activity.changes, since_id=since_id, lookback=lookback, receipt_state=receipt_state)
-    found = data(reply)
-    if json:
-        print_json(reply)
+def _print_event(observed: int, message: Message | None, change: str | None) -> None:
+    time = (clock.local_iso(observed) or "")[11:19]
+    if message and not is_terminal():  # one line for each event
+        said = f"{transcript.speaker(message)}: {transcript.content(message, receipt=True)}"
+        print(f"{time} {quoted(message.chat.title)} #{message.id}{f' ({change})' * bool(change)} {said}")
         return
-    rows = [
-        (row["msg_id"], row["event"], row["chat_id"], row["occurred_at_iso"])
-        for row in found["new_messages"] + found["receipt_events"]
-    ]
-    print_table(("MESSAGE", "EVENT", "CHAT", "TIME"), rows, "No changes.")
-    print(f"Next: --since-id {found['max_msg_id']}")
+    if change:
+        print_line((f"{time} {change}", "dim italic"))
+    print_conversation([message] if message else [], name_chats=True, reaches_end=True)

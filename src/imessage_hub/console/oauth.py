@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, get_args
-from urllib.parse import urlencode, urlsplit
+from typing import TYPE_CHECKING, Any, get_args
+from urllib.parse import urlsplit
 
 import msgspec
 from starlette.requests import Request
@@ -17,9 +17,9 @@ from imessage_hub.console.session import Form, Sessions
 from imessage_hub.core.errors import BadArgument, HubError, Unauthenticated
 from imessage_hub.core.grant import OWNER, Grant, SendMode
 from imessage_hub.core.lanes import run_in
-from imessage_hub.history import naming
-from imessage_hub.hub import Hub
-from imessage_hub.rest.routing import status_of
+from imessage_hub.operations import owner
+from imessage_hub.operations.invoker import Invoker
+from imessage_hub.rest.responses import status_of
 
 if TYPE_CHECKING:
     from imessage_hub.access.oauth.server import Answer, Server
@@ -37,8 +37,9 @@ _ASKED = (
 
 
 class OAuthPages:
-    def __init__(self, hub: Hub, sessions: Sessions) -> None:
-        self._hub = hub
+    def __init__(self, invoker: Invoker, sessions: Sessions) -> None:
+        self._invoker = invoker
+        self._hub = invoker.hub
         self._sessions = sessions
 
     @cached_property
@@ -93,7 +94,7 @@ class OAuthPages:
         )
 
     async def _register(self, request: Request) -> Response:
-        return _response(await run_in("files", partial(self._server.register, await request.body())), request)
+        return _response(await run_in("files", partial(self._server.register, await request.body())))
 
     async def _token(self, endpoint: str, request: Request) -> Response:
         body = await request.body()
@@ -115,7 +116,7 @@ class OAuthPages:
         answer = await run_in(
             "files", partial(self._server.token, request.scope["base"], dict(values), authorization, endpoint)
         )
-        return _response(answer, request)
+        return _response(answer)
 
     async def _authorize(self, request: Request) -> Response:
         form = await self._sessions.form(request) if request.method == "POST" else None
@@ -140,7 +141,8 @@ class OAuthPages:
 
         def page(status: int = 200, problem: str | None = None) -> Response:
             place = target.netloc if target.scheme in ("http", "https") else f"{target.scheme}: (an app on this device)"
-            chosen = form or Form(b"send=ask")
+            earlier = self._hub.clients.find("oauth_id", asked["client_id"])
+            chosen = form or Form(b"send=ask&json=on" if earlier and earlier.grant.format == "json" else b"send=ask")
             values = {
                 "consent": consent,
                 "place": place,
@@ -172,7 +174,7 @@ class OAuthPages:
         who = OWNER if grant or remembered else Grant("anonymous")
         with self._hub.audit.action(who, "oauth_approve" if grant else "oauth_deny") as line:
             line["target"] = asked["client_id"]
-            response = _response(server.decide(request.scope["base"], asked, grant), request)
+            response = _response(server.decide(request.scope["base"], asked, grant))
         if shares_cookies:
             self._sessions.log_out(response)
         elif grant and form["remember_me"] and not remembered:
@@ -182,11 +184,11 @@ class OAuthPages:
     def _chosen_grant(self, name: str, form: Form, *, may_write: bool) -> Grant:
         send: SendMode = next((mode for mode in get_args(SendMode) if mode == form["send"]), "ask")
         typed = [line.strip() for line in form["chats"].splitlines() if line.strip()]
-        chats = None
-        if typed:
-            with self._hub.archive.reading(OWNER) as view:
-                chats = naming.pin(view, typed)
-        return Grant(name, chats, send if may_write else "never", files=bool(form["files"]), codes=bool(form["codes"]))
+        chats = self._invoker.invoke(owner.pin, OWNER, {"chats": typed}) if typed else None
+        extras: dict[str, Any] = {"files": bool(form["files"]), "codes": bool(form["codes"])}
+        return Grant(
+            name, chats, send if may_write else "never", format="json" if form["json"] else "compact", **extras
+        )
 
     async def _log_out(self, request: Request) -> Response:
         target = request.query_params.get("redirect_uri") or request.query_params.get("return_to") or ""
@@ -202,9 +204,9 @@ class OAuthPages:
         return response
 
 
-def _response(answer: "Answer", request: Request) -> Response:
+def _response(answer: "Answer") -> Response:
     if location := answer.headers.get("Location"):
-        return RedirectResponse(f"{location}&{urlencode({'iss': request.scope['base']})}", 302)
+        return RedirectResponse(location, 302)
     return JSONResponse(
         answer.body, answer.status, {key: value for key, value in answer.headers.items() if key != "Content-Type"}
     )

@@ -14,12 +14,11 @@ from imessage_hub.console.session import Form, Sessions
 from imessage_hub.core.errors import BadContent, HubError, Unauthenticated
 from imessage_hub.core.grant import OWNER
 from imessage_hub.core.lanes import Lane, run_in
-from imessage_hub.history import conversations, naming, timeline
-from imessage_hub.hub import Hub
-from imessage_hub.outbox.approvals import Admit
-from imessage_hub.outbox.plan import checked_text
-from imessage_hub.rest.routing import status_of
-from imessage_hub.tools import health, wording
+from imessage_hub.formats import wording
+from imessage_hub.operations import health, lookup, owner, reading
+from imessage_hub.operations.invoker import Invoker
+from imessage_hub.operations.operation import Operation, R
+from imessage_hub.rest.responses import status_of
 
 Handler = Callable[[Request, Form], Response]
 _AREAS = ("/approvals/", "/console/")
@@ -27,9 +26,13 @@ _RETURNS = re.compile(r"/(approvals/[0-9a-f-]{36}|console/demo)?")
 
 
 class Console:
-    def __init__(self, hub: Hub, sessions: Sessions) -> None:
-        self._hub = hub
+    def __init__(self, invoker: Invoker, sessions: Sessions) -> None:
+        self._invoker = invoker
+        self._hub = invoker.hub
         self._sessions = sessions
+
+    def _invoke(self, operation: Operation[..., R], **arguments: object) -> R:
+        return self._invoker.invoke(operation, OWNER, arguments)
 
     def routes(self) -> list[BaseRoute]:
         handlers: list[tuple[str, Handler]] = [
@@ -114,7 +117,7 @@ class Console:
             request,
             "home.html",
             waiting=hub.outbox.approvals.waiting(),
-            checks=health.run_checks(hub),
+            checks=self._invoke(health.doctor),
             clients=hub.clients.all(),
             allowed=[(key, key not in configured) for key in hub.allowlist.entries()],
             requests=hub.outbox.ledger.recent(15),
@@ -124,16 +127,11 @@ class Console:
         )
 
     def _revoke(self, request: Request, form: Form) -> Response:
-        with self._hub.audit.action(OWNER, "revoke") as line:
-            self._hub.clients.revoke(form["name"])
-            line["target"] = form["name"]
+        self._invoke(owner.revoke, name=form["name"])
         return RedirectResponse("/#clients", 303)
 
     def _change_allowlist(self, request: Request, form: Form) -> Response:
-        allowlist = self._hub.allowlist
-        with self._hub.audit.action(OWNER, "disallow" if form["remove"] else "allow") as line:
-            line["target"] = key = allowlist.address(form["remove"] or form["add"])
-            (allowlist.remove if form["remove"] else allowlist.add)(key)
+        self._invoke(owner.disallow if form["remove"] else owner.allow, people=[form["remove"] or form["add"]])
         return RedirectResponse("/#allowlist", 303)
 
     def _approval(self, request: Request, _: Form) -> Response:
@@ -151,18 +149,17 @@ class Console:
         )
 
     def _decide(self, request: Request, form: Form) -> Response:
-        approvals, request_id, decision = (self._hub.outbox.approvals, request.path_params["id"], form["decision"])
-        approved = decision in ("approve", "once", "always")
-        with self._hub.audit.action(OWNER, "approve" if approved else "refuse") as line:
-            admit: Admit | None = "once" if decision == "once" else "always" if decision == "always" else None
-            line["target"] = (approvals.approve(request_id, admit) if approved else approvals.refuse(request_id)).id
-        return RedirectResponse(f"/approvals/{line['target']}", 303)
+        request_id, decision = request.path_params["id"], form["decision"]
+        if decision in ("approve", "once", "always"):
+            self._invoke(owner.approve, request_id=request_id, admit=None if decision == "approve" else decision)
+        else:
+            self._invoke(owner.refuse, request_id=request_id)
+        return RedirectResponse(f"/approvals/{request_id}", 303)
 
     def _demo(self, request: Request, form: Form) -> Response:
-        with self._hub.archive.reading(OWNER) as view:
-            chats = conversations.list_conversations(view, 30)
-            chat = naming.exact_chat(view, form["chat"]) or chats[0].chat
-            messages = timeline.page(view, [chat.id], 40).messages
+        chats = self._invoke(lookup.chats, with_last=False).items
+        chat = self._invoke(lookup.chat, chat=form["chat"]).chat if form["chat"] else chats[0].chat
+        messages = self._invoke(reading.messages, chat=chat.guid, limit=40).items
         describe = partial(wording.descriptions, quote=wording.plain_quote)
         return self._sessions.page(
             request,
@@ -175,12 +172,10 @@ class Console:
         )
 
     def _write_as_other(self, request: Request, form: Form) -> Response:
-        with self._hub.archive.reading(OWNER) as view:
-            chat = naming.find_chats(view, form["chat"])[0]
-        text = checked_text(form["text"])
-        if not text or form["sender"] not in [member.address for member in chat.members]:
+        chat = self._invoke(lookup.chat, chat=form["chat"]).chat
+        if not form["text"].strip() or form["sender"] not in [member.address for member in chat.members]:
             raise BadContent("Write a text, as one of this conversation's members.")
-        self._hub.play_other_side(form["sender"], text, chat.id)
+        self._invoke(owner.receive, sender=form["sender"], text=form["text"], chat=chat.guid)
         return RedirectResponse(f"/console/demo?chat={chat.id}", 303)
 
 

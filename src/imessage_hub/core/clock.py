@@ -86,9 +86,9 @@ _MONTHS = ["%Y-%m", "%B %Y", "%b %Y"]
 _TIMES = ["%Y-%m-%d %I:%M%p", "%Y-%m-%d %I%p", "%Y-%m-%d %H:%M"]
 
 
-def parse_moment(typed: str, name: str, *, end: bool = False) -> int:
+def parse_moment(typed: str | date, name: str, *, end: bool = False) -> int:
     """A date as people and models type it. A day, month or year means its start, or with `end` its end."""
-    words = " ".join(typed.lower().replace(",", " ").split())
+    words = " ".join(str(typed).lower().replace(",", " ").split())
     words = re.sub(r"(?<=\d)(st|nd|rd|th)\b|(?<=\bsep)t\b", "", words)
     try:
         span = _calendar_span(words, name, end=end)
@@ -101,7 +101,7 @@ def parse_moment(typed: str, name: str, *, end: bool = False) -> int:
         ) from None
 
 
-def parse_period(start: str | None, end: str | None) -> tuple[int | None, int | None]:
+def parse_period(start: str | date | None, end: str | date | None) -> tuple[int | None, int | None]:
     """`from` and `to` as typed. A `to` that names a day includes that day."""
     first = None if start is None else parse_moment(start, "from")
     last = None if end is None else parse_moment(end, "to", end=True)

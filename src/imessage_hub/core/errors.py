@@ -9,6 +9,8 @@ class HubError(Exception):
         self.message = message
         self.fields = fields
         self.request_id = request_id
+        self.details: dict[str, object] = {}
+        """Plain data for a surface that says more than the message does."""
 
 
 class BadSetting(HubError):
@@ -25,6 +27,10 @@ class BadContent(HubError):
     """A well-formed write that asks for something impossible."""
 
     code = "invalid_request"
+
+
+class UnknownArgument(BadContent):
+    """A write never goes ahead without a part of what it was told."""
 
 
 class BodyTooLarge(HubError):
@@ -139,9 +145,30 @@ class SenderUnavailable(Unavailable):
     code = "sender_unavailable"
 
 
+class NoEditRoute(SenderUnavailable):
+    """Neither Messages' window nor imsg's bridge can edit. The details name the message."""
+
+
+class CallsUnavailable(Unavailable):
+    """Reading goes on without calls."""
+
+
+class ServerGone(Unavailable):
+    """The server could not be reached, or stopped during the call."""
+
+
+class SendFailed(HubError):
+    """Messages took the message, and chat.db shows it as Not Delivered."""
+
+    code = "send_failed"
+
+
 class MessagesUnavailable(Unavailable):
     code = "messages_unavailable"
 
 
 class StateUnavailable(Unavailable):
     code = "request_tracking_unavailable"
+
+
+INTERNAL = "An internal error; the server's log has its place."

@@ -7,6 +7,7 @@ from msgspec import Struct
 from imessage_hub.core.errors import Forbidden
 
 SendMode = Literal["never", "ask", "allow"]
+Format = Literal["compact", "json"]
 
 
 class Grant(Struct, frozen=True):
@@ -22,6 +23,11 @@ class Grant(Struct, frozen=True):
     read: bool = True
     owner: bool = False
     any_file: bool = False
+    """May attach any file that the owner can read, wherever it lies."""
+    marks_any_chat: bool = False
+    """Marking as read is free of the allowlist and the rate cap, as it is for the owner in Messages."""
+    format: Format = "json"
+    """What an MCP tool answers in when the call does not say."""
     record: str | None = None
     """The stored client that it came from, which the owner can revoke."""
     first_record: str | None = None
@@ -37,6 +43,7 @@ class Grant(Struct, frozen=True):
         chats = "all chats" if self.chats is None else ", ".join(self.chats)
         writes = {"never": "read-only", "ask": "asks before it writes", "allow": "writes to the allowlist"}[self.send]
         extras = ["attaches local files"] * self.files + ["sees one-time codes"] * self.codes
+        extras += ["reads compact"] * (self.format == "compact")
         return "; ".join((chats, writes, *extras))
 
     def require_read(self) -> None:
@@ -49,4 +56,5 @@ class Grant(Struct, frozen=True):
 
 
 OWNER = Grant("master-token", send="allow", files=True, codes=True, owner=True)
-CLI = Grant("cli", send="allow", files=True, codes=True, owner=True, any_file=True)
+CLI = Grant("cli", send="allow", files=True, codes=True, owner=True, any_file=True, marks_any_chat=True)
+PYTHON = Grant("python", send="allow", files=True, codes=True, owner=True, any_file=True)

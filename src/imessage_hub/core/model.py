@@ -1,9 +1,12 @@
 """The domain model. MCP, REST and the CLI are renderings of it. Dates are `clock` instants."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
+
+from imessage_hub.core import clock
 
 Position = tuple[int, int]
 """(date, row id): a message's place in display order."""
@@ -50,6 +53,8 @@ class Conversation(Struct, gc=False):
     chat: Chat
     last_date: int
     unread: int
+    last: "Message | None" = None
+    """The latest message, when it was asked for."""
 
 
 class Person(Struct, frozen=True, gc=False):
@@ -174,7 +179,7 @@ class Schedule(Struct, gc=False):
     pending: bool
 
 
-class Message(Struct):
+class Message(Struct, omit_defaults=True):
     """One row of chat.db: something written, a tapback (`reaction`) or an event (`event`)."""
 
     id: int
@@ -238,6 +243,14 @@ class Message(Struct):
         return self.date, self.id
 
     @property
+    def time(self) -> datetime:
+        return clock.local(self.date)
+
+    @property
+    def shown_files(self) -> list[Attachment]:
+        return [file for file in self.attachments if not file.is_hidden]
+
+    @property
     def sender(self) -> str:
         return "Me" if self.from_me else self.handle.label if self.handle else "Unknown"
 
@@ -279,12 +292,18 @@ class Call(Struct, gc=False):
     """`phone`, `facetime_video`, `facetime_audio`, `unknown`, or Apple's unrecognised code."""
 
     @property
+    def time(self) -> datetime:
+        return clock.local(self.date)
+
+    @property
     def missed(self) -> bool:
         return not self.outgoing and not self.answered
 
 
-class Page(Struct):
+class Excerpt(Struct):
+    """Some messages in a row, out of a timeline or a search."""
+
     messages: list[Message]
     has_more: bool = False
     edge: Position | None = None
-    """Where the next page starts."""
+    """Where the next excerpt starts."""

@@ -18,6 +18,7 @@ class Presence(msgspec.Struct):
     """An owner-only Unix socket that takes calls from other commands."""
     chat_db: str
     variables: dict[str, str]
+    version: str = ""
 
 
 @contextmanager

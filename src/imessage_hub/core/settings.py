@@ -59,6 +59,14 @@ class Settings(Struct, frozen=True, kw_only=True):
     def __repr__(self) -> str:
         return "Settings(...)"  # holds secrets
 
+    def encoded(self) -> bytes:
+        """For a child process, which must not read the settings afresh and find others."""
+        return msgspec.json.encode(self, enc_hook=str)
+
+    @classmethod
+    def decoded(cls, encoded: bytes) -> "Settings":
+        return msgspec.json.decode(encoded, type=cls, dec_hook=lambda kind, text: kind(text))
+
     def outbox_variables(self) -> dict[str, str]:
         """What other commands take over from a running server, so that there is one outbox and one audit log."""
         allowed = self.allowed_recipients

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable, Sequence
 
 # Only optional marks: in Indic scripts, Thai and kana a mark makes another letter.
 _IGNORED = re.compile(
@@ -61,3 +62,22 @@ def has_control(text: str) -> bool:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def nearest(typed: str, names: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(typed.lower(), list(names), 1, 0.6)), None)
+
+
+def matches_in(text: str, words: Iterable[str]) -> list[tuple[int, int]]:
+    """Where the words stand in the text as it is written, compared as search compares them."""
+    places: Sequence[int] = range(len(text) + 1)
+    plain = text.lower()
+    if not text.isascii():
+        forms = {letter: letter if letter.isspace() else fold(letter) for letter in set(text)}
+        plain = "".join(forms[letter] for letter in text)
+        places = [place for place, letter in enumerate(text) for _ in forms[letter]] + [len(text)]
+    wanted = "|".join(re.escape(word) for word in sorted(map(fold, words), key=len, reverse=True) if word)
+    found = re.finditer(wanted, plain) if wanted else ()
+    return [(places[hit.start()], max(places[hit.end()], places[hit.end() - 1] + 1)) for hit in found]

@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING
 from imessage_hub.core import presence
 from imessage_hub.core.errors import HubError
 from imessage_hub.core.files import file_lock
-from imessage_hub.core.grant import Grant
 from imessage_hub.core.state import State
 from imessage_hub.feed.file_events import FileEvents
 from imessage_hub.feed.journal import Event, Journal
@@ -95,20 +94,6 @@ class Feed:
         """Until there is an event after this one."""
         with self._moved:
             self._moved.wait_for(lambda: self.head > seq or self.stopping, seconds)
-
-    def next_for(self, grant: Grant, seq: int | None, seconds: float) -> tuple[list[Event], int]:
-        """The caller's next events, and the number to go on from. Without a number, that is now."""
-        grant.require_read()
-        self.start()
-        deadline = time.monotonic() + seconds
-        while seq is not None:
-            events = self.after(seq)
-            seq = events[-1].seq if events else min(seq, self.head)
-            visible = [event for event in events if event.is_visible_to(grant)]
-            if visible or self.stopping or time.monotonic() >= deadline:
-                return visible, seq
-            self.wait(seq, deadline - time.monotonic())
-        return [], self.head
 
     def _run(self, files: FileEvents) -> None:
         try:

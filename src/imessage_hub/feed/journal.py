@@ -9,7 +9,6 @@ import msgspec
 from msgspec import Struct
 
 from imessage_hub.core import clock
-from imessage_hub.core.grant import Grant
 from imessage_hub.core.model import Chat
 from imessage_hub.core.state import State
 
@@ -24,6 +23,46 @@ Kind = Literal[
     "history.changed",
     "stream.reset",
 ]
+
+
+class HistoryChanged(Struct, omit_defaults=True):
+    observed_at: str
+
+
+class _AboutMessage(HistoryChanged):
+    message_id: str
+    conversation_id: str
+
+
+class MessageCreated(_AboutMessage):
+    is_from_me: bool
+    is_system: bool = False
+
+
+class MessageUpdated(_AboutMessage):
+    changed_fields: tuple[str, ...]
+
+
+class ReactionEvent(_AboutMessage):
+    """Its message_id is the target's."""
+
+    reaction_id: str
+
+
+class MediaAvailable(_AboutMessage):
+    media_id: str
+
+
+PAYLOADS: dict[Kind, type[HistoryChanged]] = {
+    "message.created": MessageCreated,
+    "message.updated": MessageUpdated,
+    "reaction.added": ReactionEvent,
+    "reaction.removed": ReactionEvent,
+    "media.available": MediaAvailable,
+    "history.changed": HistoryChanged,
+    "stream.reset": HistoryChanged,
+}
+"""What a subscriber is told of each kind of event."""
 
 
 class Event(Struct, frozen=True, omit_defaults=True):
@@ -49,20 +88,18 @@ class Event(Struct, frozen=True, omit_defaults=True):
     def concerns(self, pinned: Iterable[str] | None) -> bool:
         return pinned is None or self.kind == "stream.reset" or not set(self.pins).isdisjoint(pinned)
 
-    def data(self) -> dict[str, object]:
-        """What a subscriber is told."""
-        about: dict[str, object] = {"message_id": self.message, "conversation_id": self.chat}
-        details: dict[str, dict[str, object]] = {
-            "message.created": {**about, "is_from_me": self.from_me, **({"is_system": True} if self.is_system else {})},
-            "message.updated": {**about, "changed_fields": self.changed},
-            "reaction.added": {**about, "reaction_id": self.reaction},
-            "reaction.removed": {**about, "reaction_id": self.reaction},
-            "media.available": {**about, "media_id": self.media},
+    def data(self) -> HistoryChanged:
+        known = {
+            "observed_at": clock.utc_iso(self.observed) or "",
+            "message_id": self.message,
+            "conversation_id": self.chat,
+            "is_from_me": self.from_me,
+            "is_system": self.is_system,
+            "changed_fields": self.changed,
+            "reaction_id": self.reaction,
+            "media_id": self.media,
         }
-        return {**details.get(self.kind, {}), "observed_at": clock.utc_iso(self.observed)}
-
-    def is_visible_to(self, grant: Grant) -> bool:
-        return self.concerns(grant.chats)
+        return msgspec.convert(known, PAYLOADS[self.kind])
 
 
 def pins_of(chat: Chat) -> tuple[str, ...]:

@@ -70,7 +70,7 @@ def judge(view: View, message: Message, waited: int, *, earlier_row_may_come: bo
 
 def _judge_note(view: View, outgoing: Message, waited: int) -> Verdict:
     """A note to oneself is stored once in each direction. Ours counts as sent, the owner's as received."""
-    if view.archive.is_echo(view, outgoing):
+    if view.is_own_send(outgoing):
         return "announce"
     near = queries.between(outgoing.date - _TWIN_WITHIN, outgoing.date + _TWIN_WITHIN)
     places = queries.positions(view.reader, [outgoing.chat.id], 50, after=near[0], before=near[1])

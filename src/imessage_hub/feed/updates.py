@@ -15,7 +15,7 @@ from imessage_hub.core.state import State
 from imessage_hub.feed.journal import Event
 from imessage_hub.feed.news import event_for
 from imessage_hub.history.archive import View
-from imessage_hub.history.attachments import is_on_disk, shown_files
+from imessage_hub.history.attachments import is_on_disk
 
 WATCHED = 10_000
 NEWEST = 300
@@ -86,7 +86,7 @@ class Watched:
 
     def _files(self, view: View, message: Message, signature: Signature) -> list[Event]:
         announced = self._rows[message.id].announced if message.id in self._rows else ()
-        waiting = [file for file in shown_files(message) if file.guid not in announced]
+        waiting = [file for file in message.shown_files if file.guid not in announced]
         arrived = [file.guid for file in waiting if is_on_disk(view, file)]
         unlinked = sum(part.kind == "attachment" for part in message.parts or ()) > len(message.attachments)
         awaits = len(arrived) < len(waiting) or (unlinked and not message.balloon)

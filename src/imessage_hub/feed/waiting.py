@@ -15,14 +15,15 @@ from imessage_hub.history import naming, timeline
 from imessage_hub.history.archive import Archive, View
 from imessage_hub.history.timeline import Arrivals
 
-_BATCH = 200
 _MAX_CHANGES = 5000
 
 
 def wait_for_messages(
-    archive: Archive, feed: Feed, grant: Grant, chat: str | None, since: int | None, seconds: float
-) -> Arrivals:
-    """The next rows from other people. The feed only wakes us, so nothing depends on when it began to run."""
+    archive: Archive, feed: Feed, grant: Grant, chat: str | None, since: int | None, seconds: float, limit: int
+) -> tuple[Arrivals, int]:
+    """The next rows from other people, and the id that they follow.
+
+    The feed only wakes us, so nothing depends on when it began to run."""
     deadline = time.monotonic() + seconds
     while True:
         seen = feed.head
@@ -30,13 +31,13 @@ def wait_for_messages(
             chats = [found.id for found in naming.find_chats(view, chat)] if chat else None
             if since is None or since > queries.highest_id(view.reader):
                 since = timeline.newest_cursor(view, chats) or 0
-            found = timeline.arrivals(view, chats, since, _BATCH)
+            found = timeline.arrivals(view, chats, since, limit)
             found.rows = [
                 row for row in _without_backfill(view, since, found.rows) if not row.from_me and news.rule_event(row)
             ]
-        since = found.cursor
         if found.rows or feed.stopping or (time.monotonic() >= deadline and not found.has_more):
-            return found
+            return found, since
+        since = found.cursor
         if not found.has_more:
             feed.start()
             feed.wait(seen, min(1, deadline - time.monotonic()))  # a row can be held back without an event

@@ -45,6 +45,17 @@ class _StateFile(Struct):
     updated_at_iso: str | None = None
 
 
+class Webhook(Struct):
+    """What a rule's URL receives: ids only. They work in the REST API wherever a GUID does."""
+
+    event: str
+    chat_id: int
+    newest_msg_id: int
+    count: int
+    since_msg_id_hint: int
+    occurred_at_iso: str
+
+
 class _Notification(Struct):
     event: str
     chat_id: int
@@ -58,15 +69,10 @@ class _Notification(Struct):
     attempts: int = 0
 
     def payload(self) -> bytes:
-        body = {
-            "event": self.event,
-            "chat_id": self.chat_id,
-            "newest_msg_id": self.highest,
-            "count": self.count,
-            "since_msg_id_hint": self.lowest - 1,
-            "occurred_at_iso": clock.local_iso(self.date or clock.now()),
-        }
-        return msgspec.json.encode(body)
+        occurred = clock.local_iso(self.date or clock.now()) or ""
+        return msgspec.json.encode(
+            Webhook(self.event, self.chat_id, self.highest, self.count, self.lowest - 1, occurred)
+        )
 
 
 def _rule_events(event: Event) -> Iterator[str]:

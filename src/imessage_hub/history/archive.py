@@ -16,6 +16,7 @@ from imessage_hub.core import clock
 from imessage_hub.core.grant import Grant
 from imessage_hub.core.model import Chat, Message
 from imessage_hub.core.settings import Settings
+from imessage_hub.core.state import State
 from imessage_hub.history.codes import hide_codes
 
 T = TypeVar("T")
@@ -25,13 +26,13 @@ _LINK_LOOKBACK, _LONGEST_LOOKBACK = 300, 20_000
 
 
 class Archive:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, state: State | None = None) -> None:
+        """Without the state, which records our sends, no note to oneself is known as one of them."""
         self.settings = settings
+        self.state = state
         self.db = ChatDB(settings.chat_db)
         self.folders = Folders(settings.home, settings.attachment_dir)
         self.address_book = AddressBook(settings.home, settings.region)
-        self.is_echo: Callable[[View, Message], bool] = lambda view, message: False
-        """Whether an incoming note to oneself is our own send. The outbox knows, and sets this."""
         self.split_links: dict[str, dict[tuple[int, int], bool | None]] = {}
         """For counting: by database and (preview, the row before it), whether a split link is the owner's."""
         self._directory: Directory | None = None
@@ -141,7 +142,7 @@ class View:
             within = self.scope if within is None else self.scope.intersection(within)
         messages = self.load_as_stored(ids, within)
         for message in messages:
-            if not message.from_me and self.is_note_to_self(message) and self.archive.is_echo(self, message):
+            if not message.from_me and self.is_note_to_self(message) and self.is_own_send(message):
                 message.from_me = message.is_echo = True
             if not self.grant.codes:
                 hide_codes(message)
@@ -156,6 +157,11 @@ class View:
         if chat.is_group or not chat.members:
             return False
         return chat.members[0].key in self.directory.logins or chat.members[0].address == message.own_address
+
+    def is_own_send(self, note: Message) -> bool:
+        from imessage_hub.history.echoes import is_own_send
+
+        return is_own_send(self, note)
 
     def load_guid(self, guid: str) -> Message | None:
         return next(iter(self.load(queries.ids_by_guid(self.reader, [guid], self.scope).values())), None)

@@ -26,16 +26,12 @@ def by_path(view: View, typed: str) -> Attachment:
 
 def of_message(message: Message, number: int) -> Attachment:
     """`number` counts from 1, among the files that Messages shows."""
-    files = shown_files(message)
+    files = message.shown_files
     if not files:
         raise UnknownMedia(f"Message {message.id} has no attachment.")
     if number > len(files):
         raise BadArgument(f"Message {message.id} has {len(files)} attachments; index counts from 1.", "index")
     return files[number - 1]
-
-
-def shown_files(message: Message) -> list[Attachment]:
-    return [file for file in message.attachments if not file.is_hidden]
 
 
 def _of_messages(view: View, owners: list[tuple[int, str]]) -> Attachment:

@@ -8,8 +8,6 @@ from imessage_hub.core.model import Call, Chat
 from imessage_hub.history.archive import View
 from imessage_hub.history.people import addresses_with
 
-KINDS = ("phone", "facetime", "facetime_video", "facetime_audio", "unknown")
-
 
 def members_of(view: View, chats: Iterable[Chat]) -> set[str]:
     """A person's calls may use another of their addresses than the chat does."""

@@ -1,16 +1,17 @@
 """What the owner missed or still owes, person by person."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec import Struct, field
 
 from imessage_hub.apple import queries
-from imessage_hub.apple.calls import CallsUnavailable
 from imessage_hub.core import clock
 from imessage_hub.core.addresses import is_short_code, stored_key
-from imessage_hub.core.model import Call, Chat, Handle, Message, Position, Revision
+from imessage_hub.core.errors import CallsUnavailable
+from imessage_hub.core.model import Call, Chat, Handle, Message, Position
 from imessage_hub.history.archive import View
 from imessage_hub.history.calls import list_calls
+from imessage_hub.history.clipping import clip
 from imessage_hub.history.details import complete
 from imessage_hub.history.links import root_of
 from imessage_hub.history.naming import same_conversation
@@ -50,14 +51,26 @@ class Item(Struct):
         return weight + direct + 3 * self.is_contact, max(dates)
 
 
+class LeftOut(Struct):
+    title: str
+    unread: int
+
+
 class CatchUp(Struct):
     items: list[Item]
-    left_out: list[Item]
-    """Less pressing, and over the budget. Their messages are not loaded."""
+    left_out: list[LeftOut]
+    """Less pressing, and over the budget."""
+    skipped: int
+    """How many more pressing ones the caller asked to pass over."""
     calls_problem: str | None
 
+    def within(self, budget: int, size_of: Callable[[Item], int]) -> "CatchUp":
+        shown = _first_that_fit(self.items, budget, size_of)
+        rest = [*map(_left_out, self.items[len(shown) :]), *self.left_out]
+        return CatchUp(shown, rest, self.skipped, self.calls_problem)
 
-def catch_up(view: View, days: int, budget: int, size_of: Callable[[Item], int]) -> CatchUp:
+
+def catch_up(view: View, days: int, skip: int, budget: int, size_of: Callable[[Item], int]) -> CatchUp:
     """Unread messages of any age; calls, failures and unanswered messages of the last `days`."""
     since = max(0, clock.now() - days * clock.DAY)
     ledger = _Ledger(view)
@@ -65,18 +78,30 @@ def catch_up(view: View, days: int, budget: int, size_of: Callable[[Item], int])
     ledger.add_turns(since)
     ledger.add_failures(since)
     problem = ledger.add_calls(since)
-    pressing = sorted(ledger.open_items(), key=lambda item: item.urgency, reverse=True)
-    shown: list[Item] = []
-    for item in pressing:
-        if not _fits(view, item, budget, size_of):
+    pressing = sorted(ledger.open_items(), key=lambda item: item.urgency, reverse=True)[skip:]
+    shown = _first_that_fit((_with_messages(view, item) for item in pressing), budget, size_of)
+    return CatchUp(shown, [*map(_left_out, pressing[len(shown) :])], skip, problem)
+
+
+def _left_out(item: Item) -> LeftOut:
+    return LeftOut(item.title, len(item.unread))
+
+
+def _first_that_fit(items: Iterable[Item], budget: int, size_of: Callable[[Item], int]) -> list[Item]:
+    """Each keeps as many of its messages as there is room for."""
+    shown = []
+    for item in items:
+        while (size := size_of(item)) > budget and item.messages:
+            del item.messages[0]
+            item.more_messages += 1
+        if size > budget:
             break
-        budget -= size_of(item)
+        budget -= size
         shown.append(item)
-    return CatchUp(shown, pressing[len(shown) :], problem)
+    return shown
 
 
-def _fits(view: View, item: Item, budget: int, size_of: Callable[[Item], int]) -> bool:
-    """Loads as many of its messages as there is room for."""
+def _with_messages(view: View, item: Item) -> Item:
     places = sorted({*item.unread, *item.owed, *item.failed})
     first = sorted(places, key=lambda place: (place in item.failed, place in item.owed, place))[-_SHOWN_PER_ITEM:]
     rows = [root_of(view, row) or row for row in view.load(message_id for _, message_id in sorted(first))]
@@ -84,26 +109,8 @@ def _fits(view: View, item: Item, budget: int, size_of: Callable[[Item], int]) -
     item.more_messages = len(places) - len(first)
     complete(view, item.messages)
     for message in item.messages:
-        _clip(message)
-    while size_of(item) > budget and item.messages:
-        del item.messages[0]
-        item.more_messages += 1
-    return size_of(item) <= budget
-
-
-def _clip(message: Message) -> None:
-    def clipped(text: str) -> str:
-        rest = len(text) - _LONGEST_TEXT
-        return f"{text[:_LONGEST_TEXT]}… (+{rest} characters)" if rest > 0 else text
-
-    if message.text and len(message.text) > _LONGEST_TEXT:
-        message.parts, message.styles = None, []
-    message.text = message.text and clipped(message.text)
-    message.translation = message.translation and clipped(message.translation)
-    message.transcript = message.transcript and clipped(message.transcript)
-    message.revisions = [Revision(revision.date, clipped(revision.text)) for revision in message.revisions]
-    for file in message.attachments:
-        file.transcript = file.transcript and clipped(file.transcript)
+        clip(message, _LONGEST_TEXT)
+    return item
 
 
 def _content(message: Message) -> list[str | None]:

@@ -27,6 +27,7 @@ def hide_codes(message: Message) -> None:
     if not from_machine and not message.codes:
         return
     marked = sorted(set(message.codes), key=len, reverse=True)[:_MAX_MARKED]
+    message.codes = ()
     marked_pattern = "|".join(map(re.escape, marked))
 
     def hide(text: str) -> str:

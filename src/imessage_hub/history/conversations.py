@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterable
 from imessage_hub.apple import queries
 from imessage_hub.core import clock
 from imessage_hub.core.addresses import canonical, kind_of
-from imessage_hub.core.errors import UnknownConversation
 from imessage_hub.core.model import Chat, Conversation, Position
 from imessage_hub.core.text import fold_name
 from imessage_hub.history.archive import View
+from imessage_hub.history.clipping import clip
 from imessage_hub.history.links import root_of
 
+_LAST_LINE = 100
 _SAMPLES = (400, 3000)
 """Most listings are settled by the chats of this many newest rows, without visiting the rest."""
 
@@ -19,13 +20,6 @@ _SAMPLES = (400, 3000)
 def unread_by_chat(view: View) -> dict[int, list[Position]]:
     """Of every chat, seen or not."""
     return view.until_next_commit("unread", lambda: queries.unread(view.reader))
-
-
-def by_guid(view: View, guid: str) -> Chat:
-    chat = view.chat(view.directory.by_guid.get(guid))
-    if chat is None:
-        raise UnknownConversation("No conversation has this id. List conversations to find it.")
-    return chat
 
 
 def summarize(view: View, chat: Chat) -> Conversation:
@@ -73,8 +67,24 @@ def list_conversations(
         page = [place for place in order if place < before][:limit]
         if len(page) == limit:
             break
-    dates = {chat: date for date, chat in page}
+    return _summaries(view, page)
+
+
+def _summaries(view: View, places: list[Position]) -> list[Conversation]:
+    dates, unread = {chat: date for date, chat in places}, unread_by_chat(view)
     return [Conversation(chat, dates[chat.id], len(unread.get(chat.id, ()))) for chat in view.chats(dates)]
+
+
+def add_last_messages(view: View, entries: Collection[Conversation]) -> None:
+    """Each shortened to about a line."""
+    latest = {
+        place[1]: entry
+        for entry in entries
+        for place in queries.positions(view.reader, [entry.chat.id], 1, before=(entry.last_date + 1, 0))
+    }
+    for message in view.load(latest):
+        clip(message, _LAST_LINE)
+        latest[message.id].last = message
 
 
 def _has_twin_in_use(view: View, chat_id: int) -> bool:
@@ -89,7 +99,7 @@ def most_recent(view: View, chats: Collection[Chat]) -> Chat:
     return max(chats, key=lambda chat: (dates[chat.id] or 0, chat.service == "iMessage", chat.id))
 
 
-def with_participants(view: View, terms: Iterable[str]) -> list[Chat]:
+def with_participants(view: View, terms: Iterable[str]) -> list[Conversation]:
     """Chats in which each term is part of some member's name or address. Latest activity first."""
     directory = view.directory
 
@@ -105,7 +115,7 @@ def with_participants(view: View, terms: Iterable[str]) -> list[Chat]:
         keys.update(key for person in view.contacts.named(term) for key in view.contacts.addresses(person))
         matching &= {chat for key in keys for chat in directory.by_member.get(key, ())}
     dates = queries.last_dates(view.reader, matching, tapbacks=True)
-    return view.chats(sorted(matching, key=lambda chat: (dates[chat] or 0, chat), reverse=True))
+    return _summaries(view, sorted(((dates[chat] or 0, chat) for chat in matching), reverse=True))
 
 
 def count_messages(view: View, chat: Chat, start: int | None, end: int | None) -> tuple[int, int]:

@@ -20,7 +20,7 @@ from imessage_hub.core.grant import Grant
 from imessage_hub.core.model import Chat, Message
 from imessage_hub.history import timeline
 from imessage_hub.history.archive import Archive, View
-from imessage_hub.history.attachments import is_on_disk, locate, shown_files
+from imessage_hub.history.attachments import is_on_disk, locate
 
 _BATCH = 1000
 
@@ -56,7 +56,7 @@ class Export:
         self._attachments = attachments
         self.written = self.kept = self.files = self.missing_files = self.conversations = 0
 
-    def run(self, chats: Iterable[Chat], progress: Callable[[int], None]) -> None:
+    def run(self, chats: Iterable[Chat], progress: Callable[[], None]) -> None:
         with file_lock(private_folder(self._folder) / ".export.lock", wait=False) as lock:
             if lock is None:
                 raise Conflict(f"Another export is writing to {self._folder}. Wait for it to finish.")
@@ -77,7 +77,7 @@ class Export:
                 _tag(guid) for guid in (chat.guid, *former) if guid == chat.guid or guid not in view.directory.by_guid
             ]
 
-    def _write(self, chat: Chat, path: Path, progress: Callable[[int], None]) -> None:
+    def _write(self, chat: Chat, path: Path, progress: Callable[[], None]) -> None:
         draft = self._folder / ".export.part"
         before = self.written + self.kept
         lines = self._merged(heapq.merge(self._saved(chat, path), self._current(chat, progress), key=itemgetter(0)))
@@ -110,7 +110,7 @@ class Export:
             else:
                 yield timestamp, old if old != line and len(_COPY.findall(old)) > len(_COPY.findall(line)) else line
 
-    def _current(self, chat: Chat, progress: Callable[[int], None]) -> Iterator[_Entry]:
+    def _current(self, chat: Chat, progress: Callable[[], None]) -> Iterator[_Entry]:
         after = queries.BEGINNING
         while True:
             with self._archive.reading(self._grant) as view:
@@ -125,7 +125,7 @@ class Export:
                     "unsent" if message.unsent_at or message.unsent_parts else "current",
                 )
             self.written += len(page.messages)
-            progress(len(page.messages))
+            progress()
             if not page.has_more or page.edge is None:
                 return
             after = page.edge
@@ -146,7 +146,7 @@ class Export:
 
     def _copies(self, view: View, message: Message) -> dict[str, str]:
         copies = {}
-        for file in shown_files(message) if message.attachments else ():
+        for file in message.shown_files if message.attachments else ():
             stem, dot, extension = file.name.rpartition(".")
             name = f"{_safe(stem)}.{_safe(extension)}" if dot else _safe(file.name)
             relative = f"attachments/{_tag(file.guid)}-{name}"

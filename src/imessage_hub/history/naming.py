@@ -11,7 +11,8 @@ from imessage_hub.core.text import fold_name, quoted
 from imessage_hub.history.archive import View
 from imessage_hub.history.people import addresses_of, addresses_with, visible_people
 
-_ROW_ID = re.compile(r"(?:chat:\s*)?(0|[1-9][0-9]{0,17})", re.IGNORECASE)
+_ROW_ID = re.compile(r"0|[1-9][0-9]{0,17}")
+_ID_PREFIX = re.compile(r"\s*chat:", re.IGNORECASE)
 _LISTED = 8
 
 
@@ -54,9 +55,23 @@ def find_addresses(view: View, typed: str) -> list[str]:
 
 
 def exact_chat(view: View, typed: str) -> Chat | None:
-    """By row id (`46` or `chat:46`) or GUID."""
-    row_id = _ROW_ID.fullmatch(typed.strip())
-    return view.chat(int(row_id[1]) if row_id else view.directory.by_guid.get(typed.strip()))
+    """By row id or GUID. After `chat:` it is an id or nothing, whatever a group may have been named."""
+    prefix = _ID_PREFIX.match(typed)
+    if prefix:
+        return by_id(view, typed[prefix.end() :])
+    return _with_id(view, typed)
+
+
+def by_id(view: View, reference: str) -> Chat:
+    chat = _with_id(view, reference)
+    if chat is None:
+        raise UnknownConversation("No conversation has this id. List conversations to find it.")
+    return chat
+
+
+def _with_id(view: View, typed: str) -> Chat | None:
+    reference = typed.strip()
+    return view.chat(int(reference) if _ROW_ID.fullmatch(reference) else view.directory.by_guid.get(reference))
 
 
 def direct_chats(view: View, addresses: Iterable[str]) -> list[Chat]:

@@ -6,13 +6,11 @@ from msgspec import Struct
 
 from imessage_hub.apple import queries
 from imessage_hub.core.errors import UnknownMessage, Unsupported
-from imessage_hub.core.model import Message, Page, Position
+from imessage_hub.core.model import Excerpt, Message, Position
 from imessage_hub.history.archive import View
 from imessage_hub.history.details import complete, without_split_previews
 from imessage_hub.history.links import root_of
 from imessage_hub.history.naming import same_conversation
-
-_MAX_THREAD = 200
 
 
 def page(
@@ -23,7 +21,7 @@ def page(
     after: Position = queries.BEGINNING,
     before: Position = queries.END,
     newest_first: bool = True,
-) -> Page:
+) -> Excerpt:
     """Up to `limit` messages strictly between two positions. `chats` None is all that the caller has."""
     chats = view.scope if chats is None else chats
     messages: list[Message] = []
@@ -38,11 +36,15 @@ def page(
         after, before = (after, found[-1]) if newest_first else (found[-1], before)
     shown = messages[:limit]
     complete(view, shown)
-    return Page(shown, len(messages) > limit, places[shown[-1].id] if shown else None)
+    return Excerpt(shown, len(messages) > limit, places[shown[-1].id] if shown else None)
 
 
-def tapbacks(view: View, chats: Collection[int], limit: int, after: Position, before: Position) -> list[Message]:
-    found = queries.positions(view.reader, chats, limit, after=after, before=before, tapbacks=True)
+def tapbacks(
+    view: View, chats: Collection[int], limit: int, after: Position, before: Position, *, newest_first: bool
+) -> list[Message]:
+    found = queries.positions(
+        view.reader, chats, limit, after=after, before=before, newest_first=newest_first, tapbacks=True
+    )
     rows = view.load((place[1] for place in found), chats)
     complete(view, rows)
     return rows
@@ -103,15 +105,16 @@ class Context(Struct):
     """How many of its oldest replies were left out."""
 
 
-def context(view: View, reference: int | str, before: int, after: int) -> Context:
-    """A person's direct chats count as one here too."""
+def context(view: View, reference: int | str, before: int, after: int, most: int, skip: int) -> Context:
+    """A person's direct chats count as one here too. Of the thread's replies, `most` before the newest `skip`."""
     message = find(view, reference)
     message = root_of(view, message) or message
     chats = same_conversation(view, message.chat)
     root = message.thread_root or message.guid
     replies = [message_id for _, message_id in queries.thread_replies(view.reader, root)]
     first = queries.ids_by_guid(view.reader, [root], view.scope).values() if replies else ()
-    thread = without_split_previews(view, view.load([*first, *replies[-_MAX_THREAD:]]))
+    replies = replies[: max(0, len(replies) - skip)]
+    thread = without_split_previews(view, view.load([*first, *replies[-most:]]))
     [message] = view.load([message.id], (message.chat.id,))
     complete(view, [message])
     complete(view, thread)
@@ -120,11 +123,11 @@ def context(view: View, reference: int | str, before: int, after: int) -> Contex
         page(view, chats, before, before=message.position).messages[::-1],
         page(view, chats, after, after=message.position, newest_first=False).messages,
         thread,
-        max(0, len(replies) - _MAX_THREAD),
+        max(0, len(replies) - most),
     )
 
 
-def scheduled(view: View, limit: int, after: Position = queries.BEGINNING) -> Page:
+def scheduled(view: View, limit: int, after: Position = queries.BEGINNING) -> Excerpt:
     """Soonest first."""
     if not view.reader.schema.has_scheduling:
         raise Unsupported("This Messages database has no Send Later; it came with macOS 15.")
@@ -132,4 +135,4 @@ def scheduled(view: View, limit: int, after: Position = queries.BEGINNING) -> Pa
     waiting = [message for message in waiting if not message.unsent_at]
     shown = waiting[:limit]
     complete(view, shown)
-    return Page(shown, len(waiting) > limit, shown[-1].position if shown else None)
+    return Excerpt(shown, len(waiting) > limit, shown[-1].position if shown else None)

@@ -16,6 +16,8 @@ SETTINGS_FILES: dict[Assistant, str] = {
     "cursor": ".cursor/mcp.json",
     "gemini": ".gemini/settings.json",
 }
+_NEW = ["--format", "compact"]
+"""For a first entry only: an assistant that is connected already keeps the format that it has."""
 
 
 def installed(home: Path) -> list[Assistant]:
@@ -52,7 +54,7 @@ def add_server(home: Path, assistant: Assistant, name: str, entry: dict[str, Any
 
 
 def _options(earlier: list[str], send: str | None) -> list[str]:
-    options = [word for word in earlier[earlier.index("mcp") + 1 :] if word != "--demo"] if "mcp" in earlier else []
+    options = [word for word in earlier[earlier.index("mcp") + 1 :] if word != "--demo"] if "mcp" in earlier else _NEW
     options = [piece for word in options for piece in (word.split("=", 1) if word.startswith("--send=") else [word])]
     if "--send" not in options[:-1]:
         return [*options, "--send", send or "ask"]

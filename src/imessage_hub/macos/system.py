@@ -64,8 +64,10 @@ class Finished(Struct):
     errors: bytes
 
 
-def run(command: Command, *arguments: str, timeout: float, stdin: bytes = b"", inherit: Sequence[int] = ()) -> Finished:
-    """Raises OSError only if the program never started. `inherit` are locks for it to hold."""
+def run(
+    command: Command, *arguments: str, timeout: float | None, stdin: bytes = b"", inherit: Sequence[int] = ()
+) -> Finished:
+    """Raises OSError only if the program never started. `inherit` are descriptors, such as locks, for it to hold."""
     child = subprocess.Popen(
         [*command, *arguments],
         stdin=subprocess.PIPE,

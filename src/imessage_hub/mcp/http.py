@@ -25,9 +25,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from imessage_hub import __version__
 from imessage_hub.core.grant import Grant
-from imessage_hub.hub import Hub
+from imessage_hub.mcp import tools
 from imessage_hub.mcp.server import INSTRUCTIONS, NAME, Context, MessagesServer
-from imessage_hub.tools import catalog
+from imessage_hub.operations.invoker import Invoker
 
 _MAX_SESSIONS = 1000
 
@@ -68,9 +68,9 @@ def _grant_of(context: Context) -> Grant:
 class McpOverHttp:
     """Host, Origin, the token and the body's size were checked by the server's guard."""
 
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
-        self._server = MessagesServer(lambda tool, grant, arguments: tool(hub, grant, arguments), _grant_of)
+    def __init__(self, invoker: Invoker) -> None:
+        self._hub = invoker.hub
+        self._server = MessagesServer(invoker, _grant_of)
         self._sessions = StreamableHTTPSessionManager(self._server, max_sessions=_MAX_SESSIONS)
         self._stateless = StreamableHTTPSessionManager(self._server, stateless=True)
         self._sse = SseServerTransport("/messages")
@@ -117,6 +117,8 @@ class McpOverHttp:
         paths = {"streamableHttp": "/mcp", "sse": "/sse", "health": "/health", "discover": "/discover"}
         paths |= {"oauthMetadata": "/.well-known/oauth-authorization-server"}
         paths |= {"protectedResourceMetadata": "/.well-known/oauth-protected-resource"}
+        described = {name: tool.description for name, tool in tools.tools("json").items()}
+        described[tools.GUIDE_TOOL] = tools.GUIDE_SUMMARY
         grants = ["authorization_code", "client_credentials", "refresh_token"]
         return JSONResponse(
             {
@@ -126,7 +128,7 @@ class McpOverHttp:
                 "capabilities": {"tools": {"listChanged": True}, "resources": {"subscribe": True}},
                 "endpoints": {name: request.scope["base"] + path for name, path in paths.items()},
                 "auth": {"type": "bearer", "header": "Authorization: Bearer <token>", "grantTypesSupported": grants},
-                "tools": [{"name": tool.name, "description": tool.description} for tool in catalog.PUBLIC.values()],
+                "tools": [{"name": name, "description": about} for name, about in described.items()],
             }
         )
 

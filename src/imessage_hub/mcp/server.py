@@ -1,13 +1,13 @@
 """The tools and resources as an MCP server, whatever the transport."""
 
 import asyncio
+import base64
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
 import mcp_types as types
-import msgspec
 from mcp import MCPError
 from mcp.server.caching import CacheHint
 from mcp.server.context import ServerRequestContext
@@ -16,18 +16,24 @@ from mcp.server.models import InitializationOptions
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ResourceUpdated
 
 from imessage_hub import __version__
-from imessage_hub.core.errors import HubError
+from imessage_hub.core import clock
+from imessage_hub.core.errors import INTERNAL, HubError
 from imessage_hub.core.grant import Grant
 from imessage_hub.core.lanes import run_in
 from imessage_hub.core.text import visible
-from imessage_hub.tools import activity, catalog, lookup
-from imessage_hub.tools.relay import Caller
-from imessage_hub.tools.tool import Reply, Tool
+from imessage_hub.formats import shapes
+from imessage_hub.mcp import size, tools
+from imessage_hub.mcp.documents import to_json
+from imessage_hub.mcp.replies import SHOWN_PICTURES, Reply
+from imessage_hub.operations import activity, reading
+from imessage_hub.operations.invoker import Invoker
+from imessage_hub.operations.operation import Operation, R
 
 log = logging.getLogger(__name__)
 
 NAME = "imessage-mcp-server"
-RECENT = activity.recent_activity.name
+RECENT = "resource://messages/recent"
+_RECENT_COUNT, _RECENT_TEXT = 20, 400
 _READMES = ("resource://readme", "file:///README.md")
 INSTRUCTIONS = (
     "The owner's Apple Messages, Contacts and calls. Start with imessage_catch_up for what is new, and "
@@ -40,7 +46,7 @@ Context = ServerRequestContext[Any, Any]
 
 
 class MessagesServer(Server[Any]):
-    def __init__(self, caller: Caller, grant_of: Callable[[Context], Grant]) -> None:
+    def __init__(self, invoker: Invoker, grant_of: Callable[[Context], Grant]) -> None:
         super().__init__(
             NAME,
             version=__version__,
@@ -58,36 +64,45 @@ class MessagesServer(Server[Any]):
             on_subscriptions_listen=self._listen,
         )
         self.middleware.clear()  # tracing would record arguments
-        self._caller = caller
+        self._invoker = invoker
         self._grant_of = grant_of
 
     def create_initialization_options(self, *_: Any, **__: Any) -> InitializationOptions:
         return super().create_initialization_options(NotificationOptions(tools_changed=True))
 
-    async def _run(self, tool: Tool, grant: Grant, arguments: Mapping[str, object]) -> Reply:
-        return await run_in(tool.lane, partial(self._caller, tool, grant, arguments))
+    async def _invoke(self, operation: Operation[..., R], grant: Grant, **arguments: object) -> R:
+        """For the resources, whose errors are the protocol's."""
+        work = partial(self._invoker.invoke, operation, grant, arguments, label=RECENT)
+        try:
+            return await run_in(operation.offer.lane, work)
+        except HubError as error:
+            raise MCPError(types.INTERNAL_ERROR, error.message) from None
 
     async def _list_tools(self, context: Context, _: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_described(tool) for tool in catalog.offered_to(self._grant_of(context))])
+        offered = tools.offered_to(self._grant_of(context))
+        listed = [_described(tool.name, tool.description, tool.schema(), writes=tool.writes) for tool in offered]
+        guide = _described(tools.GUIDE_TOOL, tools.GUIDE_SUMMARY, {"type": "object", "properties": {}}, writes=False)
+        return types.ListToolsResult(tools=[*listed, guide])
 
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-        tool = catalog.PUBLIC.get(params.name)
+        grant = self._grant_of(context)
         try:
-            reply = (
-                await self._run(tool, self._grant_of(context), params.arguments or {})
-                if tool
-                else Reply("Unknown tool.", is_error=True)
-            )
+            if tool := tools.tools(grant.format).get(params.name):
+                work = partial(tool.call, self._invoker, grant, params.arguments or {})
+                reply = await run_in(tool.operation.offer.lane, work)
+            else:
+                is_guide = params.name == tools.GUIDE_TOOL
+                reply = Reply([tools.guide() if is_guide else "Unknown tool."], is_error=not is_guide)
         except HubError as error:
-            reply = Reply(error.message, is_error=True)
+            reply = Reply([error.message], is_error=True)
         except Exception:
             log.exception("%s failed", params.name)
-            reply = Reply("An internal error; the server's log has its place.", is_error=True)
-        text = f"Error executing {visible(params.name[:100])}: {reply.text}" if reply.is_error else reply.text
-        content: list[types.ContentBlock] = [types.TextContent(text=block) for block in (text, reply.note) if block]
+            reply = Reply([INTERNAL], is_error=True)
+        if reply.is_error:
+            reply.blocks[0] = f"Error executing {visible(params.name[:100])}: {reply.blocks[0]}"
+        content: list[types.ContentBlock] = [types.TextContent(text=block) for block in reply.blocks]
         if reply.media:
-            kind = types.ImageContent if reply.media[0].startswith("image/") else types.AudioContent
-            content.append(kind(mime_type=reply.media[0], data=reply.media[1]))
+            content.append(_media_block(reply.media.mime_type, base64.b64encode(reply.media.data).decode()))
         return types.CallToolResult(content=content, is_error=reply.is_error)
 
     async def _list_prompts(self, *_: object) -> types.ListPromptsResult:
@@ -100,7 +115,7 @@ class MessagesServer(Server[Any]):
         guide = types.Resource(
             uri=_READMES[0], name="readme", description="A guide to the tools.", mime_type="text/markdown"
         )
-        about = f"{activity.recent_activity.description} Subscribe to hear of changes."
+        about = "The newest messages of all conversations. Subscribe to hear of changes."
         return types.ListResourcesResult(
             resources=[
                 guide,
@@ -112,38 +127,42 @@ class MessagesServer(Server[Any]):
         self, context: Context, params: types.ReadResourceRequestParams
     ) -> types.ReadResourceResult:
         _require_resource(params.uri)
-        tool, mime_type = (
-            (activity.recent_activity, "application/json")
-            if params.uri == RECENT
-            else (lookup.get_readme, "text/markdown")
-        )
-        reply = await self._or_protocol_error(tool, self._grant_of(context), {})
+        text, mime_type = tools.guide(), "text/markdown"
+        if params.uri == RECENT:
+            text, mime_type = await self._recent(self._grant_of(context)), "application/json"
         return types.ReadResourceResult(
-            contents=[types.TextResourceContents(uri=params.uri, mime_type=mime_type, text=reply.text)]
+            contents=[types.TextResourceContents(uri=params.uri, mime_type=mime_type, text=text)]
         )
 
-    async def _or_protocol_error(self, tool: Tool, grant: Grant, arguments: Mapping[str, object]) -> Reply:
-        try:
-            return await self._run(tool, grant, arguments)
-        except HubError as error:
-            raise MCPError(types.INTERNAL_ERROR, error.message) from None
+    async def _recent(self, grant: Grant) -> str:
+        now = clock.now()
+        page = await self._invoke(reading.messages, grant, limit=_RECENT_COUNT, end=clock.utc_iso(now + clock.MINUTE))
+        status = {
+            "status": "active",
+            "timestamp_iso": clock.local_iso(now),
+            "next_since_msg_id": page.next_since_msg_id,
+        }
+        size.shorten(page, _RECENT_TEXT, ())
+        return to_json({**status, "messages": [shapes.message_json(message) for message in page.items]})
 
     async def _watch(self, grant: Grant, notify: Callable[[], Awaitable[None]]) -> asyncio.Task[None]:
         """Notifies of each change from now on that this grant can see."""
+        following = partial(self._invoke, activity.next_events, grant, timeout=20, with_messages=False)
 
-        async def forward(after: int) -> None:
+        async def forward(after: str) -> None:
             while True:
                 try:
-                    answer = msgspec.json.decode((await self._run(activity.next_change, grant, {"after": after})).text)
-                except HubError:
+                    found = await following(after=after)
+                except MCPError:
+                    found = None
+                if found is None or (found.gap and found.gap.reason == "observer_failed"):
                     await asyncio.sleep(1)  # the server is restarting, and the journal keeps our place
                     continue
-                after = answer["after"]
-                if answer["changed"]:
+                after = found.position
+                if found.events or found.gap:
                     await notify()
 
-        now = msgspec.json.decode((await self._or_protocol_error(activity.next_change, grant, {})).text)["after"]
-        return asyncio.create_task(forward(now))
+        return asyncio.create_task(forward((await following()).position))
 
     async def _subscribe(self, context: Context, params: types.SubscribeRequestParams) -> types.EmptyResult:
         _require_resource(params.uri)
@@ -182,7 +201,15 @@ def _require_resource(uri: str) -> None:
         raise MCPError(types.INVALID_PARAMS, "Resource not found", {"uri": uri})
 
 
-def _described(tool: Tool) -> types.Tool:
-    writes = tool in catalog.WRITING
+def _described(name: str, description: str, schema: dict[str, Any], *, writes: bool) -> types.Tool:
     hints = types.ToolAnnotations(read_only_hint=not writes, open_world_hint=writes, destructive_hint=writes or None)
-    return types.Tool(name=tool.name, description=tool.description, input_schema=tool.schema(), annotations=hints)
+    return types.Tool(name=name, description=description, input_schema=schema, annotations=hints)
+
+
+def _media_block(mime_type: str, encoded: str) -> types.ContentBlock:
+    if mime_type in SHOWN_PICTURES:
+        return types.ImageContent(mime_type=mime_type, data=encoded)
+    if mime_type.startswith("audio/"):
+        return types.AudioContent(mime_type=mime_type, data=encoded)
+    file = types.BlobResourceContents(uri="resource://attachment", mime_type=mime_type, blob=encoded)
+    return types.EmbeddedResource(resource=file)

@@ -5,11 +5,11 @@ from mcp.server.stdio import stdio_server
 
 from imessage_hub.core.grant import Grant
 from imessage_hub.mcp.server import MessagesServer
-from imessage_hub.tools.relay import Caller
+from imessage_hub.operations.invoker import Invoker
 
 
-def serve_stdio(caller: Caller, grant: Grant) -> None:
-    server = MessagesServer(caller, lambda _: grant)
+def serve_stdio(invoker: Invoker, grant: Grant) -> None:
+    server = MessagesServer(invoker, lambda _: grant)
 
     async def run() -> None:
         async with stdio_server() as (incoming, outgoing):

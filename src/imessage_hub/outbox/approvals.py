@@ -5,17 +5,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from imessage_hub.core import clock
-from imessage_hub.core.errors import DisallowedRecipient, Forbidden, HubError, RateLimited, Unavailable, UnknownRequest
+from imessage_hub.core.errors import DisallowedRecipient, HubError, RateLimited, Unavailable, UnknownRequest
 from imessage_hub.core.grant import OWNER, Grant
 from imessage_hub.core.model import Handle
+from imessage_hub.core.request import APPROVAL_WAIT, Request, changing
 from imessage_hub.macos import applescript
 from imessage_hub.outbox.files import File
-from imessage_hub.outbox.ledger import APPROVAL_WAIT, Ledger
-from imessage_hub.outbox.policy import Policy
-from imessage_hub.outbox.request import Request, changing
+from imessage_hub.outbox.ledger import Ledger
+from imessage_hub.outbox.policy import Approval, Policy
 
 Admit = Literal["once", "always"]
 _MAX_WAITING = 100
@@ -37,14 +37,13 @@ class Proposal(Struct):
 
 
 class Approvals:
-    def __init__(self, ledger: Ledger, policy: Policy, current_grant: Callable[[Grant], Grant | None]) -> None:
+    def __init__(self, ledger: Ledger, policy: Policy) -> None:
         self.console_url: str | None = None
         """Set by the server, without which nothing can wait."""
         self._ledger = ledger
         self._policy = policy
-        self._current_grant = current_grant
         self._lock = threading.Lock()
-        self._waiting: dict[str, tuple[Proposal, Grant, Callable[[Grant], object]]] = {}
+        self._waiting: dict[str, tuple[Proposal, Grant, Callable[[Approval], object]]] = {}
 
     def require_room(self, grant: Grant) -> None:
         if grant.send != "ask":
@@ -54,16 +53,10 @@ class Approvals:
         if sum(proposal.client == grant.client for proposal in self.waiting()) >= _MAX_WAITING:
             raise RateLimited(f"{_MAX_WAITING} of this client's requests already wait for the owner.", 60)
 
-    def still_granted(self, asked_with: Grant) -> Grant:
-        grant = self._current_grant(asked_with)
-        if grant is None or grant.send == "never":
-            raise Forbidden("The client was revoked while this waited, so nothing was sent.")
-        return grant
-
     def url(self, request: Request) -> str | None:
         return f"{self.console_url}/approvals/{request.id}" if self.console_url and request.phase == "queued" else None
 
-    def hold(self, grant: Grant, proposal: Proposal, proceed: Callable[[Grant], object]) -> None:
+    def hold(self, grant: Grant, proposal: Proposal, proceed: Callable[[Approval], object]) -> None:
         with self._lock:
             self._waiting[proposal.id] = proposal, grant, proceed
         threading.Thread(target=self._notify, daemon=True).start()
@@ -91,27 +84,25 @@ class Approvals:
     def approve(self, request_id: str, admit: Admit | None = None) -> Request:
         """An unlisted recipient needs `admit`; without it the request goes on waiting."""
         allowlist = self._policy.allowlist
-        if admit is None and allowlist.unlisted(self.get(request_id).recipients):
+        unlisted = frozenset(person.key for person in allowlist.unlisted(self.get(request_id).recipients))
+        if admit is None and unlisted:
             raise DisallowedRecipient(
                 "A recipient is not on the allowlist. Admit them once or always (--admit), or refuse."
             )
-        proposal, asked_with, proceed = self._take(request_id)
+        _, grant, proceed = self._take(request_id)
         try:
-            grant = self.still_granted(asked_with)
+            self._policy.require_still_granted(grant)
             with changing(self._ledger.state, request_id) as request:
-                if request.phase != "queued":
-                    raise _gone()
-                request.phase = "reserved"
-            if admit == "always":
-                for recipient in allowlist.unlisted(proposal.recipients):
-                    allowlist.add(recipient.key)
-            proceed(structs.replace(grant, send="ask"))  # the allowlist has had its say
+                request.move("reserved")
+            for key in unlisted if admit == "always" else ():
+                allowlist.add(key)
+            proceed(Approval(unlisted if admit == "once" else frozenset()))
         except HubError as error:
             if self._ledger.poll(OWNER, request_id).phase in ("queued", "reserved"):
                 self._ledger.fail(request_id, error.message)
         return self._ledger.poll(OWNER, request_id)
 
-    def _take(self, request_id: str) -> tuple[Proposal, Grant, Callable[[Grant], object]]:
+    def _take(self, request_id: str) -> tuple[Proposal, Grant, Callable[[Approval], object]]:
         self.waiting()
         with self._lock:
             if request_id not in self._waiting:

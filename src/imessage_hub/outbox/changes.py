@@ -1,136 +1,135 @@
 """Writes that change what exists: tapbacks, edits, unsends and read state. Each checks Apple's limits first."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from msgspec import Struct
 
 from imessage_hub.core import clock
-from imessage_hub.core.errors import BadContent, HubError, MessagesUnavailable, SenderUnavailable, Unsupported
-from imessage_hub.core.model import TAPBACKS, Chat, Message
-from imessage_hub.history import conversations, timeline
+from imessage_hub.core.errors import BadContent, MessagesUnavailable, NoEditRoute, SenderUnavailable, Unsupported
+from imessage_hub.core.model import TAPBACKS, Message
+from imessage_hub.history import conversations, naming, timeline
 from imessage_hub.history.archive import View
-from imessage_hub.outbox.plan import checked_text
+from imessage_hub.macos import imsg, permissions
+from imessage_hub.macos.outcome import NO_MESSAGES
+from imessage_hub.outbox import recipients
+from imessage_hub.outbox.plan import Checks, Plan, checked_text
 
 _MAX_EDITS = 5
 _EDIT_MINUTES, _UNSEND_MINUTES = 15, 2
 
 
-@dataclass
-class Subject:
-    """What a change is about, as chat.db shows it now."""
+class Change(Struct, frozen=True):
+    def look(self, view: View) -> Plan:
+        """What it is about, and whether chat.db shows it already. This also confirms it afterwards."""
+        raise NotImplementedError
 
-    chat: Chat
-    message: Message | None
-    is_done: bool
-
-
-class Change(Protocol):
-    name: str
-    """Also names the error when the result is unknown."""
-    unavailable: type[HubError]
-
-    @property
-    def wording(self) -> str: ...
-
-    def look(self, view: View) -> Subject: ...
-
-    def check(self, view: View, subject: Subject, macos: int) -> None:
+    def check(self, checks: Checks, plan: Plan) -> None:
         """Raises if Messages would not allow it."""
+        raise NotImplementedError
+
+    def plan(self, checks: Checks) -> Plan:
+        plan = self.look(checks.view)
+        if plan.chat and not plan.is_done:
+            if not (plan.action == "read" and checks.view.grant.marks_any_chat):
+                checks.require_allowed(recipients.of_chat(plan.chat).recipients)
+            self.check(checks, plan)
+        return plan
 
 
-@dataclass
-class React:
+class React(Change, frozen=True):
     message: int | str
     tapback: str | None
     """None clears the owner's tapback."""
-    name = "reaction"
-    unavailable: type[HubError] = SenderUnavailable
 
     def __post_init__(self) -> None:
         if self.tapback is not None and self.tapback not in TAPBACKS:
-            raise BadContent(f"A reaction is one of {', '.join(TAPBACKS)}.", "reaction")
+            raise BadContent(f"A reaction is one of {', '.join(TAPBACKS)}, or none.", "reaction")
 
-    @property
-    def wording(self) -> str:
-        return self.tapback or "(remove the tapback)"
-
-    @staticmethod
-    def current(message: Message) -> str | None:
-        own = [row.reaction for row in message.reactions if row.from_me and row.reaction and not row.error]
-        return own[-1].kind if own and own[-1].added else None
-
-    def look(self, view: View) -> Subject:
+    def look(self, view: View) -> Plan:
         message = timeline.find(view, self.message)
-        return Subject(message.chat, message, self.current(message) == self.tapback)
+        pinned, chat, text = React(message.guid, self.tapback), message.chat, self.tapback or "(remove the tapback)"
+        return Plan(pinned, "reaction", chat, chat.members, message, text, own_tapback(message) == self.tapback)
 
-    def check(self, view: View, subject: Subject, macos: int) -> None:
-        assert subject.message
-        if subject.message.event or subject.message.unsent_at:
+    def check(self, checks: Checks, plan: Plan) -> None:
+        message = plan.target
+        assert message
+        if message.event or message.unsent_at:
             raise BadContent("An event or an unsent message takes no tapback.", "message_id")
-        parts, own = subject.message.parts, [row.reaction for row in subject.message.reactions if row.from_me]
+        parts, own = message.parts, [row.reaction for row in message.reactions if row.from_me]
         if self.tapback is None and parts and own and own[-1] and own[-1].part not in (None, parts[0].index):
             raise Unsupported("This tapback is on a later part of the message, and can be removed only in Messages.")
-        if self.tapback is None and self.current(subject.message) not in TAPBACKS:
+        if self.tapback is None and own_tapback(message) not in TAPBACKS:
             raise Unsupported("An emoji or sticker tapback can be removed only in Messages. Replace it with another.")
+        checks.require_accessibility(SenderUnavailable)
 
 
-@dataclass
-class Edit:
+class Edit(Change, frozen=True):
     message: int | str
-    wording: str
-    name = "edit"
-    unavailable: type[HubError] = SenderUnavailable
+    text: str
 
     def __post_init__(self) -> None:
-        self.wording = checked_text(self.wording)
-        if not self.wording:
+        if not checked_text(self.text):
             raise BadContent("Give the new text. To take a message back, unsend it.", "text")
 
-    def look(self, view: View) -> Subject:
-        message = timeline.find(view, self.message)
-        return Subject(message.chat, message, message.from_me and message.text == self.wording)
+    def look(self, view: View) -> Plan:
+        message, text = timeline.find(view, self.message), self.text.strip()
+        is_done = message.from_me and message.text == text
+        return Plan(Edit(message.guid, text), "edit", message.chat, message.chat.members, message, text, is_done)
 
-    def check(self, view: View, subject: Subject, macos: int) -> None:
-        message = _own_recent(view, subject, macos, "edited", _EDIT_MINUTES)
+    def check(self, checks: Checks, plan: Plan) -> None:
+        message, mac = _own_recent(checks, plan, "edited", _EDIT_MINUTES), checks.policy.mac
         if message.edit_count >= _MAX_EDITS:
             raise BadContent(f"Apple allows {_MAX_EDITS} edits, and this message has had them.", "message_id")
         if not message.text or message.balloon:
             raise BadContent("Only a text can be edited.", "message_id")
+        # Asked each time, because imsg relaunches Messages if its bridge has gone since we last looked.
+        if imsg.can_carry(plan.text) and imsg.bridge_is_up(mac):
+            plan.route = "bridge"
+        elif checks.policy.accessibility(fresh=checks.is_first) != "granted":
+            why = permissions.cure("accessibility") if mac.window else NO_MESSAGES.detail
+            error = NoEditRoute(f"{why} (imsg's bridge is the other way to edit, and it is not up.)")
+            error.details = {
+                "msg_id": message.id,
+                "message_guid": message.guid,
+                "chat": message.chat.identifier,
+                "display_name": message.chat.display_name,
+                "original_text": message.text if checks.view.grant.read else None,
+                "suggested_text": plan.text,
+            }
+            raise error
 
 
-@dataclass
-class Unsend:
+class Unsend(Change, frozen=True):
     message: int | str
-    name = "unsend"
-    wording = ""
-    unavailable: type[HubError] = SenderUnavailable
 
-    def look(self, view: View) -> Subject:
+    def look(self, view: View) -> Plan:
         message = timeline.find(view, self.message)
-        return Subject(message.chat, message, message.from_me and message.unsent_at > 0)
+        is_done = message.from_me and message.unsent_at > 0
+        return Plan(Unsend(message.guid), "unsend", message.chat, message.chat.members, message, is_done=is_done)
 
-    def check(self, view: View, subject: Subject, macos: int) -> None:
-        _own_recent(view, subject, macos, "unsent", _UNSEND_MINUTES)
+    def check(self, checks: Checks, plan: Plan) -> None:
+        _own_recent(checks, plan, "unsent", _UNSEND_MINUTES)
+        checks.require_accessibility(SenderUnavailable)
 
 
-@dataclass
-class MarkRead:
+class MarkRead(Change, frozen=True):
     chat_guid: str
-    name = "read"
-    wording = ""
-    unavailable: type[HubError] = MessagesUnavailable
 
-    def look(self, view: View) -> Subject:
-        chat = conversations.by_guid(view, self.chat_guid)
-        return Subject(chat, None, chat.id not in conversations.unread_by_chat(view))
+    def look(self, view: View) -> Plan:
+        chat = naming.by_id(view, self.chat_guid)
+        return Plan(self, "read", chat, chat.members, is_done=chat.id not in conversations.unread_by_chat(view))
 
-    def check(self, view: View, subject: Subject, macos: int) -> None:
-        """Apple sets no limit here."""
+    def check(self, checks: Checks, plan: Plan) -> None:
+        checks.require_accessibility(MessagesUnavailable)
 
 
-def _own_recent(view: View, subject: Subject, macos: int, verb: str, minutes: int) -> Message:
-    message = subject.message
+def own_tapback(message: Message) -> str | None:
+    own = [row.reaction for row in message.reactions if row.from_me and row.reaction and not row.error]
+    return own[-1].kind if own and own[-1].added else None
+
+
+def _own_recent(checks: Checks, plan: Plan, verb: str, minutes: int) -> Message:
+    message = plan.target
     assert message
-    if 0 < macos < 13 or not view.reader.schema.has_edits:
+    if 0 < checks.policy.mac.version < 13 or not checks.view.reader.schema.has_edits:
         raise Unsupported(f"Messages can be {verb} on macOS 13 or later.")
     if not message.from_me or message.event:
         raise BadContent(f"Only your own messages can be {verb}.", "message_id")

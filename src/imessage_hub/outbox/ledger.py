@@ -6,24 +6,19 @@ import shutil
 import sqlite3
 from contextlib import suppress
 
-from imessage_hub.apple import queries
 from imessage_hub.apple.attachments import owners_by_path
 from imessage_hub.core import clock
 from imessage_hub.core.errors import BadContent, DatabaseUnavailable, DuplicateRequest, StateUnavailable, UnknownRequest
 from imessage_hub.core.files import file_lock
 from imessage_hub.core.grant import OWNER, Grant
-from imessage_hub.core.model import Message
+from imessage_hub.core.request import APPROVAL_WAIT, WINDOW, Request, changing, insert, save, select
 from imessage_hub.core.state import State
 from imessage_hub.core.text import has_control
 from imessage_hub.history.archive import Archive, View
 from imessage_hub.outbox import matching
 from imessage_hub.outbox.files import staging_folder
 from imessage_hub.outbox.policy import Policy
-from imessage_hub.outbox.request import WINDOW, Request, changing, decode, insert, save, select
 from imessage_hub.outbox.turn import Turns
-
-APPROVAL_WAIT = 15 * clock.MINUTE
-_ECHO_WITHIN = 2 * clock.MINUTE
 
 
 def key_hash(key: str | None) -> str | None:
@@ -45,7 +40,9 @@ class Ledger:
             request = _by_key(db, grant.principal, key, fingerprint)
         return request and self._recovered(request)
 
-    def reserve(self, request: Request, key: str | None, fingerprint: str, *, catch_repeats: bool) -> Request:
+    def reserve(
+        self, request: Request, key: str | None, fingerprint: str, *, catch_repeats: bool, is_capped: bool
+    ) -> Request:
         """Stores the request and returns it, or returns the earlier one that it repeats."""
         with self.state.transaction(durable=False) as db:
             earlier = _by_key(db, request.principal, key, fingerprint) if key else None
@@ -53,8 +50,9 @@ class Ledger:
                 alike = "created > ? AND principal = ? AND instr(record, ?)"
                 recent = select(db, alike, clock.now() - clock.DAY, request.principal, request.content)
                 earlier = next((other for other in recent if self._is_unfinished_twin(other, request)), None)
-            if earlier is None:
+            if earlier is None and is_capped:
                 self._policy.count_write(db)
+            if earlier is None:
                 insert(db, request, key, fingerprint)
         return self._recovered(earlier) if earlier else request
 
@@ -72,7 +70,8 @@ class Ledger:
     def fail(self, request_id: str, detail: str) -> Request:
         """For a request that provably never reached Messages."""
         with changing(self.state, request_id) as request:
-            request.phase, request.detail = "failed", detail
+            if request.phase != "failed":
+                request.move("failed", detail)
             for piece in request.pieces:
                 piece.message = piece.attachment = None
         return request
@@ -95,29 +94,6 @@ class Ledger:
         if request.is_settled and not request.reported:
             with suppress(StateUnavailable), changing(self.state, request.id) as stored:
                 stored.reported = True
-
-    def is_echo(self, view: View, message: Message) -> bool:
-        """Each send to the owner's own address accounts for one incoming row that reads the same."""
-        try:
-            span = message.date - WINDOW - APPROVAL_WAIT, message.date + _ECHO_WITHIN
-            records = self.state.query("SELECT record FROM requests WHERE created BETWEEN ? AND ?", *span)
-            hashes = matching.content_hashes(self.state, message) if records else set()
-        except StateUnavailable:
-            return False
-        checkpoints = [
-            request.checkpoint
-            for request in (decode(record) for (record,) in records)
-            if request.checkpoint is not None and request.checkpoint < message.id and request.status != "failed"
-            if request.recipients == [message.chat.members[0].key]
-            and abs(message.date - request.dispatched) < _ECHO_WITHIN
-            if any(piece.hash in hashes for piece in request.pieces)
-        ]
-        if not checkpoints:
-            return False
-        ids = queries.arrived_after(view.reader, [message.chat.id], min(checkpoints), message.id, 1000)
-        rows = view.load_as_stored(ids, None)
-        echoes = sum(not row.from_me and matching.content_hashes(self.state, row) == hashes for row in rows)
-        return echoes <= len(checkpoints)
 
     def recent(self, limit: int) -> list[Request]:
         with self.state.transaction(durable=False) as db:
@@ -152,16 +128,16 @@ class Ledger:
                 age = clock.now() - request.created
                 request.may_fall_back &= not holding_lock
                 if request.phase == "dispatching" and holding_lock:
-                    request.phase = "unknown" if request.pieces else "ambiguous"
-                    request.detail = "The sender was interrupted after it began."
+                    request.move(
+                        "unknown" if request.pieces else "ambiguous", "The sender was interrupted after it began."
+                    )
                 elif request.phase == "reserved" and (not _is_alive(request.pid) or age > APPROVAL_WAIT + WINDOW):
-                    request.phase, request.reported = "ambiguous", True
-                    request.detail = "The sender was interrupted before it handed anything to Messages."
+                    request.move("failed", "The sender was interrupted before its turn, so nothing was sent.")
                 elif request.phase == "queued" and (not _is_alive(request.pid) or age > APPROVAL_WAIT):
                     why = (
                         "The owner did not approve within 15 minutes" if age > APPROVAL_WAIT else "The server restarted"
                     )
-                    request.phase, request.detail = "failed", f"{why}, so nothing was sent."
+                    request.move("failed", f"{why}, so nothing was sent.")
                 save(db, request)
 
     def _recover_if_free(self) -> None:

@@ -1,30 +1,18 @@
 """Finding the rows that a request became. Nothing counts as sent until this has found it."""
 
 import sqlite3
-import unicodedata
 from collections.abc import Sequence
 from itertools import pairwise
 
 from imessage_hub.apple import queries
 from imessage_hub.core import clock
 from imessage_hub.core.model import Attachment, Message
+from imessage_hub.core.request import WINDOW, Piece, Request, Status, content_hashes, text_hash
 from imessage_hub.core.state import State
 from imessage_hub.history.archive import View
-from imessage_hub.history.attachments import shown_files
 from imessage_hub.history.links import root_of
-from imessage_hub.outbox.request import WINDOW, Piece, Request, Status
 
 _CLOCK_SLACK = clock.MINUTE
-
-
-def text_hash(state: State, text: str) -> str:
-    """Messages may store another Unicode form, or other line ends, than it was given."""
-    plain = unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n").strip()
-    return state.keyed_hash("text", plain.encode(errors="replace"))
-
-
-def content_hashes(state: State, message: Message) -> set[str]:
-    return {text_hash(state, text) for text in (message.text, *(file.name for file in shown_files(message))) if text}
 
 
 class _Conflict(Exception):
@@ -43,7 +31,7 @@ def match_all(view: View, state: State, db: sqlite3.Connection, requests: Sequen
                 raise _Conflict("Messages showed no matching row within 10 minutes.")
         except _Conflict as conflict:
             if request.phase != "dispatching":
-                request.phase, request.detail = ("ambiguous", f"{conflict} Look in Messages before sending again.")
+                request.move("ambiguous", f"{conflict} Look in Messages before sending again.")
 
 
 def _match(view: View, state: State, db: sqlite3.Connection, request: Request, twins: int, awaited: set[str]) -> None:
@@ -117,7 +105,7 @@ def _text_row(state: State, rows: list[Message], piece: Piece) -> _Found:
 
 def _file_rows(state: State, rows: list[Message], request: Request, piece: Piece, awaited: set[str]) -> _Found:
     used = {other.attachment for other in request.pieces}
-    everything = [(row, file) for row in rows for file in shown_files(row)]
+    everything = [(row, file) for row in rows for file in row.shown_files]
     named = [
         (row, file) for row, file in everything if file.guid not in used and text_hash(state, file.name) == piece.hash
     ]
@@ -126,10 +114,10 @@ def _file_rows(state: State, rows: list[Message], request: Request, piece: Piece
         return list(exact or named)
     # Messages may rename and resize a file. Then only its place and type identify it.
     asked = [other for other in request.pieces if other.media_id]
-    with_files = [row for row in rows if shown_files(row) and awaited.isdisjoint(content_hashes(state, row))]
+    with_files = [row for row in rows if row.shown_files and awaited.isdisjoint(content_hashes(state, row))]
     holders = [row for row in with_files if row.guid == request.pieces[0].message] or with_files
-    if len(holders) == 1 and len(shown_files(holders[0])) == len(asked):
-        file = shown_files(holders[0])[next(place for place, other in enumerate(asked) if other is piece)]
+    if len(holders) == 1 and len(holders[0].shown_files) == len(asked):
+        file = holders[0].shown_files[next(place for place, other in enumerate(asked) if other is piece)]
         soon = holders[0].date - request.dispatched < clock.MINUTE  # later, it is likelier the owner's own photo
         if soon and file.guid not in used and file.mime_type == piece.mime_type:
             return [(holders[0], file)]

@@ -33,11 +33,8 @@ def chat_job(archive: Archive, action: Any, chat: Chat, target: Message | None =
         same = same_conversation(view, chat)  # Messages may show these as one
         unique = not any(_could_pass_for(other, title) for other in view.chats(view.chat_ids()) if other.id not in same)
         bubble = _bubble(view, timeline.find(view, target.id), same) if target else None
-    query = (
-        f"groupid={quote(chat.guid.split(';', 2)[-1], '')}"
-        if chat.is_group
-        else f"address={quote(chat.members[0].key, '+@')}"
-    )
+    address = chat.members[0].key if chat.members else chat.identifier
+    query = f"groupid={quote(chat.guid.split(';', 2)[-1], '')}" if chat.is_group else f"address={quote(address, '+@')}"
     return Job(action, title, unique, query, bubble, **details)
 
 

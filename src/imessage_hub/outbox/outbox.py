@@ -1,25 +1,25 @@
 """The outbox's parts, put together once."""
 
-from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec import Struct
 
 from imessage_hub.access.allowlist import Allowlist
+from imessage_hub.access.clients import Clients
 from imessage_hub.apple import queries
 from imessage_hub.core.errors import DatabaseUnavailable, SenderUnavailable
-from imessage_hub.core.grant import OWNER, Grant
+from imessage_hub.core.grant import OWNER
+from imessage_hub.core.request import Request
 from imessage_hub.core.state import State
 from imessage_hub.history.archive import Archive
 from imessage_hub.macos import imsg, permissions
 from imessage_hub.macos.system import Mac
 from imessage_hub.outbox.approvals import Approvals
-from imessage_hub.outbox.changer import Changer
 from imessage_hub.outbox.ledger import Ledger
+from imessage_hub.outbox.pipeline import Pipeline
+from imessage_hub.outbox.plan import Planner
 from imessage_hub.outbox.policy import Policy
 from imessage_hub.outbox.receipt import Receipt, receipt
-from imessage_hub.outbox.request import Request
-from imessage_hub.outbox.sender import Sender
 from imessage_hub.outbox.typing import Typing
 from imessage_hub.outbox.uploads import Uploads
 
@@ -36,22 +36,15 @@ class Abilities(Struct):
 
 
 class Outbox:
-    def __init__(
-        self,
-        archive: Archive,
-        state: State,
-        allowlist: Allowlist,
-        mac: Mac,
-        current_grant: Callable[[Grant], Grant | None],
-    ) -> None:
+    def __init__(self, archive: Archive, state: State, allowlist: Allowlist, clients: Clients, mac: Mac) -> None:
         self._archive = archive
-        self.policy = policy = Policy(archive.settings, state, allowlist, mac)
+        self.policy = policy = Policy(archive.settings, state, allowlist, clients, mac)
         self.uploads = Uploads(archive.settings, state, mac)
         self.ledger = ledger = Ledger(state, archive, policy)
-        self.approvals = Approvals(ledger, policy, current_grant)
-        self.typing = Typing(archive, ledger, policy)
-        self.sender = Sender(archive, ledger, policy, self.uploads, self.approvals, self.typing)
-        self.changer = Changer(archive, ledger, policy, self.approvals, self.typing)
+        planner = Planner(archive, policy, self.uploads)
+        self.approvals = Approvals(ledger, policy)
+        self.typing = Typing(archive, ledger, policy, planner)
+        self.pipeline = Pipeline(archive, ledger, policy, planner, self.approvals, self.typing)
 
     def receipt(self, request: Request) -> Receipt:
         return receipt(request, self.approvals.url(request))

@@ -4,9 +4,12 @@ import sqlite3
 import time
 from collections.abc import Sequence
 
+from msgspec import Struct
+
 from imessage_hub.access.allowlist import Allowlist
+from imessage_hub.access.clients import Clients
 from imessage_hub.core import clock
-from imessage_hub.core.errors import HubError, RateLimited, SenderUnavailable
+from imessage_hub.core.errors import Forbidden, HubError, RateLimited, SenderUnavailable
 from imessage_hub.core.grant import Grant
 from imessage_hub.core.model import Handle
 from imessage_hub.core.settings import Settings
@@ -19,18 +22,32 @@ from imessage_hub.macos.system import Mac
 _STATUS_SECONDS = 2
 
 
+class Approval(Struct, frozen=True):
+    """The owner's yes to one write."""
+
+    admitted: frozenset[str]
+    """Addresses that it may reach although they are not on the allowlist."""
+
+
 class Policy:
-    def __init__(self, settings: Settings, state: State, allowlist: Allowlist, mac: Mac) -> None:
+    def __init__(self, settings: Settings, state: State, allowlist: Allowlist, clients: Clients, mac: Mac) -> None:
         self.settings = settings
         self.allowlist = allowlist
         self.mac = mac
         self._state = state
+        self._clients = clients
         self._accessibility: tuple[float, permissions.Granted] = (-_STATUS_SECONDS, "unknown")
 
-    def require_allowed(self, grant: Grant, recipients: Sequence[Handle]) -> None:
-        """Under `ask` the owner sees each recipient, and the list is checked when they approve."""
-        if grant.send != "ask":
+    def require_allowed(self, grant: Grant, recipients: Sequence[Handle], approval: Approval | None) -> None:
+        """A write that is yet to be approved may name anyone, because the owner will see each recipient."""
+        if approval:
+            self.allowlist.require([person for person in recipients if person.key not in approval.admitted])
+        elif grant.send != "ask":
             self.allowlist.require(recipients)
+
+    def require_still_granted(self, grant: Grant) -> None:
+        if self._clients.is_revoked(grant):
+            raise Forbidden("The client was revoked while this waited, so nothing was sent.")
 
     def require_messages(self, refusal: type[HubError] = SenderUnavailable) -> None:
         if self.mac.osascript is None:
@@ -44,9 +61,9 @@ class Policy:
             self._accessibility = time.monotonic(), answer
         return answer
 
-    def require_accessibility(self, refusal: type[HubError]) -> None:
+    def require_accessibility(self, refusal: type[HubError], *, fresh: bool = True) -> None:
         self.require_messages(refusal)
-        if self.accessibility(fresh=True) != "granted":
+        if self.accessibility(fresh=fresh) != "granted":
             raise refusal(permissions.cure("accessibility"))
 
     def sending_account(self, view: View, refusal: type[HubError]) -> str:

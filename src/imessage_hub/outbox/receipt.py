@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from imessage_hub.outbox.request import Correlation, Request, Status
+from imessage_hub.core.request import Correlation, Request, Status
 
 
 class SentMessage(Struct):

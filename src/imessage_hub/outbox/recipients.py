@@ -49,7 +49,7 @@ def resolve(view: View, typed: str) -> Destination:
         )
     if chat:
         return of_chat(chat)
-    if typed.lower().startswith("chat:") or ";-;" in typed or ";+;" in typed:
+    if ";-;" in typed or ";+;" in typed:
         raise UnknownConversation("No conversation has this id. List conversations to find it.")
     groups = [] if is_address else naming.named_groups(view, typed)
     # Any member can rename a group, so even a first name is a rival to it.

@@ -3,26 +3,43 @@
 import threading
 from contextlib import suppress
 
+from msgspec import Struct
+
 from imessage_hub.apple import queries
 from imessage_hub.core import clock
 from imessage_hub.core.errors import DraftInTheWay, Forbidden, HubError, MessagesUnavailable, ResultUnknown, Unsupported
 from imessage_hub.core.grant import Grant
 from imessage_hub.core.model import Chat
-from imessage_hub.history import conversations
+from imessage_hub.history import naming
 from imessage_hub.history.archive import Archive
 from imessage_hub.macos.window import job as window
 from imessage_hub.outbox import recipients
 from imessage_hub.outbox.ledger import Ledger
 from imessage_hub.outbox.onscreen import chat_job
-from imessage_hub.outbox.policy import Policy
+from imessage_hub.outbox.plan import Checks, Plan, Planner
+from imessage_hub.outbox.policy import Approval, Policy
 
 _LEASE = 5 * clock.SECOND
 
 
-class Typing:
-    """Its state changes only under the outbox's lock."""
+class _ShowTyping(Struct):
+    chat_guid: str
 
-    def __init__(self, archive: Archive, ledger: Ledger, policy: Policy) -> None:
+    def plan(self, checks: Checks) -> Plan:
+        if checks.view.grant.send == "ask":
+            raise Forbidden("A typing indicator cannot wait for approval. It needs a grant with --send allow.")
+        chat = naming.by_id(checks.view, self.chat_guid)
+        checks.require_allowed(recipients.of_chat(chat).recipients)
+        if not queries.highest_in(checks.view.reader, [chat.id]):
+            raise Unsupported("Typing shows only in a conversation that has messages.")
+        return Plan(self, "typing", chat, chat.members)
+
+
+class Typing:
+    """It passes the checks of every write, and leaves no record. Its state changes only under the outbox's lock."""
+
+    def __init__(self, archive: Archive, ledger: Ledger, policy: Policy, planner: Planner) -> None:
+        self._planner = planner
         self._archive = archive
         self._ledger = ledger
         self._policy = policy
@@ -30,10 +47,16 @@ class Typing:
         self._expires = 0
         self._timer: threading.Timer | None = None
 
-    def start(self, grant: Grant, chat_guid: str) -> int:
+    def preview(self, grant: Grant, chat: Chat) -> None:
+        self._planner.plan(grant, _ShowTyping(chat.guid))
+        self._policy.require_accessibility(MessagesUnavailable)
+        self._policy.check_rate()
+
+    def start(self, grant: Grant, chat: Chat, approval: Approval | None = None) -> int:
         """Returns when the lease ends."""
-        chat = self._checked(grant, chat_guid)
+        plan = self._planner.plan(grant, _ShowTyping(chat.guid), approval)
         with self._ledger.turns.take() as lock:
+            self._planner.again(grant, plan, approval)
             if self._chat is None or self._chat.id != chat.id:
                 self._policy.require_accessibility(MessagesUnavailable)
                 with self._ledger.state.transaction(durable=False) as db:
@@ -47,10 +70,7 @@ class Typing:
                     raise ResultUnknown("typing", outcome.detail)
             return self._lease(chat)
 
-    def stop(self, grant: Grant, chat_guid: str) -> None:
-        grant.require_write()
-        with self._archive.checking(grant) as view:
-            chat = conversations.by_guid(view, chat_guid)
+    def stop(self, chat: Chat) -> None:
         with self._ledger.turns.take() as lock:
             if self._chat and self._chat.id == chat.id and not self.end(lock):
                 raise ResultUnknown("typing", "Messages did not confirm that the typing indicator is off.")
@@ -72,17 +92,6 @@ class Typing:
         if self._chat:
             self._expires = 0
             self._expire()
-
-    def _checked(self, grant: Grant, chat_guid: str) -> Chat:
-        grant.require_write()
-        if grant.send == "ask":
-            raise Forbidden("A typing indicator cannot wait for approval. It needs a grant with --send allow.")
-        with self._archive.checking(grant) as view:
-            chat = conversations.by_guid(view, chat_guid)
-            self._policy.require_allowed(grant, recipients.of_chat(chat).recipients)
-            if not queries.highest_in(view.reader, [chat.id]):
-                raise Unsupported("Typing shows only in a conversation that has messages.")
-        return chat
 
     def _lease(self, chat: Chat) -> int:
         if self._timer:

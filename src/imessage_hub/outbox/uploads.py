@@ -46,14 +46,17 @@ class Uploads:
     def path(self, upload: Upload) -> Path:
         return self._folder / f"{upload.id}.data"
 
-    def store(self, grant: Grant, filename: str, mime_type: str, declared: int, chunks: Iterable[bytes]) -> Upload:
-        grant.require_write()
-        upload = Upload(f"{PREFIX}{uuid.uuid4()}", _checked_name(filename), _checked_type(mime_type), 0)
+    def check(self, grant: Grant, filename: str, mime_type: str, declared: int) -> Upload:
+        """All that can be said before the bytes arrive."""
+        upload = Upload(f"{PREFIX}{uuid.uuid4()}", _checked_name(filename), _checked_type(mime_type), declared)
         if declared > self._limit:
             raise too_large(self._limit)
         self.expire()
         if self._state.query("SELECT total(size) FROM uploads WHERE principal = ?", grant.principal)[0][0] > _QUOTA:
             raise MediaTooLarge("This client has 2 GiB of uploads. Wait for older ones to expire.")
+        return upload
+
+    def store(self, grant: Grant, upload: Upload, chunks: Iterable[bytes]) -> Upload:
         path = self.path(upload)
         try:
             self._receive(upload, chunks)
@@ -67,6 +70,7 @@ class Uploads:
         return upload
 
     def _receive(self, upload: Upload, chunks: Iterable[bytes]) -> None:
+        upload.size = 0
         try:
             with os.fdopen(open_private(self.path(upload), os.O_WRONLY), "wb") as file:
                 for chunk in chunks:

@@ -1,13 +1,22 @@
 """From the domain model to the shapes of /v1."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Any
+
+from msgspec import structs
 
 from imessage_hub.core import model
 from imessage_hub.core.addresses import bare
 from imessage_hub.core.clock import utc_iso
+from imessage_hub.history import catchup
+from imessage_hub.operations.lookup import Member
+from imessage_hub.operations.pages import Messages, Page
+from imessage_hub.operations.writing import Written
 from imessage_hub.outbox.outbox import Abilities
 from imessage_hub.outbox.uploads import Upload
 from imessage_hub.rest import shapes
+from imessage_hub.rest.endpoint import Exchange
 
 _REACTIONS = {"emphasize": "emphasis", "emoji": "custom", "sticker": "unknown"}
 
@@ -159,3 +168,65 @@ def sender(found: Abilities) -> shapes.Sender:
         address(found.login) if found.login else None,
         found.reason,
     )
+
+
+def messages(exchange: Exchange, found: Messages) -> shapes.Page[shapes.Message]:
+    """A tapback is never an item here."""
+    shape = partial(message, with_files=exchange.arguments.get("with_files", True))
+    page = exchange.page(structs.replace(found, items=[row for row in found.items if not row.reaction]), shape)
+    if exchange.arguments.get("since_msg_id") is not None or found.waited_from is not None:
+        page.next_since_msg_id = found.next_since_msg_id
+        page.reactions = [
+            structs.replace(_reaction(row), message_id=row.target_guid) for row in found.items if row.reaction
+        ]
+    if found.highest_msg_id is not None:
+        page.note = f"No message has so high an id. If Messages was restored, go on from {found.highest_msg_id}."
+    return page
+
+
+def catch_up_item(item: catchup.Item) -> shapes.CatchUpItem:
+    calls = [shapes.MissedCall(entry.id, str(entry.kind), utc_iso(entry.date)) for entry in item.missed_calls]
+    about = (item.title, item.chat.guid if item.chat else None, item.reasons, len(item.unread))
+    return shapes.CatchUpItem(*about, calls, [*map(message, item.messages)], item.more_messages)
+
+
+def preview(written: Written) -> shapes.Preview:
+    return shapes.Preview(
+        "preview",
+        [*map(handle, written.recipients)],
+        written.service,
+        written.confirm_token,
+        written.chat.guid if written.chat else None,
+        written.text or None,
+        list(written.files) or None,
+        written.target_guid,
+    )
+
+
+def change(written: Written) -> shapes.Change:
+    return "preview" if written.status == "preview" else "unchanged" if written.status == "unchanged" else "applied"
+
+
+def _contact(person: model.Person) -> shapes.Contact:
+    return shapes.Contact(person.name, list(person.phones), list(person.emails), person.organization or None)
+
+
+def _call(call: model.Call) -> shapes.Call:
+    how = (call.answered, call.missed, call.duration, str(call.kind))
+    return shapes.Call(
+        call.id, "outgoing" if call.outgoing else "incoming", *how, [*map(handle, call.handles)], utc_iso(call.date)
+    )
+
+
+def _member(member: Member) -> shapes.Member:
+    return shapes.Member(member.chat_guid, handle(member.handle))
+
+
+BY_RESULT: dict[Any, tuple[Any, Callable[[Exchange, Any], object]]] = {
+    Messages: (shapes.Page[shapes.Message], messages),
+    Page[model.Conversation]: (shapes.Page[shapes.Conversation], partial(Exchange.page, shape=conversation)),
+    Page[model.Person]: (shapes.Page[shapes.Contact], partial(Exchange.page, shape=_contact)),
+    Page[model.Call]: (shapes.Page[shapes.Call], partial(Exchange.page, shape=_call)),
+    Page[Member]: (shapes.Page[shapes.Member], partial(Exchange.page, shape=_member)),
+}
+"""The shape of each kind of result, for the operations that are served under their names."""

@@ -5,9 +5,11 @@ from typing import Generic, Literal, TypeVar
 from msgspec import Struct
 
 from imessage_hub.core.model import DeliveryState
+from imessage_hub.outbox.receipt import Receipt
 
 T = TypeVar("T")
 Capability = Literal["available", "unavailable", "permission_unknown", "unsupported"]
+Change = Literal["applied", "unchanged", "preview"]
 Granted = Literal["granted", "not_granted", "unknown"]
 
 
@@ -20,6 +22,10 @@ class Page(Struct, Generic[T], omit_defaults=True):
     has_more: bool
     next_cursor: str | None = None
     note: str | None = None
+    next_since_msg_id: int | None = None
+    """With since_msg_id: where the next poll goes on from."""
+    reactions: "list[Reaction] | None" = None
+    """With since_msg_id: those that arrived for messages outside this page."""
 
 
 class Handle(Shape):
@@ -76,6 +82,8 @@ class Reaction(Shape):
     created_at: str | None = None
     target_part_index: int | None = None
     sticker: Media | None = None
+    message_id: str | None = None
+    """Its target, when it stands apart from it."""
 
 
 class Thread(Shape):
@@ -272,14 +280,14 @@ class Status(Shape):
 
 class MessageChanged(Shape):
     request_id: str
-    status: Literal["applied", "unchanged"]
+    status: Change
     message_id: str
     text: str | None = None
 
 
 class ReactionChanged(Shape):
     request_id: str
-    status: Literal["applied", "unchanged"]
+    status: Change
     message_id: str
     reaction: str | None
 
@@ -287,7 +295,7 @@ class ReactionChanged(Shape):
 class ConversationChanged(Shape):
     request_id: str
     conversation_id: str
-    status: Literal["applied", "unchanged", "active", "inactive"]
+    status: Literal["applied", "unchanged", "preview", "active", "inactive"]
     expires_at: str | None = None
 
 
@@ -303,30 +311,103 @@ class Error(Shape):
     field_details: list[FieldDetail] | None = None
 
 
-class MediaReference(Shape):
+class Contact(Shape):
+    name: str
+    phones: list[str]
+    emails: list[str]
+    organization: str | None = None
+
+
+class Call(Shape):
+    id: str
+    direction: Literal["incoming", "outgoing"]
+    answered: bool
+    missed: bool
+    duration_seconds: float
+    call_type: str
+    participants: list[Handle]
+    created_at: str | None
+
+
+class Member(Shape):
+    conversation_id: str
+    handle: Handle
+
+
+class Preview(Shape):
+    """What a send would do. Nothing was sent."""
+
+    status: Literal["preview"]
+    recipients: list[Handle]
+    service: str | None
+    confirm_token: str | None
+    conversation_id: str | None = None
+    text: str | None = None
+    media_ids: list[str] | None = None
+    reply_to_message_id: str | None = None
+
+
+class UploadPreview(Shape):
+    status: Literal["preview"]
+    filename: str
+    mime_type: str
+    byte_size: int
+
+
+class LeftUnread(Shape):
+    conversation_id: str
+    reason: str
+
+
+class AllRead(Shape):
+    conversations: list[ConversationChanged]
+    queued: list[Receipt]
+    left_unread: list[LeftUnread]
+
+
+class StreamReady(Shape):
+    database_identity: str
+    replay_supported: bool
+
+
+class StreamReset(Shape):
+    reason: Literal["replay_unavailable", "database_changed", "observer_failed"]
+    message: str
+    refetch_required: bool
+    resume_after_event_id: str | None = None
+
+
+class Options(Shape, kw_only=True, forbid_unknown_fields=True):
+    """What the body of any write may hold."""
+
+    dry_run: bool | None = None
+
+
+class MediaReference(Shape, forbid_unknown_fields=True):
     media_id: str
 
 
-class MessageReference(Shape):
-    message_id: str
+class MessageReference(Shape, forbid_unknown_fields=True):
+    message_id: str | int
 
 
-class Send(Struct):
-    """Exactly one of to, participants and conversation_id; a text, media or both."""
+class Send(Options):
+    """Exactly one of to, participants and conversation_id; a text, media or both. Or only a confirm_token."""
 
     to: str | None = None
     participants: list[str] | None = None
-    conversation_id: str | None = None
+    conversation_id: str | int | None = None
     text: str | None = None
     media: list[MediaReference] | None = None
     reply_to: MessageReference | None = None
+    confirm_token: str | None = None
 
 
-class SetReaction(Shape):
+class SetReaction(Options):
     """One of love, like, dislike, laugh, emphasis and question."""
 
     reaction: str
 
 
-class SetText(Shape):
+class SetText(Options):
     text: str

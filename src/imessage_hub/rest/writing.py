@@ -1,113 +1,162 @@
-"""The routes that write. Each is one call into the outbox."""
-
-from collections.abc import Callable
-from typing import Any
-
-from starlette.responses import Response
+"""The routes that write. One that waits for approval answers 202 with a receipt, and a dry run 200 with a preview."""
 
 from imessage_hub.core import clock
 from imessage_hub.core.errors import BadContent, Unsupported
 from imessage_hub.core.model import TAPBACKS
-from imessage_hub.outbox.changes import Change, Edit, MarkRead, React, Unsend
-from imessage_hub.outbox.plan import Draft
+from imessage_hub.operations import writing
+from imessage_hub.operations.parameter import About, Parameter
+from imessage_hub.operations.writing import Written
 from imessage_hub.outbox.receipt import Receipt
-from imessage_hub.rest import shapes
-from imessage_hub.rest.routing import Call, Query, checked_id, endpoint, json_response
+from imessage_hub.rest import render, shapes
+from imessage_hub.rest.endpoint import Exchange, checked_id, endpoint
 
-_REACTIONS = {name.replace("emphasize", "emphasis"): name for name in TAPBACKS}
+_REACTIONS = [name.replace("emphasize", "emphasis") for name in TAPBACKS]
+_KEY = About("One for each logical send. A repeat returns the stored receipt and sends nothing", example="order-1042")
+_OF_A_CHANGE = [409, 429, 502]
+"""The errors of every change, besides those of every write."""
 
 
 @endpoint(
     "POST /messages",
-    Receipt,
-    status=202,
+    writing.send,
+    {202: Receipt, 200: shapes.Preview},
     takes=shapes.Send,
-    headers=(
-        Query("Idempotency-Key", "One for each logical send. A repeat returns the stored receipt and sends nothing."),
-    ),
+    headers=[Parameter("key", "Idempotency-Key", str, about=_KEY)],
+    errors=[404, 409, 429, 501, 502],
 )
-def send(call: Call) -> Receipt:
+def send(exchange: Exchange) -> Receipt | shapes.Preview:
     """Send a text, uploaded files or a reply, or start a group. Poll the receipt until it is complete."""
-    body, outbox = call.body(shapes.Send), call.hub.outbox
-    draft = Draft(
-        body.to,
-        None if body.participants is None else tuple(body.participants),
-        None if body.conversation_id is None else checked_id(body.conversation_id, "conversation_id"),
-        body.text or "",
-        tuple(checked_id(item.media_id, "media") for item in body.media or ()),
-        reply_to=checked_id(body.reply_to.message_id, "reply_to.message_id") if body.reply_to else None,
-    )
-    draft.check_shape()
-    if body.to and body.reply_to:
+    body: shapes.Send = exchange.body
+    conversation = str(body.conversation_id or "")
+    if body.to and body.reply_to and not (conversation or body.participants):
         raise Unsupported("A reply needs conversation_id instead of to.")
-    key = call.request.headers.get("idempotency-key", "").encode("latin-1").decode(errors="surrogateescape")
-    request, _ = outbox.sender.send(call.grant, draft, key, request_id=call.request_id)
-    call.audit["target"] = ", ".join(request.recipients)
-    return outbox.receipt(request)
+    try:
+        key = exchange.request.headers.get("idempotency-key", "").encode("latin-1").decode()
+    except UnicodeError:
+        raise BadContent("An idempotency key must be UTF-8.", "Idempotency-Key") from None
+    written = exchange.invoke(
+        writing.send,
+        to=body.to,
+        participants=body.participants,
+        conversation=conversation and checked_id(conversation, "conversation_id"),
+        text=body.text,
+        uploads=[checked_id(item.media_id, "media") for item in body.media or ()],
+        reply_to=body.reply_to and checked_id(str(body.reply_to.message_id), "reply_to.message_id"),
+        confirm_token=body.confirm_token,
+        idempotency_key=key,
+        # The replaced server sends each request that has no key, and replays a receipt as it was stored.
+        catch_repeats=False,
+        refresh=False,
+    )
+    return written.receipt or render.preview(written)
 
 
-@endpoint("GET /requests/{id}", Receipt, lane="files")
-def get_request(call: Call) -> Receipt:
+@endpoint("GET /requests/{id}", writing.status, Receipt, errors=[503])
+def get_request(exchange: Exchange) -> Receipt | None:
     """How a request stands now. Never sends."""
-    return call.hub.outbox.receipt(call.hub.outbox.ledger.poll(call.grant, call.id))
+    return exchange.invoke(writing.status).receipt
 
 
-def _change(call: Call, change: Change, shape: Callable[[Any], object]) -> object | Response:
-    """A write that waits for approval answers 202 with a receipt."""
-    changed = call.hub.outbox.changer.apply(call.grant, change, request_id=call.request_id)
-    call.audit["target"] = f"message:{changed.message.id}" if changed.message else f"chat:{changed.chat.id}"
-    return json_response(call.hub.outbox.receipt(changed.request), 202) if changed.request else shape(changed.status)
+def _reaction(exchange: Exchange, name: str | None) -> Receipt | shapes.ReactionChanged:
+    done = exchange.invoke(writing.react, reaction=name or "none")
+    return done.receipt or shapes.ReactionChanged(
+        exchange.request_id, render.change(done), done.target_guid or "", name
+    )
 
 
-@endpoint("PUT /messages/{id}/reaction", shapes.ReactionChanged, takes=shapes.SetReaction)
-def set_reaction(call: Call) -> object:
+@endpoint(
+    "PUT /messages/{id}/reaction",
+    writing.react,
+    {200: shapes.ReactionChanged, 202: Receipt},
+    takes=shapes.SetReaction,
+    errors=_OF_A_CHANGE,
+)
+def set_reaction(exchange: Exchange) -> object:
     """Set the owner's tapback."""
-    name = call.body(shapes.SetReaction).reaction
-    if name not in _REACTIONS:
+    if exchange.body.reaction not in _REACTIONS:
         raise BadContent(f"reaction must be one of {', '.join(_REACTIONS)}.", "reaction")
-    return _change(
-        call,
-        React(call.id, _REACTIONS[name]),
-        lambda status: shapes.ReactionChanged(call.request_id, status, call.id, name),
-    )
+    return _reaction(exchange, exchange.body.reaction)
 
 
-@endpoint("DELETE /messages/{id}/reaction", shapes.ReactionChanged)
-def clear_reaction(call: Call) -> object:
+@endpoint(
+    "DELETE /messages/{id}/reaction",
+    writing.react,
+    {200: shapes.ReactionChanged, 202: Receipt},
+    errors=[*_OF_A_CHANGE, 501],
+)
+def clear_reaction(exchange: Exchange) -> object:
     """Remove the owner's tapback."""
-    return _change(
-        call, React(call.id, None), lambda status: shapes.ReactionChanged(call.request_id, status, call.id, None)
+    return _reaction(exchange, None)
+
+
+def _message(exchange: Exchange, done: Written) -> Receipt | shapes.MessageChanged:
+    changed = shapes.MessageChanged(exchange.request_id, render.change(done), done.target_guid or "", done.text or None)
+    return done.receipt or changed
+
+
+@endpoint(
+    "PATCH /messages/{id}",
+    writing.edit,
+    {200: shapes.MessageChanged, 202: Receipt},
+    takes=shapes.SetText,
+    errors=[*_OF_A_CHANGE, 501],
+)
+def edit(exchange: Exchange) -> object:
+    if not exchange.body.text.strip():
+        raise BadContent("Give the new text. To take a message back, unsend it.", "text")
+    return _message(exchange, exchange.invoke(writing.edit, text=exchange.body.text))
+
+
+@endpoint(
+    "POST /messages/{id}/unsend",
+    writing.unsend,
+    {200: shapes.MessageChanged, 202: Receipt},
+    errors=[*_OF_A_CHANGE, 501],
+)
+def unsend(exchange: Exchange) -> object:
+    return _message(exchange, exchange.invoke(writing.unsend))
+
+
+def _conversation(exchange: Exchange, done: Written) -> Receipt | shapes.ConversationChanged:
+    guid = done.chat.guid if done.chat else ""
+    return done.receipt or shapes.ConversationChanged(exchange.request_id, guid, render.change(done))
+
+
+@endpoint("PUT /conversations/read", writing.mark_read, shapes.AllRead)
+def mark_all_read(exchange: Exchange) -> shapes.AllRead:
+    """Mark every unread conversation as read. Those that could not be are listed with the reason."""
+    marked = exchange.invoke(writing.mark_read, all=True)
+    answers = [_conversation(exchange, done) for done in marked.chats]
+    return shapes.AllRead(
+        [answer for answer in answers if not isinstance(answer, Receipt)],
+        [answer for answer in answers if isinstance(answer, Receipt)],
+        [shapes.LeftUnread(left.chat.guid, left.reason) for left in marked.left_unread],
     )
 
 
-@endpoint("PATCH /messages/{id}", shapes.MessageChanged, takes=shapes.SetText)
-def edit(call: Call) -> object:
-    """Edit one of the owner's iMessages: up to 5 times, within 15 minutes."""
-    change = Edit(call.id, call.body(shapes.SetText).text)
-    return _change(call, change, lambda status: shapes.MessageChanged(call.request_id, status, call.id, change.wording))
+@endpoint(
+    "PUT /conversations/{id}/read",
+    writing.mark_read,
+    {200: shapes.ConversationChanged, 202: Receipt},
+    errors=_OF_A_CHANGE,
+)
+def mark_read(exchange: Exchange) -> object:
+    """Mark a conversation as read. The other side may get a read receipt."""
+    return _conversation(exchange, exchange.invoke(writing.mark_read).chats[0])
 
 
-@endpoint("POST /messages/{id}/unsend", shapes.MessageChanged)
-def unsend(call: Call) -> object:
-    """Take back one of the owner's iMessages, within 2 minutes."""
-    return _change(call, Unsend(call.id), lambda status: shapes.MessageChanged(call.request_id, status, call.id))
+def _typing(exchange: Exchange, *, active: bool) -> shapes.ConversationChanged:
+    found = exchange.invoke(writing.typing, active=active)
+    return shapes.ConversationChanged(exchange.request_id, found.chat.guid, found.status, clock.utc_iso(found.expires))
 
 
-@endpoint("PUT /conversations/{id}/read", shapes.ConversationChanged)
-def mark_read(call: Call) -> object:
-    """Mark a conversation as read."""
-    return _change(call, MarkRead(call.id), lambda status: shapes.ConversationChanged(call.request_id, call.id, status))
-
-
-@endpoint("PUT /conversations/{id}/typing", shapes.ConversationChanged)
-def start_typing(call: Call) -> shapes.ConversationChanged:
+@endpoint("PUT /conversations/{id}/typing", writing.typing, shapes.ConversationChanged, errors=[*_OF_A_CHANGE, 501])
+def start_typing(exchange: Exchange) -> shapes.ConversationChanged:
     """Show the typing indicator for 5 seconds, or renew it."""
-    expires = call.hub.outbox.typing.start(call.grant, call.id)
-    return shapes.ConversationChanged(call.request_id, call.id, "active", clock.utc_iso(expires))
+    return _typing(exchange, active=True)
 
 
-@endpoint("DELETE /conversations/{id}/typing", shapes.ConversationChanged)
-def stop_typing(call: Call) -> shapes.ConversationChanged:
+@endpoint("DELETE /conversations/{id}/typing", writing.typing, shapes.ConversationChanged, errors=[502])
+def stop_typing(exchange: Exchange) -> shapes.ConversationChanged:
     """End the typing indicator."""
-    call.hub.outbox.typing.stop(call.grant, call.id)
-    return shapes.ConversationChanged(call.request_id, call.id, "inactive")
+    return _typing(exchange, active=False)

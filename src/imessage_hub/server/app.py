@@ -10,6 +10,7 @@ from imessage_hub.console.session import Sessions
 from imessage_hub.core.errors import NotFound
 from imessage_hub.hub import Hub
 from imessage_hub.mcp.http import McpOverHttp
+from imessage_hub.operations.invoker import Invoker
 from imessage_hub.rest import api
 from imessage_hub.server.guard import Guard
 
@@ -40,12 +41,13 @@ PUBLIC = frozenset(
 
 class App:
     def __init__(self, hub: Hub) -> None:
+        self.invoker = invoker = Invoker.serving(hub)
         sessions = Sessions(hub.credentials)
-        console = Console(hub, sessions)
-        self.mcp = McpOverHttp(hub)
+        console = Console(invoker, sessions)
+        self.mcp = McpOverHttp(invoker)
         self.routes: list[BaseRoute] = [
-            *api.routes(hub),
-            *OAuthPages(hub, sessions).routes(),
+            *api.routes(invoker),
+            *OAuthPages(invoker, sessions).routes(),
             *self.mcp.routes(),
             *console.routes(),
         ]

@@ -13,14 +13,20 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from imessage_hub.core.errors import BodyTooLarge, Forbidden, HubError, Unauthenticated
+from imessage_hub.core.errors import INTERNAL, BodyTooLarge, Forbidden, HubError, Unauthenticated
 from imessage_hub.core.grant import OWNER, Grant
+from imessage_hub.core.settings import MAX_MEDIA_BYTES
 from imessage_hub.hub import Hub
-from imessage_hub.rest.routing import error_response, json_response, status_of
+from imessage_hub.rest.responses import error_response, json_response, status_of
 
 log = logging.getLogger(__name__)
 
-_REST_BODY, _MCP_BODY, _FORM_BODY = 1 << 20, 4 << 20, 1 << 18
+_BODY_LIMITS = (
+    ("/python/upload", MAX_MEDIA_BYTES + 4096),
+    (("/v1/", "/python/"), 1 << 20),
+    (("/mcp", "/messages"), 4 << 20),
+)
+_FORM_BODY = 1 << 18
 _REVOCATION_SECONDS = 0.2
 _ALWAYS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"DENY"), (b"referrer-policy", b"same-origin")]
 
@@ -72,11 +78,7 @@ class Guard:
             if not isinstance(error, HubError):
                 log.exception("Request %s failed", request_id)
             if not status:
-                known = (
-                    error
-                    if isinstance(error, HubError)
-                    else HubError("An internal error; the server's log has its place.")
-                )
+                known = error if isinstance(error, HubError) else HubError(INTERNAL)
                 await self._refusal(scope, known)(scope, receive, respond)
             elif not finished:
                 await send({"type": "http.response.body", "body": b""})
@@ -108,10 +110,8 @@ class Guard:
                 )
 
         if path != "/v1/media":  # uploads have their own limit
-            is_mcp = path not in self._public and path.startswith(("/mcp", "/messages"))
-            receive = _limited(
-                receive, headers, _MCP_BODY if is_mcp else _REST_BODY if path.startswith("/v1/") else _FORM_BODY
-            )
+            limit = next((size for area, size in _BODY_LIMITS if path.startswith(area)), _FORM_BODY)
+            receive = _limited(receive, headers, _FORM_BODY if path in self._public else limit)
         grant: Grant | None = scope["grant"]
         if grant and grant.record and path not in self._public:
             await self._until_revoked(grant, scope, receive, send)
@@ -125,7 +125,7 @@ class Guard:
 
         def is_revoked() -> bool:
             try:
-                revoked = self._hub.clients.still_granted(grant) is None
+                revoked = self._hub.clients.is_revoked(grant)
             except HubError:
                 revoked = True
             if revoked:

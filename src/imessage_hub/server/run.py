@@ -15,14 +15,15 @@ from typing import Any
 
 import uvicorn
 
+from imessage_hub import __version__
 from imessage_hub.core import presence
 from imessage_hub.core.errors import BadSetting, HubError
 from imessage_hub.core.lanes import run_in
 from imessage_hub.core.settings import Settings
 from imessage_hub.hub import Hub
+from imessage_hub.operations import health
 from imessage_hub.server import socket as owner_socket
 from imessage_hub.server.app import App
-from imessage_hub.tools import health
 
 log = logging.getLogger(__name__)
 _TIDY_SECONDS = 60
@@ -110,8 +111,10 @@ async def _run(hub: Hub, app: App, server: _Server, listener: socket.socket) -> 
     hub.feed.start()
     hub.webhooks.start()
     hub.search.start()
-    async with app.mcp.running(), owner_socket.listening(hub) as path:
-        here = presence.Presence(os.getpid(), url, path, str(settings.chat_db), settings.outbox_variables())
+    async with app.mcp.running(), owner_socket.listening(app.invoker) as path:
+        here = presence.Presence(
+            os.getpid(), url, path, str(settings.chat_db), settings.outbox_variables(), __version__
+        )
         with presence.announce(settings.presence_dir, here):
             print(greeting, flush=True)
             tidying = asyncio.create_task(_tidy(hub))

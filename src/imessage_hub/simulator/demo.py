@@ -38,14 +38,18 @@ def _not_ours(home: Path) -> BadSetting:
     )
 
 
-def pretend_mac(settings: Settings) -> Mac:
-    home = settings.home
+def prepare(home: Path) -> None:
+    """Fills the demo's folder on first use, or refuses a folder with real Messages in it."""
     if not database_in(home).exists():
         from imessage_hub.simulator.story import write_demo
 
         fill(home, write_demo)
     if not is_simulated(home):
         raise _not_ours(home)
+
+
+def pretend_mac(settings: Settings) -> Mac:
+    home = settings.home
     behaviour = Behaviour.load(home)
 
     def stand_in(name: str) -> Command:

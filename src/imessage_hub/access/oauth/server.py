@@ -18,6 +18,7 @@ from authlib.oauth2.rfc6749 import (
 from authlib.oauth2.rfc6749.requests import BasicOAuth2Payload
 from authlib.oauth2.rfc7009 import RevocationEndpoint
 from authlib.oauth2.rfc7636 import CodeChallenge
+from authlib.oauth2.rfc9207 import IssuerParameter
 
 from imessage_hub.access.clients import Client, token_hash
 from imessage_hub.access.credentials import ACCESS_SECONDS, ALL, SCOPES, Credentials
@@ -45,7 +46,7 @@ class Consent(NamedTuple):
     scope: str
 
 
-class _Call(OAuth2Request[Any, Any]):
+class _Request(OAuth2Request[Any, Any]):
     """Authlib has no Starlette adapter, so the surface parses the request and passes its values."""
 
     def __init__(self, method: str, base: str, values: Mapping[str, str], authorization: str = "") -> None:
@@ -181,6 +182,15 @@ class _Revocation(RevocationEndpoint[Any, Any, Any]):
             self.server.credentials.clients.revoke(token.client.name)
 
 
+class _Issuer(IssuerParameter):
+    """This server has several names, and answers under the one by which the request came."""
+
+    base = ""
+
+    def get_issuer(self) -> str:
+        return self.base
+
+
 class Server(AuthorizationServer[Any, Any, Answer]):
     defer_anonymous_errors = False
 
@@ -192,6 +202,8 @@ class Server(AuthorizationServer[Any, Any, Answer]):
         self.codes: dict[str, _Issued] = {}
         self._lock = threading.Lock()  # a code or a refresh token must not be spent twice at once
         self._has_secret = False
+        self._issuer = _Issuer()
+        self.register_extension(self._issuer)
         self.register_grant(_CodeGrant, [_AlwaysS256()])
         self.register_grant(_ServiceGrant)
         self.register_grant(_RefreshGrant)
@@ -206,7 +218,7 @@ class Server(AuthorizationServer[Any, Any, Answer]):
 
     def consent(self, base: str, values: Mapping[str, str]) -> Consent:
         """Who asks for what, and where the code would go."""
-        call = _Call("GET", base, values)
+        call = _Request("GET", base, values)
         with self._lock:
             self._has_secret = False
             try:
@@ -218,15 +230,15 @@ class Server(AuthorizationServer[Any, Any, Answer]):
 
     def decide(self, base: str, values: Mapping[str, str], grant: Grant | None) -> Answer:
         """The redirect that carries the owner's answer."""
-        call = _Call("POST", base, values)
+        call = _Request("POST", base, values)
         with self._lock:
-            self._has_secret = False
+            self._has_secret, self._issuer.base = False, base
             return self.create_authorization_response(call, grant, self.get_consent_grant(call))
 
     def token(self, base: str, values: Mapping[str, str], authorization: str, endpoint: str) -> Answer:
         if values.get("grant_type") == "refresh_token":  # clients repeat what they asked for, `offline_access` too
             values = {**values, "scope": " ".join(name for name in values.get("scope", "").split() if name in SCOPES)}
-        call = _Call("POST", base, values, authorization)
+        call = _Request("POST", base, values, authorization)
         with self._lock:
             self._has_secret = bool(call.headers or call.values.get("client_secret"))
             try:
@@ -241,7 +253,7 @@ class Server(AuthorizationServer[Any, Any, Answer]):
                 else self.create_endpoint_response(endpoint, call)
             )
 
-    def audience(self, call: _Call) -> str:
+    def audience(self, call: _Request) -> str:
         resource = call.values.get("resource") or f"{call.base}/mcp"
         if not self.credentials.hosts.is_our_resource(resource):
             raise InvalidTarget("The resource is not this server.")
@@ -255,7 +267,7 @@ class Server(AuthorizationServer[Any, Any, Answer]):
         return None
 
     def _issue(
-        self, client: OAuthClient, user: Client | None, scope: str, request: _Call, **_: object
+        self, client: OAuthClient, user: Client | None, scope: str, request: _Request, **_: object
     ) -> dict[str, Any]:
         clients = self.credentials.clients
         user = user or clients.find("oauth_id", _oauth_id(client))
@@ -292,7 +304,7 @@ class Server(AuthorizationServer[Any, Any, Answer]):
     def send_signal(self, name: str, *args: Any, **kwargs: Any) -> None:
         """Nothing listens."""
 
-    def create_oauth2_request(self, request: _Call) -> _Call:
+    def create_oauth2_request(self, request: _Request) -> _Request:
         return request
 
     def handle_error_response(self, request: Any, error: OAuth2Error) -> Answer:

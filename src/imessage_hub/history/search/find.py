@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from imessage_hub.apple import queries, searchable
 from imessage_hub.core.errors import BadArgument
-from imessage_hub.core.model import Message, Page, Position
+from imessage_hub.core.model import Excerpt, Message, Position
 from imessage_hub.history.archive import View
 from imessage_hub.history.details import complete
 from imessage_hub.history.links import previews_of, root_of
@@ -49,22 +49,22 @@ def build_query(
     return Query(needles, within, senders, KINDS[has] if has else 0, after, before)
 
 
-def newest(view: View, index: "SearchIndex", query: Query, limit: int, before: Position = queries.END) -> Page:
+def newest(view: View, index: "SearchIndex", query: Query, limit: int, before: Position = queries.END) -> Excerpt:
     places = (hit[0] for hit in index.candidates(view, query, min(before, query.before)))
     found = list(islice(_confirmed(view, query, places, limit + 1), limit + 1))
     messages = [message for _, message in found[:limit]]
     complete(view, messages)
-    return Page(messages, len(found) > limit, found[len(messages) - 1][0] if messages else None)
+    return Excerpt(messages, len(found) > limit, found[len(messages) - 1][0] if messages else None)
 
 
 class Ranking(Struct):
     messages: list[Message]
     has_more: bool
-    note: str | None
-    """Which limits cut the result."""
+    is_partial: bool
+    """Only the newest `RANKED` matches were ranked."""
 
 
-def most_relevant(view: View, index: "SearchIndex", query: Query, limit: int) -> Ranking:
+def most_relevant(view: View, index: "SearchIndex", query: Query, limit: int, skip: int) -> Ranking:
     """Whole words beat parts of words, repeats and short messages count more, and newer breaks ties."""
     words = (re.escape(needle.strip(b"\0")) for needle in query.needles)
     whole_word = re.compile(rb"(?<![a-z0-9])(?:%b)(?![a-z0-9])" % b"|".join(words))
@@ -74,11 +74,9 @@ def most_relevant(view: View, index: "SearchIndex", query: Query, limit: int) ->
         count = len(whole_word.findall(entry)) + 0.1 if query.needles else 0
         scored.append((count / (count + 0.3 + len(entry) / 70), place))  # BM25 for one term
     places = (place for _, place in sorted(scored[:RANKED], reverse=True))
-    found = [message for _, message in islice(_confirmed(view, query, places, limit + 1), limit + 1)]
+    found = [message for _, message in islice(_confirmed(view, query, places, limit + 1), skip, skip + limit + 1)]
     complete(view, found[:limit])
-    notes = ["More messages match. Raise limit, or narrow the search."] * (len(found) > limit)
-    notes += [f"Only the newest {RANKED:,} matches were ranked."] * (len(scored) > RANKED)
-    return Ranking(found[:limit], len(found) > limit, " ".join(notes) or None)
+    return Ranking(found[:limit], len(found) > limit, len(scored) > RANKED)
 
 
 def arrived_after(view: View, index: "SearchIndex", query: Query, since: int, limit: int) -> Arrivals:

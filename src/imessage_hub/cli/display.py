@@ -1,0 +1,209 @@
+"""Each operation's result, for a person. One without a rendering here is printed as JSON."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from imessage_hub.cli.conversation import foreign, print_conversation, print_heading, title_of
+from imessage_hub.cli.screen import print_json, print_line, print_table
+from imessage_hub.core import clock
+from imessage_hub.core.model import Call, Conversation, Message, Person, Revision
+from imessage_hub.core.text import counted, quoted, visible
+from imessage_hub.formats import shapes, transcript, wording
+from imessage_hub.operations.lookup import Member
+from imessage_hub.operations.pages import Messages, Page
+from imessage_hub.operations.renderers import Renderers
+
+if TYPE_CHECKING:
+    from imessage_hub.history.catchup import CatchUp
+    from imessage_hub.history.timeline import Context
+    from imessage_hub.operations.activity import Changes
+    from imessage_hub.operations.export import Exported
+    from imessage_hub.operations.writing import Marked, Written
+
+Arguments = Mapping[str, Any]
+
+display = Renderers[None](lambda result, _: print_json(result))
+
+_LAST_LINE = 60
+
+
+def _minute(instant: int) -> str:
+    return (clock.local_iso(instant) or "")[:16].replace("T", " ")
+
+
+@display.of("read", "recent")
+def _timeline(page: Messages, _: Arguments) -> None:
+    for chat in {message.chat.id: message.chat for message in page.items}.values():
+        print_heading(chat)
+    items = transcript.with_calls(page.items, page.calls)
+    print_conversation(items, reaches_end=page.reaches_end)
+    if not items:
+        print("No messages.")
+
+
+@display.of("search")
+def _hits(page: Messages, arguments: Arguments) -> None:
+    query = arguments["query"]
+    print_conversation(page.items, marking=query.split() if arguments["mode"] == "words" else [query], name_chats=True)
+    if not page.items:
+        print("No messages.")
+
+
+@display.of("context")
+def _context(found: "Context", _: Arguments) -> None:
+    print_heading(found.message.chat)
+    print_conversation([*found.before, found.message, *found.after], focus=found.message.id)
+    if found.thread:
+        print_line((f"\nThread of #{found.message.id}", "bold"))
+        print_conversation(found.thread, focus=found.message.id)
+
+
+@display.of("catch_up")
+def _catch_up(found: "CatchUp", _: Arguments) -> None:
+    for number, item in enumerate(found.items):
+        title = title_of(item.chat) if item.chat else foreign(item.title)
+        print_line(("\n" * bool(number) + title, "bold"), (f"  {wording.reasons_words(item)}", "yellow"))
+        print_conversation(transcript.with_calls(item.messages, item.missed_calls[-3:]))
+    if not found.items and not found.left_out:
+        print("Nothing is waiting.")
+
+
+@display.of("message")
+def _versions(message: Message, _: Arguments) -> None:
+    versions = shapes.revisions_json(message.revisions or [Revision(message.date, shapes.text_of(message))])
+    print_table(("VERSION", "TIME", "TEXT"), [(one["label"], one["timestamp"], one["text"]) for one in versions], "")
+
+
+@display.of("chats", "search_group")
+def _chats(page: Page[Conversation], _: Arguments) -> None:
+    def last_line(last: Message | None) -> str:
+        if last is None:
+            return ""
+        piece, is_said = transcript.pieces(last)[0]
+        said = f"{transcript.speaker(last, foreign)}: {foreign(' '.join(piece.split())) if is_said else piece}"
+        return said[: _LAST_LINE - 1] + "…" if len(said) > _LAST_LINE else said
+
+    rows = [
+        (entry.chat.id, _minute(entry.last_date), entry.unread or "", entry.chat.title[:40], last_line(entry.last))
+        for entry in page.items
+    ]
+    headings, styles = ("ID", "LATEST", "UNREAD", "NAME", "LAST"), ("dim", "dim", "bold blue", "bold", "")
+    print_table(headings, rows, "No conversations.", styles=styles)
+
+
+@display.of("members")
+def _members(page: Page[Member], _: Arguments) -> None:
+    rows = [(one.chat_id, one.handle.label, one.handle.address, one.handle.service) for one in page.items]
+    print_table(("CHAT", "NAME", "ADDRESS", "SERVICE"), rows, "No members.")
+
+
+@display.of("contacts")
+def _contacts(page: Page[Person], _: Arguments) -> None:
+    rows = [(person.name, person.organization, ", ".join((*person.phones, *person.emails))) for person in page.items]
+    print_table(("NAME", "ORGANIZATION", "ADDRESSES"), rows, "No contacts match.", styles=["bold"])
+
+
+@display.of("calls")
+def _calls(page: Page[Call], _: Arguments) -> None:
+    rows = [
+        (
+            _minute(call.date),
+            "missed" if call.missed else "outgoing" if call.outgoing else "incoming",
+            call.kind,
+            wording.duration_words(call.duration),
+            ", ".join(handle.label for handle in call.handles),
+        )
+        for call in page.items
+    ]
+    print_table(("TIME", "CALL", "TYPE", "LENGTH", "WITH"), rows, "No calls.")
+
+
+@display.of("changes")
+def _changes(found: "Changes", _: Arguments) -> None:
+    rows = [
+        (one.msg_id, one.event, one.chat_id, one.occurred_at_iso) for one in found.new_messages + found.receipt_events
+    ]
+    print_table(("MESSAGE", "EVENT", "CHAT", "TIME"), rows, "No changes.")
+    print(f"Next: --since-id {found.max_msg_id}")
+
+
+@display.of("export")
+def _exported(done: "Exported", arguments: Arguments) -> None:
+    notes = [f"Kept {counted(done.kept, 'message')} that Messages has since deleted."] * bool(done.kept)
+    notes += [f"Copied {counted(done.files, 'new file')}; {done.files_missing} not on this Mac."] * arguments[
+        "attachments"
+    ]
+    what = f"{counted(done.messages, 'message')} in {counted(done.conversations, 'conversation')}"
+    print(f"Exported {what} to {arguments['folder']}.", *notes)
+
+
+@display.of("send")
+def _sent(written: "Written", arguments: Arguments) -> None:
+    if written.receipt is None:
+        content = " and ".join(map(quoted, filter(None, (written.text, *written.files))))
+        print(f"Would send {content} to {visible(written.addressee)} by {visible(written.service or '')}.")
+    elif not failure_of("send", written, arguments):
+        print(_send_words(written, arguments))
+
+
+def _send_words(written: "Written", arguments: Arguments) -> str:
+    request_id = written.receipt and written.receipt.request_id
+    return written.in_words(arguments["to"], f"Do not send it again: check with `imessage status {request_id}`.")
+
+
+@display.of("status")
+def _status(written: "Written", _: Arguments) -> None:
+    print(f"{written.status}. {(written.receipt and written.receipt.detail) or ''}".strip())
+
+
+@display.of("edit", "unsend", "react")
+def _changed(written: "Written", _: Arguments) -> None:
+    print(
+        {"unchanged": "It is that way already.", "preview": "It would work. Nothing was changed."}.get(
+            written.status, "Done."
+        )
+    )
+
+
+@display.of("mark_read")
+def _marked(marked: "Marked", arguments: Arguments) -> None:
+    titles = [visible(one.chat.title) for one in marked.chats if one.chat and one.status != "unchanged"]
+    if titles or not marked.left_unread:
+        verb = "Would mark" if arguments["dry_run"] else "Marked"
+        print(f"{verb} as read: {', '.join(titles)}." if titles else "Nothing is unread.")
+
+
+def failure_of(operation: str, result: Any, arguments: Arguments) -> str | None:
+    """Why a command that has a result still exits with an error."""
+    if operation == "send" and result.status in ("failed", "result_unknown"):
+        return _send_words(result, arguments)
+    if operation == "mark_read" and result.left_unread:
+        return "\n".join(f"Still unread: {title_of(left.chat)}. {left.reason}" for left in result.left_unread)
+    return None
+
+
+def notes_on(operation: str, result: Any, arguments: Arguments) -> Iterator[str]:
+    """What was left out, and the options that get it."""
+    if isinstance(result, Messages):
+        if result.more and not (result.is_latest_only and arguments["json"]):
+            yield f"{wording.MORE[result.more]} {_again(result.go_on or {'cursor': result.next_cursor})}"
+        if result.ranked_only:
+            yield f"Only the newest {result.ranked_only:,} matches were ranked."
+        if result.highest_msg_id is not None:
+            yield f"No message has so high an id. After a restore, go on from --since-msg-id {result.highest_msg_id}."
+        if operation == "read" and result.order == "date" and not result.items and not arguments["json"]:
+            yield "Nothing in this period. `imessage recent` shows the latest, however old."
+    elif isinstance(result, Page) and result.next_cursor:
+        yield f"There are more. Raise -n, or add --cursor {result.next_cursor}."
+    elif operation == "context" and result.thread_cut:
+        shown = arguments["skip"] + arguments["limit"]
+        yield f"The thread has {result.thread_cut} older replies. {_again({'skip': shown})}"
+    elif operation == "catch_up" and result.left_out:
+        rest = counted(len(result.left_out), "less pressing conversation")
+        yield f"Left out: {rest}. {_again({'skip': result.skipped + len(result.items)})}"
+    if problem := getattr(result, "problem", None) or getattr(result, "calls_problem", None):
+        yield f"Something is left out. {problem}"
+
+
+def _again(arguments: Arguments) -> str:
+    return f"Run it again with {' '.join(f'--{name} {value}'.replace('_', '-') for name, value in arguments.items())}."

@@ -1,0 +1,1 @@
+"""The Python client: every operation as a typed method."""

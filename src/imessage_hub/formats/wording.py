@@ -1,0 +1,112 @@
+"""Words for what is not text: events, voice notes, polls, sizes and durations."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from imessage_hub.core.model import Attachment, GroupEvent, Message, Reaction
+from imessage_hub.core.text import counted
+
+if TYPE_CHECKING:
+    from imessage_hub.history.catchup import Item
+
+Quote = Callable[[str], str]
+
+MORE = {
+    "earlier": "There are earlier messages.",
+    "later": "There are later messages.",
+    "arrived": "More have arrived.",
+    "ranked": "More messages match.",
+}
+_TAPBACKS = {"love": "❤️", "like": "👍", "dislike": "👎", "laugh": "haha", "emphasize": "‼️", "question": "❓"}
+_EVENTS = {
+    "added": "added {other}",
+    "removed": "removed {other}",
+    "renamed": "named the conversation {title}",
+    "left": "left the conversation",
+    "photo_set": "changed the group photo",
+    "photo_removed": "removed the group photo",
+    "location_started": "started sharing location",
+    "location_stopped": "stopped sharing location",
+    "audio_kept": "kept an audio message",
+    "facetime": "started FaceTime or SharePlay",
+}
+
+
+def plain_quote(text: str) -> str:
+    return f'"{text}"'
+
+
+def tapback_symbol(reaction: Reaction) -> str:
+    return reaction.emoji or _TAPBACKS.get(reaction.kind, reaction.kind)
+
+
+def event_words(event: GroupEvent, quote: Quote) -> str:
+    if event.kind == "renamed" and not event.title:
+        return "removed the conversation's name"
+    other = quote(event.other.label) if event.other else "someone"
+    return _EVENTS.get(event.kind, f"event {event.kind}").format(other=other, title=quote(event.title or ""))
+
+
+def duration_words(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m {rest}s" if minutes else f"{rest}s"
+
+
+def size_words(size: float) -> str:
+    for unit in ("B", "KB", "MB"):
+        if size < 1024:
+            return f"{size:.{0 if unit == 'B' else 1}f} {unit}"
+        size /= 1024
+    return f"{size:.1f} GB"
+
+
+def voice_note(message: Message) -> Attachment | None:
+    is_voice = message.is_audio or message.transcript
+    return next(
+        (file for file in message.attachments if file.mime_type == "audio/x-caf" or (is_voice and file.is_audio)), None
+    )
+
+
+def is_voice(message: Message) -> bool:
+    return bool(message.is_audio or message.transcript or (message.attachments and voice_note(message)))
+
+
+def descriptions(message: Message, quote: Quote) -> list[str]:
+    """What stands in for a text, or follows it, each in brackets."""
+    if message.unsent_at:
+        return ["[message unsent]"]
+    found = [event_words(message.event, quote)] if message.event else []
+    if is_voice(message):
+        file = voice_note(message)
+        length = f", {duration_words(file.duration)}" if file and file.duration is not None else ""
+        found.append(f"voice note{length}" + (f": {quote(message.transcript)}" if message.transcript else ""))
+    if poll := message.poll:
+        options = (
+            f"{quote(option.text)} ({', '.join(map(quote, option.voters)) or 'no votes'})" for option in poll.options
+        )
+        found.append(f"poll{' ' + quote(poll.title) if poll.title else ''}: {'; '.join(options)}")
+    if vote := message.vote:
+        found.append(
+            f"voted for {', '.join(map(quote, vote.choices))}"
+            if vote.choices
+            else "voted"
+            if vote.option_ids
+            else "withdrew a vote"
+        )
+    if app := message.app:
+        found.append(" ".join(("app", *map(quote, (app.app_name or "unknown", *app.lines())))))
+    if message.damaged:
+        found.append("part of this message is damaged")
+    return [f"[{words}]" for words in found]
+
+
+def reasons_words(item: "Item") -> str:
+    """Why someone is in a catch-up."""
+    words = {
+        "failed_send": counted(len(item.failed), "failed send"),
+        "missed_call": counted(len(item.missed_calls), "missed call"),
+        "owes_reply": "awaits your reply",
+        "unread": f"{len(item.unread)} unread",
+    }
+    hidden = f"; {item.more_messages} earlier not shown" if item.more_messages else ""
+    return ", ".join(words[reason] for reason in item.reasons) + hidden

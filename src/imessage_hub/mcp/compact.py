@@ -1,0 +1,98 @@
+"""Results as short lines for a model. Whatever someone else chose is quoted, as in a transcript."""
+
+from typing import TYPE_CHECKING
+
+from imessage_hub.core import clock
+from imessage_hub.core.model import Call, Conversation, Message, Person
+from imessage_hub.core.text import quoted
+from imessage_hub.formats import transcript, wording
+from imessage_hub.mcp.documents import Arguments
+from imessage_hub.operations.lookup import Member
+from imessage_hub.operations.pages import Messages, Page
+from imessage_hub.operations.renderers import Renderers
+
+if TYPE_CHECKING:
+    from imessage_hub.history.catchup import CatchUp, Item
+    from imessage_hub.history.timeline import Context
+
+compact = Renderers[str]()
+
+_MEMBERS_NAMED = 6
+
+
+def _lines(lines: list[str], empty: str) -> str:
+    return "\n".join([transcript.LEGEND, *lines]) if lines else empty
+
+
+@compact.of("read", "recent", "search", "wait")
+def _messages(page: Messages, _: Arguments) -> str:
+    is_polled = page.next_since_msg_id is not None and page.order != "given"
+    footer = f"next_since_msg_id: {page.next_since_msg_id}" if is_polled else ""
+    return transcript.document(transcript.with_calls(page.items, page.calls), last=page.reaches_end, footer=footer)
+
+
+@compact.of("context")
+def _context(found: "Context", _: Arguments) -> str:
+    thread = f"Thread of #{found.message.id}:\n{transcript.transcript(found.thread, headings=False)}"
+    return transcript.document([*found.before, found.message, *found.after], footer=thread if found.thread else "")
+
+
+@compact.of("message")
+def _message(message: Message, _: Arguments) -> str:
+    return transcript.document([message])
+
+
+@compact.of("chats", "search_group")
+def _chats(page: Page[Conversation], _: Arguments) -> str:
+    return _lines([_chat_line(entry) for entry in page.items], "No conversations.")
+
+
+def _chat_line(entry: Conversation) -> str:
+    chat, last = entry.chat, entry.last
+    who = f"{quoted(chat.title)} {quoted(chat.identifier)}" if chat.title != chat.identifier else quoted(chat.title)
+    if chat.is_group:
+        named = [quoted(member.label) for member in chat.members[:_MEMBERS_NAMED]]
+        others = f" and {len(chat.members) - len(named)} more" if len(chat.members) > len(named) else ""
+        name = f"{quoted(chat.display_name[:100])} " if chat.display_name else ""
+        who = f"{name}(group) with {', '.join(named)}{others}"
+    unread = f", {entry.unread} unread" if entry.unread else ""
+    time = (clock.local_iso(entry.last_date) or "no messages")[:16].replace("T", " ")
+    said = f", #{last.id} {transcript.speaker(last)}: {transcript.content(last)}" if last else ""
+    return f"chat {chat.id} {who}{unread}, {time}{said}"
+
+
+@compact.of("members")
+def _members(page: Page[Member], _: Arguments) -> str:
+    lines = [
+        " ".join((f"chat {one.chat_id}", *map(quoted, filter(None, (one.handle.name, one.handle.address)))))
+        for one in page.items
+    ]
+    return _lines(lines, "No members.")
+
+
+@compact.of("contacts")
+def _contacts(page: Page[Person], _: Arguments) -> str:
+    def line(person: Person) -> str:
+        works_at = f" of {quoted(person.organization)}" if person.organization not in ("", person.name) else ""
+        addresses = ", ".join(map(quoted, (*person.phones, *person.emails)))
+        return f"{quoted(person.name)}{works_at}: {addresses or 'no address'}"
+
+    return _lines([*map(line, page.items)], "No contacts match.")
+
+
+@compact.of("calls")
+def _calls(page: Page[Call], _: Arguments) -> str:
+    return _lines([transcript.transcript(page.items)] if page.items else [], "No calls.")
+
+
+@compact.of("catch_up")
+def _catch_up(found: "CatchUp", _: Arguments) -> str:
+    if not found.items and not found.left_out:
+        return "Nothing is waiting."
+    return "\n\n".join((transcript.LEGEND, *map(catch_up_item, found.items)))
+
+
+def catch_up_item(item: "Item") -> str:
+    where = f" (chat {item.chat.id}{', group' * item.chat.is_group})" if item.chat else ""
+    lines = transcript.transcript(transcript.with_calls(item.messages, item.missed_calls[-3:]), headings=False)
+    return f"{quoted(item.title[:100])}{where}: {wording.reasons_words(item)}\n{lines}"

@@ -1,0 +1,257 @@
+"""Results as the replaced server's JSON, which `--json` prints too. Any other result is its own JSON."""
+
+import base64
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Mapping
+from itertools import product
+from typing import TYPE_CHECKING, Any, Literal
+
+import msgspec
+
+from imessage_hub.core import clock, errors
+from imessage_hub.core.model import Call, Conversation, Message, Person, Revision
+from imessage_hub.formats import shapes
+from imessage_hub.formats.shapes import Json
+from imessage_hub.formats.transcript import with_calls
+from imessage_hub.operations.lookup import Member, members_of
+from imessage_hub.operations.pages import Messages, Page
+from imessage_hub.operations.parameter import About, Parameter
+from imessage_hub.operations.renderers import Renderers
+
+if TYPE_CHECKING:
+    from imessage_hub.history.catchup import CatchUp, Item
+    from imessage_hub.history.timeline import Context
+    from imessage_hub.operations.attachments import Opened
+    from imessage_hub.operations.writing import Marked, Written
+
+Arguments = Mapping[str, Any]
+
+document = Renderers[object](lambda result, _: result)
+
+SHAPING = (
+    Parameter("reactions", "reactions", Literal["attach", "separate"], about=About("Where tapbacks go in JSON")),
+    Parameter("include_filtered", "include_filtered", bool, False, About("The same as reactions separate")),
+    Parameter("with_meta", "with_meta", bool, False, About("Wrap the JSON, with its cursor")),
+)
+"""The options of the three tools that list messages."""
+SHAPED = ("read", "recent", "search")
+MESSAGE_OVERHEAD = 650
+"""No message's JSON is shorter."""
+_CATCH_UP_FRAME = 200
+
+_NOT_IN_HISTORY = {"kind", "text", "balloon_bundle_id", "reactions", "is_delivered", "is_read"}
+_NOT_IN_HISTORY |= {"delivered_at", "delivered_at_iso", "read_at", "read_at_iso"}
+
+
+def to_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+@document.of(*SHAPED, "wait")
+def _messages(page: Messages, arguments: Arguments) -> object:
+    rows, cursor = page.items, page.next_since_msg_id
+    attached = {tapback.id: tapback for row in rows for tapback in row.reactions}
+    if page.order == "arrival":  # one that came after the cursor belongs to the next poll
+        attached = {key: tapback for key, tapback in attached.items() if key <= (cursor or 0)}
+    if arguments.get("include_filtered") or arguments.get("reactions") == "separate":
+        rows, attached = _with_tapbacks(rows, attached.values(), page.order), {}
+    omitted, items, passed = sorted(attached), [], 0
+    for item in with_calls(rows, page.calls):
+        if isinstance(item, Call):
+            items.append(shapes.call_item(item))
+            continue
+        entry = shapes.message_json(item, item.reactions and [row for row in item.reactions if row.id in attached])
+        before = max(passed, bisect_left(omitted, item.id)) if page.order != "given" else 0
+        entry["skipped_before"], entry["next_since_msg_id"] = {"reaction": before - passed}, cursor
+        passed = before
+        items.append(entry)
+    if not arguments.get("with_meta", True):
+        return items
+    wrapped: Json = {"messages": items, "filtered": {"reaction": len(omitted)}, "next_since_msg_id": cursor}
+    wrapped["has_more"] = page.more is not None and not page.is_latest_only
+    if page.highest_msg_id is not None:
+        wrapped |= {"cursor_ahead": True, "highest_msg_id": page.highest_msg_id}
+    if page.problem:
+        wrapped["call_history"] = {"available": False, "error": page.problem}
+    return wrapped | ({} if page.waited_from is None else {"timed_out": not page.items})
+
+
+def _with_tapbacks(rows: list[Message], tapbacks: Iterable[Message], order: str) -> list[Message]:
+    if order == "given":
+        return [item for row in rows for item in (*reversed(row.reactions), row)]
+    return sorted([*rows, *tapbacks], key=lambda row: row.id if order == "arrival" else row.position)
+
+
+@document.of("context")
+def _context(found: "Context", _: Arguments) -> Json:
+    lists = {"before": found.before, "after": found.after, "thread": found.thread}
+    rendered = {name: [shapes.message_json(row) for row in rows] for name, rows in lists.items()}
+    return {"message": shapes.message_json(found.message), **rendered}
+
+
+@document.of("message")
+def _history(message: Message, _: Arguments) -> Json:
+    item = shapes.message_json(message)
+    revisions = shapes.revisions_json(message.revisions or [Revision(message.date, item["text"])])
+    kept = {key: value for key, value in item.items() if key not in _NOT_IN_HISTORY}
+    return kept | {"current_text": item["text"], "edit_history": revisions}
+
+
+@document.of("chats")
+def _chats(page: Page[Conversation], _: Arguments) -> list[Json]:
+    return [
+        {
+            **shapes.chat_json(entry.chat),
+            "chat_id": entry.chat.id,
+            "last_msg_date": entry.last_date or None,
+            "last_msg_iso": clock.local_iso(entry.last_date),
+            "unread_count": entry.unread,
+        }
+        for entry in page.items
+    ]
+
+
+@document.of("search_group")
+def _groups(page: Page[Conversation], _: Arguments) -> list[Json]:
+    return [shapes.chat_json(entry.chat) for entry in page.items]
+
+
+@document.of("members")
+def _members(page: Page[Member], _: Arguments) -> list[Json]:
+    return [
+        {
+            "chat_id": member.chat_id,
+            "display_name": member.chat_name,
+            "handle": member.handle.address,
+            "service": member.handle.service,
+            "name": member.handle.label,
+        }
+        for member in page.items
+    ]
+
+
+@document.of("contacts")
+def _contacts(page: Page[Person], _: Arguments) -> list[Json]:
+    return [
+        {"name": person.name or "Unknown", "organization": person.organization, "phone": phone, "email": email}
+        for person in page.items
+        for phone, email in product(person.phones or [""], person.emails or [""])
+    ]
+
+
+@document.of("calls")
+def _calls(page: Page[Call], _: Arguments) -> list[Json]:
+    return [shapes.call_json(call) for call in page.items]
+
+
+def fitted(found: "CatchUp", arguments: Arguments, size_of: "Callable[[Item], int] | None" = None) -> "CatchUp":
+    """Cut to `max_chars`, measured as JSON unless the caller has another form."""
+    measure = size_of or (lambda item: len(to_json(_catch_up_item(item))) + 2)
+    return found.within(arguments["max_chars"] - _CATCH_UP_FRAME, measure)
+
+
+@document.of("catch_up")
+def _catch_up(found: "CatchUp", _: Arguments) -> Json:
+    left_out = {"conversations": len(found.left_out), "unread": sum(item.unread for item in found.left_out)}
+    return {"items": [*map(_catch_up_item, found.items)], "left_out": left_out, "calls_error": found.calls_problem}
+
+
+def _catch_up_item(item: "Item") -> Json:
+    return {
+        "name": item.title,
+        "chat_id": item.chat and item.chat.id,
+        "reasons": item.reasons,
+        "unread_count": len(item.unread),
+        "missed_calls": [shapes.call_json(entry) for entry in item.missed_calls[-3:]],
+        "messages": [shapes.message_json(message) for message in item.messages],
+        "more_messages": item.more_messages,
+    }
+
+
+@document.of("attachment")
+def _attachment(opened: "Opened", _: Arguments) -> Json:
+    file, content, text = opened.file, opened.content, opened.text
+    return {
+        "path": file.path,
+        "converted_path": None,
+        "mime_type": content.mime_type if content else file.mime_type or "application/octet-stream",
+        "size_bytes": len(content.data) if content else file.size,
+        "base64": base64.b64encode(content.data).decode() if content else None,
+        **shapes.audio_json(file),
+        "language": None,
+        "name": file.name,
+        "msg_id": file.message_id,
+        **(msgspec.structs.asdict(text) if text else {}),
+    }
+
+
+@document.of("send", "status")
+def _sent(written: "Written", _: Arguments) -> Json:
+    if written.receipt:
+        return {**msgspec.to_builtins(written.receipt), "msg_id": written.message_id}
+    chat, people = written.chat, written.recipients
+    label = ", ".join(person.label for person in people)
+    newcomers = [
+        {"chat_id": None, "display_name": label, "handle": to.key, "service": written.service, "name": to.label}
+        for to in people
+    ]
+    return {
+        "status": "preview",
+        "dry_run": True,
+        "target_recipient": written.addressee,
+        "message_text": written.text or None,
+        "attachment": next(iter(written.files), None),
+        **({"attachments": written.files} if len(written.files) > 1 else {}),
+        "participants": _members(Page(members_of([chat])), {}) if chat else newcomers,
+        "chat_id": chat and chat.id,
+        "service": written.service,
+        "reply_to": written.target_id and {"msg_id": written.target_id},
+        "confirm_token": written.confirm_token,
+        "instructions": "Nothing was sent. To send exactly this, call again with the confirm_token within 10 minutes.",
+    }
+
+
+@document.of("unsend")
+def _changed(written: "Written", _: Arguments) -> Json:
+    result: Json = {"success": written.status in ("applied", "unchanged"), "status": written.status}
+    result["chat_id"] = written.chat and written.chat.id
+    if written.target_id:
+        result |= {"msg_id": written.target_id, "message_guid": written.target_guid}
+    if written.receipt:
+        result |= {"request_id": written.receipt.request_id, "approval_url": written.receipt.approval_url}
+    return result
+
+
+@document.of("edit")
+def _edited(written: "Written", arguments: Arguments) -> Json:
+    return _changed(written, arguments) | {"new_text": written.text, "output": written.status}
+
+
+@document.of("react")
+def _reacted(written: "Written", arguments: Arguments) -> Json:
+    return _changed(written, arguments) | {"reaction": written.text or None}
+
+
+@document.of("mark_read")
+def _marked(marked: "Marked", arguments: Arguments) -> Json:
+    if not arguments["all"]:
+        return _changed(next(one for one in marked.chats if one.status == marked.status), arguments)
+    return {
+        "success": marked.status in ("applied", "unchanged") and not marked.left_unread,
+        "status": marked.status,
+        "chats": [_changed(one, arguments) for one in marked.chats],
+        "left_unread": [{"chat_id": left.chat.id, "reason": left.reason} for left in marked.left_unread],
+    }
+
+
+def in_place_of(error: errors.HubError, operation: str) -> tuple[Json, bool] | None:
+    """What the replaced server answers instead of a plain error, and whether that counts as one."""
+    if operation == "calls" and isinstance(error, errors.CallsUnavailable):
+        return {"available": False, "error": error.message, "calls": []}, False
+    if isinstance(error, errors.NoEditRoute):
+        advice = "Nothing was changed. Edit it by hand in Messages, or send the correction as a new message."
+        about = {"success": False, "bridge_available": False, **error.details}
+        return about | {"error": error.message, "fallback_recommendation": advice}, False
+    if operation == "edit" and isinstance(error, errors.BadContent | errors.UnknownMessage | errors.Unsupported):
+        return {"error": error.message, "success": False}, True
+    return None

@@ -1,0 +1,89 @@
+"""What a model is told besides the result: what was left out, how to get it, and how a send stands."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from imessage_hub.core.text import counted, quoted
+from imessage_hub.formats import wording
+from imessage_hub.history.catchup import CatchUp
+from imessage_hub.history.timeline import Context
+from imessage_hub.mcp.documents import Arguments
+from imessage_hub.operations.attachments import Opened
+from imessage_hub.operations.pages import Messages, Page
+from imessage_hub.operations.writing import Written
+
+_NAMES_LEFT_OUT = 3
+
+
+def _repeat(arguments: Arguments) -> str:
+    return f"Repeat the call with {' and '.join(f'{name}={value}' for name, value in arguments.items())}."
+
+
+def notes_on(result: Any, arguments: Arguments) -> Iterator[str]:
+    is_compact = arguments.get("format") == "compact"
+    if isinstance(result, Messages):
+        yield from _on_messages(result, is_compact=is_compact)
+    elif isinstance(result, Page):
+        if result.next_cursor:
+            yield f"There are more. {_repeat({'cursor': result.next_cursor})}"
+        if result.problem:
+            yield f"Some are left out. {result.problem}"
+    elif isinstance(result, Context) and result.thread_cut:
+        shown = arguments["skip"] + arguments["limit"]
+        yield f"The thread's {result.thread_cut} oldest replies are left out. {_repeat({'skip': shown})}"
+    elif isinstance(result, CatchUp):
+        yield from _on_catch_up(result)
+    elif isinstance(result, Opened):
+        yield from _on_attachment(result, arguments)
+
+
+def _on_messages(page: Messages, *, is_compact: bool) -> Iterator[str]:
+    if page.more and (is_compact or not page.is_latest_only):
+        yield f"{wording.MORE[page.more]} {_repeat(page.go_on or {'cursor': page.next_cursor})}"
+    if page.ranked_only:
+        yield f"Only the newest {page.ranked_only:,} matches were ranked."
+    if page.highest_msg_id is not None:
+        yield f"No message has so high an id. If Messages was restored, go on from since_msg_id={page.highest_msg_id}."
+    if page.waited_from is not None and not page.items:
+        yield f"Nothing arrived. To wait on, pass since_msg_id={page.next_since_msg_id}."
+    if page.order == "date" and not page.items and is_compact:
+        yield "Nothing in this period. imessage_get_recent_messages shows the latest, however old."
+    if page.problem:
+        yield f"Calls are left out. {page.problem}"
+
+
+def _on_catch_up(found: CatchUp) -> Iterator[str]:
+    if rest := found.left_out:
+        names = [name for item in rest[:_NAMES_LEFT_OUT] if len(name := quoted(item.title[:24])) <= 40]
+        unread = counted(sum(item.unread for item in rest), "unread message")
+        yield (
+            f"Left out: {counted(len(rest), 'less pressing conversation')} with {unread}, such as {', '.join(names)}. "
+            f"{_repeat({'skip': found.skipped + len(found.items)})}"
+        )
+    if found.calls_problem:
+        yield f"Calls are left out. {found.calls_problem}"
+
+
+def _on_attachment(opened: Opened, arguments: Arguments) -> Iterator[str]:
+    if opened.count > 1:
+        yield f"This is attachment {arguments['index']} of {opened.count}; index picks another."
+    if opened.text_problem:
+        yield opened.text_problem
+    if opened.text and opened.text.has_more:
+        from_its_start = {"text_from": 0} if arguments["text_from"] else {}
+        yield f"The text goes on. {_repeat({'page': opened.text.page + 1} | from_its_start)}"
+    if opened.text and not opened.text.text:
+        yield "It holds no text; it may be a scan."
+    if not (opened.content or opened.text or opened.file.transcript):
+        is_sound = opened.file.is_audio
+        yield (
+            "It has no transcript; audio=true returns the sound."
+            if is_sound
+            else "It has no text; original=true returns its bytes."
+        )
+
+
+def on_send(written: Written, arguments: Arguments) -> str:
+    assert written.receipt
+    check = f"Do not send it again: check with imessage_get_send_status, request_id {written.receipt.request_id}."
+    return written.in_words(None if arguments["confirm_token"] else arguments["to"], check)

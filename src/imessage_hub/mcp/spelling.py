@@ -1,0 +1,64 @@
+"""The names, aliases and clamped limits of the replaced server's tools. Aliases work, and are not advertised."""
+
+from typing import Any
+
+from imessage_hub.operations.parameter import REQUIRED, About, Parameter
+
+Changes = dict[str, dict[str, Any]]
+
+
+def _also(aliases: str, **more: Any) -> dict[str, Any]:
+    return {"aliases": tuple(aliases.split()), **more}
+
+
+def _limit(default: int, most: int) -> Changes:
+    return {"limit": _also("count max", default=default, most=most, clamps=True, about=About(least=1))}
+
+
+def _clamped(most: int, **more: Any) -> dict[str, Any]:
+    return {"most": most, "clamps": True, **more}
+
+
+_SINCE = "since_message_id sinceMsgId sinceMessageId after_msg_id after_id afterMsgId afterId since_id since"
+
+EVERYWHERE: Changes = {
+    "chat": _also("chat_id chatId thread_id threadId conversation_id conversationId"),
+    "message_id": _also("messageId msg_id msgId", about=About("A msg_id", least=1)),
+    "query": _also("q search"),
+    "since_msg_id": _also(_SINCE),
+    "before_msg_id": _also("beforeMsgId"),
+    "include_calls": _also("includeCalls", about=About()),
+    "reactions": _also("reaction_mode reactions_mode reactionsMode", about=About()),
+    "include_filtered": _also("includeFiltered", about=About()),
+    "with_meta": _also("withMeta summary"),
+    "dry_run": _also("dryRun"),
+}
+
+BY_OPERATION: dict[str, Changes] = {
+    "catch_up": {"days": _clamped(365), "max_chars": _clamped(50_000, default=8000, aliases=("budget",))},
+    "chats": _limit(30, 100),
+    "recent": _limit(5, 50),
+    "read": {"days": _clamped(365, aliases=("lookback_days", "lookbackDays")), **_limit(200, 200)},
+    "search": _limit(30, 100),
+    "context": {"before": _clamped(50), "after": _clamped(50), "limit": _clamped(200)},
+    "attachment": {"path": _also("file file_path filePath filepath"), "audio": _also("include_audio")},
+    "wait": {"since_msg_id": _also(f"cursor {_SINCE}"), "timeout": _clamped(300, aliases=("timeout_seconds",))},
+    "search_group": {"participants": _also("participant")},
+    "calls": {"handle": _also("contact recipient phone email"), "call_type": _also("callType type"), **_limit(30, 100)},
+    "send": {
+        "to": _also("to", name="recipient"),
+        "text": _also("text", name="message"),
+        "reply_to": _also("replyTo"),
+        "confirm_token": _also("confirmToken"),
+        "idempotency_key": _also("idempotencyKey"),
+    },
+    "status": {"request_id": _also("requestId id")},
+    "edit": {"text": _also("newText text", name="new_text", default=REQUIRED)},
+    "react": {"reaction": _also("type tapback")},
+}
+
+HIDDEN = {"send": ("attachments", "uploads"), "read": ("cursor",), "recent": ("cursor",)}
+"""A model pages these by message id, and attaches one file."""
+
+ATTACHMENT = Parameter("attachment", "attachment", str, about=About("Local path"))
+"""Or the id of an upload."""

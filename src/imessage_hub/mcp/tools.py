@@ -1,0 +1,163 @@
+"""Each operation as an MCP tool: its arguments as models spell them, and its result as blocks of text."""
+
+from collections.abc import Mapping
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from imessage_hub.core.errors import BadArgument, HubError
+from imessage_hub.core.grant import Format, Grant
+from imessage_hub.history.catchup import CatchUp
+from imessage_hub.mcp import documents, notes, size, spelling
+from imessage_hub.mcp.compact import catch_up_item, compact
+from imessage_hub.mcp.documents import Arguments, document, to_json
+from imessage_hub.mcp.replies import Reply, attachment_reply, text_reply
+from imessage_hub.operations import catalog
+from imessage_hub.operations.attachments import Opened
+from imessage_hub.operations.invoker import Invoker
+from imessage_hub.operations.operation import Binding
+from imessage_hub.operations.pages import Messages, Page
+from imessage_hub.operations.parameter import REQUIRED, About, Parameter
+from imessage_hub.operations.writing import Marked, Written
+from imessage_hub.outbox.uploads import PREFIX
+
+GUIDE_TOOL = "imessage_get_readme"
+GUIDE_SUMMARY = "A short guide to these tools: naming chats, the compact format, polling and safe sending."
+
+_ALWAYS_COMPACT = ("catch_up", "context", "wait")
+_ADVICE = {
+    "send": " Preview with dry_run, show the user, then send with only its confirm_token. If the result is pending,"
+    " queued or unknown, never send again: use imessage_get_send_status."
+}
+_TEXT_FROM = Parameter("text_from", "text_from", int, about=About("Read a cut text from this character"))
+_MOST_AS_JSON = {"read": 50, "search": 50, "wait": 50, "contacts": 200, "search_group": 100}
+"""More would rarely fit, and would be read only to be dropped."""
+_LONG_TEXT, _SHORT_TEXT = 4000, 200
+_CATCH_UP_NOTES = 300
+
+
+def guide() -> str:
+    return Path(__file__).with_name("guide.md").read_text(encoding="utf-8")
+
+
+class Tool:
+    def __init__(self, operation: catalog.AnyOperation, default_format: Format) -> None:
+        self.operation = operation
+        self.name = operation.tool or ""
+        self.description = operation.summary + _ADVICE.get(operation.name, "")
+        self.writes = operation.offer.needs == "write"
+        self._format = "compact" if operation.name in _ALWAYS_COMPACT else default_format
+
+    @cached_property
+    def binding(self) -> Binding:
+        name = self.operation.name
+        own = [Parameter("format", "format", Format, self._format)] if name in compact else []
+        own += documents.SHAPING if name in documents.SHAPED else ()
+        own += [_TEXT_FROM] * (name in ("message", "attachment")) + [spelling.ATTACHMENT] * (name == "send")
+        changes = spelling.EVERYWHERE | spelling.BY_OPERATION.get(name, {})
+        return self.operation.bind(changes, hide=spelling.HIDDEN.get(name, ()), add=own)
+
+    def schema(self) -> dict[str, object]:
+        properties = {one.name: one.schema() for one in self.binding.parameters}
+        for schema in properties.values():  # a model needs only the row id, and some clients refuse anyOf
+            schema.update(schema.pop("anyOf", [{}])[0])
+        required = [one.name for one in self.binding.parameters if one.default is REQUIRED]
+        return {"type": "object", "properties": properties, **({"required": required} if required else {})}
+
+    def call(self, invoker: Invoker, grant: Grant, given: Mapping[str, object]) -> Reply:
+        ignored = self.binding.unknown(given, refuse=self.writes)
+        arguments = self._completed(self.binding.read(given))
+        try:
+            return self._fitting(invoker, grant, arguments, [ignored] if ignored else [])
+        except HubError as error:
+            if not (answer := documents.in_place_of(error, self.operation.name)):
+                raise
+            return Reply([to_json(answer[0])], is_error=answer[1])
+
+    def _completed(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Adds what follows from the format, and the replaced server's one attachment."""
+        name, is_json = self.operation.name, arguments.get("format") == "json"
+        arguments["with_last"] = not is_json
+        if is_json:
+            arguments["overhead"] = documents.MESSAGE_OVERHEAD
+            if most := _MOST_AS_JSON.get(name):
+                arguments["limit"] = min(arguments["limit"] or most, most)
+        if file := arguments.get("attachment"):
+            arguments["uploads" if file.startswith(PREFIX) and "." not in file else "attachments"] = [file]
+        return arguments
+
+    def _fitting(self, invoker: Invoker, grant: Grant, arguments: dict[str, Any], said: list[str]) -> Reply:
+        """Shortens long texts first, then asks for fewer items, so that every cut comes with its way on."""
+        keys = {one.key for one in self.operation.parameters}
+        around, is_shrunk = (arguments.get("query") or "").split(), False
+        while True:
+            result = invoker.invoke(self.operation, grant, {key: arguments[key] for key in keys & arguments.keys()})
+            if is_shrunk and isinstance(result, Messages):
+                result.is_latest_only = False
+            if isinstance(result, Opened):
+                return attachment_reply(result, arguments, said, is_program=grant.format == "json")
+            if arguments.get("text_from") is not None:
+                return text_reply({"msg_id": result.id}, size.whole_text(result), arguments["text_from"], said, [])
+            reply = self._reply(result, arguments, said)
+            for longest in (_LONG_TEXT, _SHORT_TEXT):
+                if size.excess(reply.blocks) <= 1:
+                    return reply
+                if longest == _SHORT_TEXT and _ask_for_less(arguments, result, size.excess(reply.blocks)):
+                    break
+                said_too = said + _on_cut(size.shorten(result, longest, around))
+                reply = self._reply(result, arguments, said_too)
+            else:
+                if size.excess(reply.blocks) <= 1 or self.writes:
+                    return reply
+                raise BadArgument(
+                    "Even one item of this is too large for a tool's result. Use the REST API or the CLI."
+                )
+            is_shrunk = True
+
+    def _reply(self, result: Any, arguments: Arguments, said: list[str]) -> Reply:
+        name, is_compact = self.operation.name, arguments.get("format") == "compact"
+        if isinstance(result, Written) and name == "send" and result.receipt:
+            blocks = [notes.on_send(result, arguments), to_json(document(name, result, arguments))]
+            return Reply(blocks, is_error=result.status in ("failed", "result_unknown"))
+        if isinstance(result, CatchUp):
+            budget = {"max_chars": arguments["max_chars"] - _CATCH_UP_NOTES}
+            result = documents.fitted(
+                result, budget, (lambda item: len(catch_up_item(item)) + 2) if is_compact else None
+            )
+        note = " ".join((*said, *notes.notes_on(result, arguments)))
+        if is_compact:  # some clients show a model only the first block
+            text = "\n".join(filter(None, (compact(name, result, arguments), note)))
+        else:
+            text = to_json(document(name, result, arguments))
+        nothing_marked = isinstance(result, Marked) and bool(result.left_unread) and not result.chats
+        return Reply([text, note] if note else [text], is_error=nothing_marked)
+
+
+def _ask_for_less(arguments: dict[str, Any], result: object, excess: float) -> bool:
+    before = dict(arguments)
+    if isinstance(result, Page):
+        arguments["limit"] = min(arguments["limit"] or len(result.items), len(result.items))
+    for key, least in (("limit", 1), ("before", 0), ("after", 0), ("max_chars", 1000)):
+        if key in arguments:
+            arguments[key] = max(least, int(arguments[key] * 0.9 / excess))
+    is_less = arguments != before
+    if isinstance(result, Messages) and result.waited_from is not None:
+        arguments["since_msg_id"] = result.waited_from
+    return is_less
+
+
+def _on_cut(ids: list[int]) -> list[str]:
+    listed = ", ".join(f"#{number}" for number in dict.fromkeys(ids))
+    how = "imessage_get_edit_history with its message_id and text_from=0 reads one whole."
+    return [f"Long texts are cut in {listed}. {how}"] if ids else []
+
+
+@cache
+def tools(default_format: Format) -> dict[str, Tool]:
+    return {found.tool: Tool(found, default_format) for found in catalog.public() if found.tool}
+
+
+def offered_to(grant: Grant) -> list[Tool]:
+    """A send's status is of use only to a client that may write."""
+    offered = tools(grant.format).values()
+    return [tool for tool in offered if (grant.read if tool.operation.offer.needs == "read" else grant.send != "never")]

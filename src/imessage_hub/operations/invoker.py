@@ -1,0 +1,77 @@
+"""The one way in which an operation is invoked, whichever surface asks."""
+
+import threading
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from imessage_hub.core.errors import Forbidden, ServerGone
+from imessage_hub.core.grant import Grant
+from imessage_hub.core.settings import Settings
+from imessage_hub.operations import relay
+from imessage_hub.operations.operation import Operation, Progress, R, Run
+
+if TYPE_CHECKING:
+    from imessage_hub.hub import Hub
+
+
+class Invoker:
+    def __init__(self, settings: Settings, *, long_lived: bool = False) -> None:
+        self.settings = settings
+        self._long_lived = long_lived
+        self._is_server = False
+        self._hub: Hub | None = None
+        self._building = threading.Lock()
+
+    @classmethod
+    def serving(cls, hub: "Hub") -> "Invoker":
+        invoker = cls(hub.settings)
+        invoker._hub, invoker._is_server = hub, True
+        return invoker
+
+    @property
+    def hub(self) -> "Hub":
+        """Built only when this process has to do the work, so a caller of the server opens nothing."""
+        with self._building:
+            if self._hub is None:
+                from imessage_hub.hub import Hub
+
+                self._hub = Hub(self.settings, long_lived=self._long_lived)
+            return self._hub
+
+    def invoke(
+        self,
+        operation: Operation[..., R],
+        grant: Grant,
+        arguments: Mapping[str, Any],
+        *,
+        label: str | None = None,
+        request_id: str | None = None,
+        progress: Progress | None = None,
+    ) -> R:
+        """macOS grants permissions to the service and not to a terminal, so a running server does the work.
+
+        That is decided for each call, so a caller outlives the server's restart. `label` is for the audit log.
+        """
+        offer, label = operation.offer, label or operation.tool or operation.name
+        checked = operation.checked(arguments)
+        if not self._is_server:
+            # A server that reads another chat.db does not count, unless only a server can answer.
+            if link := relay.connect(self.settings, on_any_archive=offer.needs_server):
+                return relay.ask(link, operation, relay.Question(operation.name, checked, grant, label), progress)
+            if offer.needs_server:
+                raise ServerGone(
+                    "This needs the running server. Start it with `imessage serve`, or `imessage service install`."
+                )
+        with self.hub.audit.action(grant, label) as line, Run(self.hub, grant, request_id, progress, line) as run:
+            if offer.needs == "read":
+                grant.require_read()
+            if offer.needs == "write":
+                grant.require_write()
+                run.audit["dry_run"] = checked["dry_run"]
+            if offer.needs == "owner" and not grant.owner:
+                raise Forbidden("Only the owner may do this.")
+            return operation.function(run, **checked)
+
+    def close(self) -> None:
+        if self._hub:
+            self._hub.close()

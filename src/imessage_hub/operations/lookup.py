@@ -1,0 +1,143 @@
+"""Operations that list chats, people and calls."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Annotated, Literal
+
+from msgspec import Struct
+
+from imessage_hub.apple import queries
+from imessage_hub.core import clock
+from imessage_hub.core.addresses import kind_of
+from imessage_hub.core.errors import InvalidDestination
+from imessage_hub.core.model import Call, Chat, Conversation, Handle, Person
+from imessage_hub.history import calls as call_history
+from imessage_hub.history import conversations, naming, people
+from imessage_hub.operations.common import AnyChat, AnyLimit, ChatName, Cursor, End, Limit, Start
+from imessage_hub.operations.operation import Run, operation
+from imessage_hub.operations.pages import Page, cursor_at, offset_of, page_of, position_of
+from imessage_hub.operations.parameter import About
+
+WithLast = Annotated[bool, About("Load each chat's latest message", is_internal=True)]
+
+
+@operation(tool="list_chats", command="list")
+def chats(
+    run: Run,
+    *,
+    limit: Limit = 30,
+    unread_only: Annotated[bool, About("Only those with unread messages")] = False,
+    participant: Annotated[str | None, About("A phone or email; groups match too", example="+12025550101")] = None,
+    cursor: Cursor = None,
+    with_last: WithLast = True,
+    tapbacks_count: Annotated[bool, About("A tapback is activity", is_internal=True)] = True,
+) -> Page[Conversation]:
+    """List conversations, latest activity first, with members and unread counts. Not needed to read a chat by name."""
+    if participant is not None and kind_of(participant) == "other":
+        raise InvalidDestination("participant must be a phone number or an email address.", "participant")
+    found = conversations.list_conversations(
+        run.view,
+        limit + 1,
+        before=position_of(run, cursor) or queries.END,
+        unread_only=unread_only,
+        participant=participant,
+        tapbacks_count=tapbacks_count,
+    )
+    shown = found[:limit]
+    if with_last:
+        conversations.add_last_messages(run.view, shown)
+    return Page(shown, cursor_at(run, (shown[-1].last_date, shown[-1].chat.id)) if len(found) > limit else None)
+
+
+@operation(tool=False, command=False)
+def chat(run: Run, chat: ChatName) -> Conversation:
+    """One conversation. Of a person's several, the one that was used last."""
+    return conversations.summarize(run.view, conversations.most_recent(run.view, naming.find_chats(run.view, chat)))
+
+
+@operation(tool="search_group_chats")
+def search_group(
+    run: Run,
+    participants: Annotated[Sequence[str], About("Names, phones or emails, or parts of them")],
+    *,
+    limit: AnyLimit = None,
+    cursor: Cursor = None,
+    with_last: WithLast = True,
+) -> Page[Conversation]:
+    """Find the conversations that include all of these people."""
+    page = page_of(run, conversations.with_participants(run.view, participants), limit, cursor)
+    if with_last:
+        conversations.add_last_messages(run.view, page.items)
+    return page
+
+
+class Member(Struct):
+    chat_id: int
+    chat_guid: str
+    chat_name: str
+    handle: Handle
+
+
+def members_of(chats: Sequence[Chat]) -> list[Member]:
+    return [
+        Member(chat.id, chat.guid, chat.display_name or chat.identifier, one) for chat in chats for one in chat.members
+    ]
+
+
+@operation(tool="get_chat_members")
+def members(run: Run, chat: ChatName, *, limit: AnyLimit = None, cursor: Cursor = None) -> Page[Member]:
+    """Who is in a conversation, with names and addresses."""
+    found = naming.find_chats(run.view, chat)
+    run.audit["target"] = f"chat:{found[0].id}"
+    return page_of(run, members_of(found), limit, cursor)
+
+
+@operation(tool="search_contacts")
+def contacts(
+    run: Run,
+    query: Annotated[str, About("Empty lists everyone", example="plumb")] = "",
+    *,
+    limit: AnyLimit = None,
+    cursor: Cursor = None,
+) -> Page[Person]:
+    """Look up Contacts by any part of a name, organization, phone or email."""
+    page = page_of(run, people.search_contacts(run.view, query), limit, cursor)
+    page.problem = run.view.contacts.problem
+    return page
+
+
+@operation(tool="get_call_history")
+def calls(
+    run: Run,
+    *,
+    handle: Annotated[str | None, About("Name, phone or email")] = None,
+    chat: AnyChat = None,
+    since: Annotated[str | date | None, About("A date", example="3d")] = None,
+    until: Annotated[str | date | None, About("A date, excluded")] = None,
+    call_type: Literal["phone", "facetime", "facetime_video", "facetime_audio", "unknown"] | None = None,
+    limit: Limit = 30,
+    cursor: Cursor = None,
+) -> Page[Call]:
+    """Phone and FaceTime calls, newest first, missed ones included."""
+    view = run.view
+    after = clock.parse_moment(since, "since") if since else -1
+    before = clock.parse_moment(until, "until") if until else clock.FOREVER
+    addresses = {*naming.find_addresses(view, handle)} if handle else set()
+    addresses |= call_history.members_of(view, naming.find_chats(view, chat)) if chat else set()
+    wanted, most = addresses if handle or chat else None, offset_of(run, cursor) + limit + 1
+    found = call_history.list_calls(view, most, addresses=wanted, after=after, before=before, kind=call_type)
+    return page_of(run, found, limit, cursor)
+
+
+class Counts(Struct):
+    chat: Chat
+    sent: int
+    received: int
+
+
+@operation(lane="search", tool=False, command=False)
+def counts(run: Run, chat: ChatName, *, start: Start = None, end: End = None) -> Counts:
+    """How many messages were sent and received in a period."""
+    found, period = naming.find_chats(run.view, chat), clock.parse_period(start, end)
+    sent, received = zip(*(conversations.count_messages(run.view, one, *period) for one in found), strict=True)
+    return Counts(found[0], sum(sent), sum(received))

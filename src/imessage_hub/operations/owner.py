@@ -1,0 +1,157 @@
+"""What only the owner does: deciding who may do what. No MCP or REST client can reach these."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from imessage_hub.access.clients import Client
+from imessage_hub.apple import queries
+from imessage_hub.core.addresses import kind_of
+from imessage_hub.core.errors import BadArgument, BadContent, NotFound, Unsupported
+from imessage_hub.core.grant import Grant
+from imessage_hub.core.model import Handle
+from imessage_hub.history import conversations, naming
+from imessage_hub.operations.common import AnyChat
+from imessage_hub.operations.operation import Run, operation
+from imessage_hub.outbox import recipients
+from imessage_hub.outbox.approvals import Admit, Proposal
+from imessage_hub.outbox.plan import checked_text
+from imessage_hub.outbox.receipt import Receipt
+
+
+class Allowed(Struct):
+    address: str
+    name: str | None
+    source: str
+    """`allow`, or `settings` for RELAY_ALLOWED_RECIPIENTS."""
+
+
+@operation(needs="owner")
+def allowlist(run: Run) -> list[Allowed]:
+    """Everyone to whom anything may be sent."""
+    run.audit.clear()
+    return _allowed(run)
+
+
+@operation(needs="owner", lane="files")
+def allow(run: Run, people: Sequence[str]) -> list[Allowed]:
+    """Add phone numbers, emails, whole names, or `*` for anyone. If one is unclear, none is added."""
+    for key in _addresses(run, people):
+        run.hub.allowlist.add(key)
+    return _allowed(run)
+
+
+@operation(needs="owner", lane="files")
+def disallow(run: Run, people: Sequence[str]) -> list[Allowed]:
+    """Take people off the allowlist."""
+    listed, keys = run.hub.allowlist, _addresses(run, people)
+    missing = [key for key in keys if not listed.remove(key)]
+    if kept := [key for key in keys if key in listed.configured()]:
+        raise BadArgument(f"{kept[0]} is still allowed by RELAY_ALLOWED_RECIPIENTS. Change that setting.")
+    if missing:
+        raise NotFound(f"{missing[0]} is not on the allowlist.")
+    return _allowed(run)
+
+
+def _addresses(run: Run, people: Sequence[str]) -> list[str]:
+    """An address or `*` as it is; a whole name as the addresses that a send to it would reach."""
+    keys = []
+    for typed in people:
+        if typed == "*" or kind_of(typed) != "other":
+            keys.append(run.hub.allowlist.address(typed))
+        else:
+            keys += [person.key for person in recipients.resolve(run.view, typed).recipients]
+    run.audit["target"] = ", ".join(keys)
+    return keys
+
+
+def _allowed(run: Run) -> list[Allowed]:
+    listed, contacts = run.hub.allowlist, run.hub.archive.address_book.current()
+    sources = dict.fromkeys(listed.stored(), "allow") | dict.fromkeys(listed.configured(), "settings")
+    return [Allowed(key, contacts.name_of(key), source) for key, source in sources.items()]
+
+
+@operation(needs="owner")
+def pin(run: Run, chats: Sequence[str]) -> tuple[str, ...]:
+    """The GUIDs and addresses that these chats stand for, as a grant keeps them."""
+    if not all(chats):
+        raise BadArgument("A chat's name is blank. Name a person or a group, or leave it out for all chats.")
+    return naming.pin(run.view, chats)
+
+
+@operation(needs="owner", lane="files")
+def token_create(run: Run, grant: Grant) -> str:
+    """A new token with this grant. Only its hash is kept."""
+    run.audit["target"] = grant.client
+    return run.hub.clients.create_token(grant)
+
+
+@operation(needs="owner")
+def token_list(run: Run) -> list[Client]:
+    """Every token and OAuth client, with its grant."""
+    return run.hub.clients.all()
+
+
+@operation(needs="owner", lane="files")
+def revoke(run: Run, name: str) -> Client | None:
+    """End a client's access at once, open streams included."""
+    client = run.hub.clients.find("name", name)
+    run.hub.clients.revoke(name)
+    run.audit["target"] = name
+    return client
+
+
+class Waiting(Struct):
+    proposal: Proposal
+    unlisted: list[Handle]
+
+
+@operation(needs="owner", needs_server=True)
+def waiting(run: Run) -> list[Waiting]:
+    """The writes that wait for approval."""
+    proposals = run.hub.outbox.approvals.waiting()
+    return [Waiting(proposal, run.hub.allowlist.unlisted(proposal.recipients)) for proposal in proposals]
+
+
+@operation(needs="owner", lane="write", needs_server=True)
+def approve(run: Run, request_id: str, admit: Admit | None = None) -> Receipt:
+    """Let a waiting write go. A recipient who is not on the allowlist must be admitted."""
+    request = run.hub.outbox.approvals.approve(request_id, admit)
+    run.audit["target"] = request.id
+    return run.hub.outbox.receipt(request)
+
+
+@operation(needs="owner", lane="write", needs_server=True)
+def refuse(run: Run, request_id: str) -> Receipt:
+    """Drop a waiting write."""
+    request = run.hub.outbox.approvals.refuse(request_id)
+    run.audit["target"] = request.id
+    return run.hub.outbox.receipt(request)
+
+
+@operation(needs="owner", needs_server=True)
+def ticket(run: Run) -> str:
+    """A single-use login for the console."""
+    return run.hub.credentials.issue_ticket()
+
+
+@operation(needs="owner")
+def accounts(run: Run) -> dict[str, str | None]:
+    """The iMessage accounts, each with its address."""
+    view = run.view
+    return {account: queries.account_login(view.reader, account) for account in view.directory.imessage_accounts()}
+
+
+@operation(needs="owner", lane="files")
+def receive(run: Run, sender: str, text: str, *, chat: AnyChat = None) -> int:
+    """In the demo, have someone write to you. Returns the message's id."""
+    if not run.hub.settings.demo:
+        raise Unsupported("Only the demo has another side to play.")
+    if not checked_text(text):
+        raise BadContent("Give a text.")
+    view = run.view
+    address = naming.find_addresses(view, sender)[0]
+    theirs = naming.find_chats(view, chat) if chat else naming.direct_chats(view, [address])
+    place = conversations.most_recent(view, theirs).id if theirs else None
+    run.end_snapshot()
+    return run.hub.play_other_side(address, text, place)

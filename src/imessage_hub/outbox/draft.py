@@ -1,0 +1,134 @@
+"""A new message: where it goes, by which route, and with which files."""
+
+import msgspec
+from msgspec import Struct, structs
+
+from imessage_hub.apple import queries
+from imessage_hub.core.addresses import bare
+from imessage_hub.core.errors import (
+    AmbiguousDestination,
+    BadContent,
+    InvalidDestination,
+    SenderUnavailable,
+    Unsupported,
+)
+from imessage_hub.core.model import Message
+from imessage_hub.history import naming, timeline
+from imessage_hub.history.archive import View
+from imessage_hub.outbox import files, recipients
+from imessage_hub.outbox.plan import Checks, Plan, checked_text
+from imessage_hub.outbox.recipients import Destination
+
+MAX_FILES = 20
+MAX_PARTICIPANTS = 32
+
+
+class Draft(Struct, frozen=True):
+    to: str | None = None
+    participants: tuple[str, ...] | None = None
+    conversation: str | None = None
+    text: str = ""
+    uploads: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    reply_to: int | str | None = None
+
+    def __post_init__(self) -> None:
+        given = sum(value is not None for value in (self.to, self.participants, self.conversation))
+        if given > 1:
+            raise AmbiguousDestination("Name one destination: a recipient, participants or a conversation.")
+        if not given:
+            raise InvalidDestination("Name a recipient, participants or a conversation.", "destination")
+        if self.participants is None:
+            return
+        if not 2 <= len(self.participants) <= MAX_PARTICIPANTS:
+            raise InvalidDestination(f"A group needs 2 to {MAX_PARTICIPANTS} other participants.", "participants")
+        spellings = [_spelling(entry) for entry in self.participants]
+        for place, spelling in enumerate(spellings):
+            if spelling in spellings[:place]:
+                raise InvalidDestination("A participant is listed twice.", f"participants[{place}]")
+
+    def fingerprint(self) -> bytes:
+        """Equal for two spellings of one request. Needs no lookup, so a replay works whatever has changed."""
+        to = self.to and _spelling(self.to)
+        group = sorted(map(_spelling, self.participants or ()))
+        text = self.text.strip().encode(errors="surrogatepass")
+        return msgspec.msgpack.encode([to, group, self.conversation, text, self.uploads, self.paths, self.reply_to])
+
+    def plan(self, checks: Checks) -> Plan:
+        """The checks come in the order of the REST contract."""
+        view, policy = checks.view, checks.policy
+        text = checked_text(self.text)
+        if not text and not self.uploads and not self.paths:
+            raise BadContent("Give a text, a file or both.", "text")
+        if len(self.uploads) + len(self.paths) > MAX_FILES:
+            raise BadContent(f"A message may carry at most {MAX_FILES} files.", "media")
+        destination = self._destination(checks)
+        chat = destination.chat
+        plan = Plan(self, "group_send" if chat and chat.is_group else "send", chat, destination.recipients, text=text)
+        plan.files = [files.uploaded(checks.uploads, view.grant, upload_id) for upload_id in self.uploads]
+        plan.files += [files.local(policy.settings, view.grant, path, n) for n, path in enumerate(self.paths, 1)]
+        plan.target = None if self.reply_to is None else _reply_target(view, destination, self.reply_to)
+        policy.require_messages()
+
+        latest = view.load(place[1] for place in queries.positions(view.reader, [chat.id], 5)) if chat else []
+        # A chat's GUID may say "any", and its service can change from one message to the next.
+        worked = [message.service for message in latest if not message.error]
+        plan.service = next(filter(None, worked), chat.service if chat and not destination.by_address else "iMessage")
+        plan.route, plan.account, plan.is_first_contact = "chat", chat.account_id if chat else "", not worked
+        if plan.target:
+            plan.route, plan.chat = "window", plan.target.chat
+        elif chat is None and len(plan.recipients) > 1:
+            plan.route, plan.action, plan.account = "window", "group", policy.sending_account(view, Unsupported)
+        elif destination.by_address and plan.service not in ("SMS", "RCS"):
+            plan.account = policy.sending_account(view, SenderUnavailable)
+            if chat is None or not worked or chat.account_id != plan.account:
+                plan.route = "address"
+        if plan.route == "window":
+            checks.require_accessibility(Unsupported)
+        plan.write = self._pinned(plan)
+        return plan
+
+    def _destination(self, checks: Checks) -> Destination:
+        view = checks.view
+        if self.participants is not None:
+            group = recipients.resolve_group(view, self.participants)
+            if not self.text.strip():
+                raise BadContent("A message to participants needs a text.", "text")
+            if self.uploads or self.paths or self.reply_to is not None:
+                raise Unsupported(
+                    "Send a text to the participants first, then files and replies to their conversation."
+                )
+            checks.require_allowed(group)
+            return recipients.existing_group(view, group)
+        if self.conversation is not None:
+            destination = recipients.of_chat(naming.by_id(view, self.conversation))
+        else:
+            destination = recipients.resolve(view, self.to or "")
+        checks.require_allowed(destination.recipients)
+        return destination
+
+    def _pinned(self, plan: Plan) -> "Draft":
+        keys = tuple(recipient.key for recipient in plan.recipients)
+        chat = plan.chat.guid if plan.chat and plan.route != "address" else None
+        return structs.replace(
+            self,
+            to=keys[0] if not chat and len(keys) == 1 else None,
+            participants=keys if not chat and len(keys) > 1 else None,
+            conversation=chat,
+            reply_to=plan.target.guid if plan.target else None,
+        )
+
+
+def _spelling(typed: str) -> str:
+    return bare(typed)[1].lower()
+
+
+def _reply_target(view: View, destination: Destination, reference: int | str) -> Message:
+    target = timeline.find(view, reference)
+    same_person = destination.by_address and not target.chat.is_group
+    same_person = same_person and [member.key for member in target.chat.members] == [destination.recipients[0].key]
+    if not same_person and (destination.chat is None or target.chat.id != destination.chat.id):
+        raise BadContent("The message to reply to is in another conversation.", "reply_to.message_id")
+    if target.event or target.unsent_at:
+        raise BadContent("An event or an unsent message cannot be replied to.", "reply_to.message_id")
+    return target

@@ -1,1 +1,0 @@
-"""The operations that MCP and the CLI share, with their JSON shapes. Imports no MCP library."""
