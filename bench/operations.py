@@ -120,7 +120,7 @@ def operations(home):
         ),
         Operation(
             "Read 200, by address",
-            ("read_messages", {"chat": address, "days": 365}),
+            ("read_messages", {"chat": address, "days": 365, "format": "compact"}),
             ("/v1/messages", {"chat": address, "limit": 200}),
             ["read", address, "--days", 365, "--limit", 200],
         ),

@@ -24,7 +24,7 @@ from imessage_hub.rest.responses import encode, json_response
 T = TypeVar("T")
 S = TypeVar("S")
 
-_SPELLING: dict[str, dict[str, Any]] = {"mode": {"name": "search_mode"}, "query": {"name": "q"}}
+_SPELLING: dict[str, dict[str, Any]] = {"mode": {"name": "search_mode"}, "query": {"name": "q", "aliases": ("query",)}}
 _LIMIT = {"default": 50, "most": 200}
 _IN_PATH = {"conversations": "chat", "messages": "message_id", "requests": "request_id", "media": "media_id"}
 """Which argument the `{id}` after each of these is."""
