@@ -107,6 +107,7 @@ def test_the_demo_keeps_away_from_real_data(copied, tmp_path):
         ("recent family", "[message unsent]"),
         ("search cafe zurich", "Café Zürich"),
         ("search cafe --limt 5", None),
+        ("search --unread", None),
         ("recent Alex Rivera -n 1", "Should I invite"),
         ("list --unread", "Priya Nair"),
         ("search ZURICH", "Café Zürich"),

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from tests.world import ANN, STRANGER, ToolError, error_of
+from imessage_hub.core.grant import Grant
+from imessage_hub.simulator.people import Card, add_cards
+from tests.world import ANN, BOB, CAT, STRANGER, Api, ToolError, error_of
 
 
 @pytest.mark.parametrize(
@@ -84,3 +86,31 @@ def test_filler_from_a_strict_schema_is_absent(world, api):
     assert "successfully" in api.text("send_message", recipient=ANN, message="hi", **filler)
     assert api.send_text(to=ANN, text="again", participants=[], conversation_id="", media=[]).status_code == 202
     assert world.store.value("SELECT count(*) FROM message WHERE thread_originator_guid NOT NULL") == 0
+
+
+def test_a_name_without_its_quotes_is_not_a_recipient_and_a_text(world):
+    add_cards(world.home, [Card("Ann", None, (CAT,))])
+    assert "is a name" in world.cli("send", "Ann", "Archer", status=1).stderr
+    assert world.reached_mac() == []
+
+
+def test_arguments_that_disagree_send_nothing(world, api):
+    for twice in ({"dry_run": False, "dryRun": True}, {"to": BOB}):
+        with pytest.raises(ToolError, match="disagree"):
+            api.text("send_message", recipient=ANN, message="hi", **twice)
+    token = api.send_text(to=ANN, text="hi", dry_run=True).json()["confirm_token"]
+    assert error_of(api.send_text(to=BOB, text="for Bob", confirm_token=token)) == (422, "invalid_request")
+    assert world.reached_mac() == []
+
+
+def test_a_token_that_only_writes_learns_nothing_of_other_chats(world, api):
+    row = world.store.add(world.store.chat(BOB, STRANGER, name="Lawyers"), "hi", STRANGER)
+    writer = Api(api.url, world.hub.clients.create_token(Grant("writer", send="allow", read=False)))
+    for method, path in (
+        ("PUT", f"/v1/conversations/{row.chat}/read"),
+        ("DELETE", f"/v1/conversations/{row.chat}/typing"),
+        ("DELETE", f"/v1/messages/{row.id}/reaction"),
+    ):
+        response = writer.request(method, path, params={"dry_run": True})
+        assert (response.status_code, STRANGER in response.text) == (403, False)
+    assert "Lawyers" not in writer.result("mark_read", chat="Law")["content"][0]["text"]

@@ -133,3 +133,9 @@ def test_a_file_is_never_cut(world, api):
     assert len(api.tool("get_attachment_payload", message_id=row.id, original=True)["base64"]) == 266_668
     pages = followed(assistant, "get_attachment_payload", message_id=row.id, index=2)
     assert "".join(json.loads(page)["text"] for page in pages) == text
+
+
+def test_a_context_that_was_narrowed_says_so(world, api):
+    with world.store.together():
+        rows = [world.store.add(world.ann, "some words " * 170, ANN) for _ in range(101)]
+    assert "Fewer neighbours" in api.text("get_message_context", message_id=rows[50].id, before=50, after=50)

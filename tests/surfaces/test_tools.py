@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from imessage_hub.simulator.people import Card, add_cards
 from tests.world import ANN, BOB, STRANGER, ToolError
 
 
@@ -69,3 +70,10 @@ def test_the_owner_marks_any_chat_and_all(world, stranger):
     assert unread(world) == 2
     world.cli("mark-read", "--all", IMESSAGE_SENDS_PER_MINUTE="1")
     assert (unread(world), "Nothing is unread" in world.cli("mark-read", "--all").stdout) == (0, True)
+
+
+def test_a_refusal_comes_before_any_of_a_persons_chats_is_marked(world, api, stranger):
+    add_cards(world.home, [Card("Ann", "Archer", (ANN, STRANGER))])
+    with pytest.raises(ToolError, match="Nothing was done"):
+        api.tool("mark_read", chat="Ann Archer")
+    assert unread(world) == 3

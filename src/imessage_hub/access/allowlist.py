@@ -44,9 +44,9 @@ class Allowlist:
         allowed = set(self.entries())
         return [] if ANYONE in allowed else [recipient for recipient in recipients if recipient.key not in allowed]
 
-    def require(self, recipients: Sequence[Handle]) -> None:
+    def require(self, recipients: Sequence[Handle], *, by_name: bool) -> None:
         if unlisted := self.unlisted(recipients):
-            names = ", ".join(quoted(recipient.key) for recipient in unlisted)
+            names = ", ".join(quoted(recipient.key) for recipient in unlisted) if by_name else "a recipient"
             raise DisallowedRecipient(
                 f"Not on the allowlist: {names}. Nothing was done. The owner can run `imessage allow ADDRESS`."
             )

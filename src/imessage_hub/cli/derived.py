@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import sys
 from typing import Annotated, Any
 
 import cyclopts
@@ -76,8 +77,9 @@ def add_command(app: cyclopts.App, operation: AnyOperation) -> None:
 
 
 def _joined(words: tuple[str, ...]) -> str:
-    if len(words) > 1 and (option := next((word for word in words if word.startswith("--")), None)):
-        raise BadUsage(f"There is no option {option}. To search for it, put the whole text in quotes.")
+    looks_like_option = r"--?[a-z]" if len(words) > 1 else r"--[a-z]\S*$"
+    if "--" not in sys.argv and (option := next((word for word in words if re.match(looks_like_option, word)), None)):
+        raise BadUsage(f"There is no option {option}. To search for it, put -- before the words.")
     return " ".join(words)
 
 
@@ -107,6 +109,7 @@ def _run(operation: AnyOperation, arguments: dict[str, Any]) -> None:
 
     name, as_json = operation.name, arguments["json"]
     arguments |= {"with_last": not as_json, "overhead": documents.MESSAGE_OVERHEAD if as_json else None}
+    arguments["may_be_one_name"] = not any(token.startswith(("-m", "--message")) for token in sys.argv)
     try:
         result = invoke(operation, **{one.key: arguments.get(one.key) for one in operation.parameters})
     except HubError as error:

@@ -36,6 +36,8 @@ class Connection(Methods):
         self.close()
 
     def _call(self, operation: Operation[..., R], arguments: dict[str, Any]) -> R:
+        if operation is writing.upload and not isinstance(data := arguments.get("data", b""), bytes | str):
+            arguments["data"] = bytes(data) if isinstance(data, bytearray | memoryview) else b"".join(data)
         if operation is writing.send:
             sent: R = self._send(arguments)  # type: ignore[assignment]
             return sent

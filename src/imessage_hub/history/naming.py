@@ -100,6 +100,10 @@ def people_named(view: View, typed: str, *, whole: bool) -> list[Person]:
     return [person for person in found if addresses_of(view, person)]
 
 
+def is_whole_name(view: View, typed: str) -> bool:
+    return bool(people_named(view, typed, whole=True) or named_groups(view, typed))
+
+
 def namesakes(view: View, typed: str) -> list[Person]:
     """Those with this whole name, or else with this first or last name."""
     return people_named(view, typed, whole=True) or people_named(view, typed, whole=False)
@@ -157,6 +161,8 @@ def near(view: View, typed: str) -> str:
     """A sentence that lists similar names, from what this caller may see."""
     from difflib import get_close_matches
 
+    if not view.grant.read:
+        return ""
     things: dict[str, list[int | Person]] = {}
     addresses = view.directory.direct_by_address if re.search(r"[@\d]", typed) else {}
     for name, chat_ids in (view.directory.by_name | addresses).items():

@@ -8,6 +8,7 @@ from typing import Any
 from imessage_hub.core.errors import BadArgument, HubError
 from imessage_hub.core.grant import Format, Grant
 from imessage_hub.history.catchup import CatchUp
+from imessage_hub.history.timeline import Context
 from imessage_hub.mcp import documents, notes, size, spelling
 from imessage_hub.mcp.compact import catch_up_item, compact
 from imessage_hub.mcp.documents import Arguments, document, to_json
@@ -66,7 +67,7 @@ class Tool:
 
     def call(self, invoker: Invoker, grant: Grant, given: Mapping[str, object]) -> Reply:
         ignored = self.binding.unknown(given, refuse=self.writes)
-        arguments = self._completed(self.binding.read(given))
+        arguments = self._completed(self.binding.read(given, must_agree=self.writes))
         try:
             return self._fitting(invoker, grant, arguments, [ignored] if ignored else [])
         except HubError as error:
@@ -82,6 +83,8 @@ class Tool:
             arguments["overhead"] = documents.MESSAGE_OVERHEAD
             if most := _MOST_AS_JSON.get(name):
                 arguments["limit"] = min(arguments["limit"] or most, most)
+        if arguments.get("confirm_token"):  # the replaced server lets it override the rest
+            arguments |= dict.fromkeys(("to", "text", "attachment", "reply_to", "participants"))
         if file := arguments.get("attachment"):
             arguments["uploads" if file.startswith(PREFIX) and "." not in file else "attachments"] = [file]
         return arguments
@@ -112,6 +115,8 @@ class Tool:
                 raise BadArgument(
                     "Even one item of this is too large for a tool's result. Use the REST API or the CLI."
                 )
+            if isinstance(result, Context) and not is_shrunk:
+                said = [*said, "Fewer neighbours fit than were asked for. Ask for the context of the outermost ones."]
             is_shrunk = True
 
     def _reply(self, result: Any, arguments: Arguments, said: list[str]) -> Reply:

@@ -97,7 +97,7 @@ def next_events(
     run.end_snapshot()
     subscription = Subscription(run.hub.feed, run.grant, after, only)
     records = subscription.wait(min(timeout, _LONGEST_WAIT) if after else 0)
-    if after and timeout:
+    if after and timeout and not (records and with_messages):
         run.audit.clear()  # waiting on is not an action
     rows = run.view.load(record.row for record in records) if with_messages and records else []
     if rows:

@@ -122,18 +122,16 @@ class Binding:
         self.parameters = list(parameters)
         self._by_name = {name: one for one in self.parameters for name in (*one.aliases, one.name)}
 
-    def read(self, given: Mapping[str, object]) -> dict[str, Any]:
-        """By key, with the defaults filled in. The first spelling that has a value wins."""
+    def read(self, given: Mapping[str, object], *, must_agree: bool = False) -> dict[str, Any]:
+        """By key, with the defaults filled in. Of several spellings the first wins, unless they must agree."""
         arguments = {}
         for one in self.parameters:
-            for name in (one.name, *one.aliases):
-                if name in given and not one.is_absent(given[name]):
-                    arguments[one.key] = one.read(given[name])
-                    break
-            else:
-                if one.default is REQUIRED:
-                    raise BadArgument(f"{one.name} is required.", one.name)
-                arguments[one.key] = one.default
+            names = [name for name in (one.name, *one.aliases) if name in given and not one.is_absent(given[name])]
+            if not names and one.default is REQUIRED:
+                raise BadArgument(f"{one.name} is required.", one.name)
+            arguments[one.key] = value = one.read(given[names[0]]) if names else one.default
+            if must_agree and any(one.read(given[name]) != value for name in names[1:]):
+                raise BadArgument(f"Nothing was done. {' and '.join(names)} mean the same, and disagree.", one.name)
         return arguments
 
     def unknown(self, given: Iterable[str], *, refuse: bool) -> str | None:

@@ -12,6 +12,7 @@ from imessage_hub.core.model import Call, Message, Position
 from imessage_hub.operations.operation import Run
 
 T = TypeVar("T")
+_FOREIGN = "This cursor is not from this listing. Start again without it."
 
 
 class Page(Struct, Generic[T], dict=True, omit_defaults=True):
@@ -62,6 +63,10 @@ class Messages(Page[Message], dict=True, omit_defaults=True):
     calls: Sequence[Call] = ()
     waited_from: int | None = None
 
+    @property
+    def has_more(self) -> bool:
+        return self.more is not None
+
     def __iter__(self) -> Iterator[Message]:
         """A page in date order is followed by an earlier one, which only `next_page` gives."""
         return iter(self.items) if self.order == "date" and self.more == "earlier" else super().__iter__()
@@ -77,12 +82,15 @@ def position_of(run: Run, cursor: str | None) -> Position | None:
         return None
     found = re.fullmatch(rf"{_database(run)}-([0-9]{{1,19}})-([0-9]{{1,18}})", cursor)
     if not found or int(found[1]) >= 2**63:
-        raise InvalidCursor("This cursor is not from this listing. Start again without it.", "cursor")
+        raise InvalidCursor(_FOREIGN, "cursor")
     return int(found[1]), int(found[2])
 
 
 def offset_of(run: Run, cursor: str | None) -> int:
-    return (position_of(run, cursor) or (0, 0))[1]
+    date, offset = position_of(run, cursor) or (0, 0)
+    if date:
+        raise InvalidCursor(_FOREIGN, "cursor")
+    return offset
 
 
 def page_of(run: Run, items: Sequence[T], limit: int | None, cursor: str | None) -> Page[T]:

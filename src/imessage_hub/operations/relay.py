@@ -61,7 +61,10 @@ class Answer(Struct, omit_defaults=True):
     def outcome(self, operation: Operation[..., R]) -> R:
         if self.failure:
             raise self.failure.error()
-        result: R = _decoder(operation.returns).decode(self.result)
+        try:
+            result: R = _decoder(operation.returns).decode(self.result)
+        except msgspec.ValidationError as error:
+            raise errors.HubError(f"The server's answer holds a value of an unexpected kind ({error}).") from None
         return result
 
 
@@ -81,7 +84,7 @@ def connect(settings: Settings, *, on_any_archive: bool) -> socket.socket | None
     if server is None or not (on_any_archive or server.chat_db == str(settings.chat_db)):
         return None
     if server.version != __version__:
-        raise errors.Unavailable(
+        raise errors.Unsupported(
             "The running server is another version of imessage-hub. Restart it, with `imessage service install` "
             "if it is the service."
         )

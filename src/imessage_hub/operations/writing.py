@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 
 from msgspec import Struct
 
-from imessage_hub.core.errors import BadArgument, HubError, RateLimited, ResultUnknown
+from imessage_hub.core.errors import BadArgument, BadContent, HubError, RateLimited, ResultUnknown
 from imessage_hub.core.model import TAPBACKS, Chat, Handle
 from imessage_hub.core.request import Request, Status
-from imessage_hub.core.text import visible
+from imessage_hub.core.text import quoted, visible
 from imessage_hub.history import conversations, naming
 from imessage_hub.operations.common import AnyChat, ChatName, DryRun, MessageId
 from imessage_hub.operations.operation import Run, operation
@@ -99,10 +99,20 @@ def send(
     confirm_token: Annotated[str | None, About("Sends what a dry run showed")] = None,
     idempotency_key: Annotated[str | None, About("Unique per message; makes a retry safe")] = None,
     conversation: Annotated[str | None, About("A chat's id, instead of a recipient", is_internal=True)] = None,
+    may_be_one_name: Annotated[bool, About("The two may be a name without its quotes", is_internal=True)] = False,
     catch_repeats: Annotated[bool, About("Hold back a keyless repeat of an unfinished send", is_internal=True)] = True,
     refresh: Annotated[bool, About("Look at chat.db again after a repeat or a doubt", is_internal=True)] = True,
 ) -> Written:
     """Send a text or files as the owner."""
+    if confirm_token and any((to, text, attachments, uploads, reply_to, participants, conversation)):
+        raise BadContent(
+            "A confirm_token sends what was previewed, so pass it alone. Nothing was sent.", "confirm_token"
+        )
+    if may_be_one_name and to and text and naming.is_whole_name(run.view, f"{to} {text}"):
+        raise BadContent(
+            f"{quoted(f'{to} {text}')} is a name, so nothing was sent. Quote it, or give the text with -m."
+        )
+    run.end_snapshot()
     outbox, group = run.hub.outbox, None if participants is None else tuple(participants)
     draft = confirm_token or Draft(
         to, group, conversation, text, tuple(uploads), tuple(map(str, attachments)), reply_to
@@ -215,6 +225,8 @@ def mark_read(
         run.grant.require_read()  # the answer names the chats
     chats = naming.find_chats(run.view, chat) if chat else run.view.chats(conversations.unread_by_chat(run.view))
     run.end_snapshot()
+    for found in chats if not all and len(chats) > 1 else ():  # a refusal must come before the first is marked
+        run.hub.outbox.pipeline.preview(run.grant, MarkRead(found.guid))
     marked = Marked([], [])
     for number, found in enumerate(chats):
         run.progress(number, len(chats))
@@ -245,6 +257,8 @@ def typing(run: Run, chat: ChatName, active: bool = True, *, dry_run: DryRun = F
     indicator, found = run.hub.outbox.typing, conversations.most_recent(run.view, naming.find_chats(run.view, chat))
     run.end_snapshot()
     run.audit["target"] = f"chat:{found.id}"
+    if not run.grant.read:  # the answer names the chat
+        run.hub.allowlist.require(found.members, by_name=False)
     if dry_run:
         if active:
             indicator.preview(run.grant, found)

@@ -41,9 +41,11 @@ class Policy:
     def require_allowed(self, grant: Grant, recipients: Sequence[Handle], approval: Approval | None) -> None:
         """A write that is yet to be approved may name anyone, because the owner will see each recipient."""
         if approval:
-            self.allowlist.require([person for person in recipients if person.key not in approval.admitted])
+            self.allowlist.require(
+                [person for person in recipients if person.key not in approval.admitted], by_name=grant.read
+            )
         elif grant.send != "ask":
-            self.allowlist.require(recipients)
+            self.allowlist.require(recipients, by_name=grant.read)
 
     def require_still_granted(self, grant: Grant) -> None:
         if self._clients.is_revoked(grant):
