@@ -57,7 +57,7 @@ class Changes(Struct):
 
 def changes_since(view: View, since: int, lookback: int, known: Mapping[int, tuple[bool, bool]]) -> Changes:
     """Stateless: the caller passes back the highest id and which messages were (delivered, read)."""
-    highest, rows = view.archive.settled_up_to(view.reader), []
+    highest, rows = view.settled_up_to(), []
     if 0 < since <= queries.highest_id(view.reader):
         found = timeline.arrivals(view, None, since, _MAX_CHANGES)
         highest, rows = (

@@ -250,7 +250,7 @@ class Endpoint:
         """Polls wait before a row that has no chat yet, and a receiver that is woken early would find nothing."""
         archive = self._webhooks.archive
         with suppress(HubError), archive.reading(OWNER) as view:
-            return archive.settled_up_to(view.reader) >= min(row, queries.highest_id(view.reader))
+            return view.settled_up_to() >= min(row, queries.highest_id(view.reader))
         return True
 
     def _post(self, body: bytes) -> str | None:

@@ -124,6 +124,15 @@ class View:
         value: T = self._memo[key]
         return value
 
+    def settled_up_to(self) -> int:
+        """Once no row awaits its chat link, only a commit can change the answer."""
+        if (known := self._memo.get("settled")) is not None:
+            return int(known)
+        settled = self.archive.settled_up_to(self.reader)
+        if settled == queries.highest_id(self.reader):
+            self._memo["settled"] = settled
+        return settled
+
     def sees(self, chat_id: int) -> bool:
         return self.scope is None or chat_id in self.scope
 

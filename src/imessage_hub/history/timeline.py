@@ -62,7 +62,7 @@ def arrivals(
 ) -> Arrivals:
     """The next `limit` raw rows after a poller's cursor. Each row comes once, late chat link or not."""
     chats = view.scope if chats is None else chats
-    settled = view.archive.settled_up_to(view.reader)
+    settled = view.settled_up_to()
     while True:
         ids = queries.arrived_after(view.reader, chats, since, settled, limit + 1, dates)
         rows = without_split_previews(view, view.load(ids[:limit], chats))
@@ -76,7 +76,7 @@ def arrivals(
 def newest_cursor(view: View, chats: Collection[int] | None) -> int | None:
     """Where a poller that has seen these chats up to now goes on from."""
     highest = queries.highest_in(view.reader, view.scope if chats is None else chats)
-    return min(highest, view.archive.settled_up_to(view.reader)) if highest else None
+    return min(highest, view.settled_up_to()) if highest else None
 
 
 def find(view: View, reference: int | str) -> Message:

@@ -120,18 +120,24 @@ class Binding:
 
     def __init__(self, parameters: Iterable[Parameter]) -> None:
         self.parameters = list(parameters)
-        self._by_name = {name: one for one in self.parameters for name in (*one.aliases, one.name)}
+        self._by_name = {name: one for one in self.parameters for name in (one.name, *one.aliases)}
+        self._rank = {name: rank for rank, name in enumerate(self._by_name)}
+        self._defaults = {one.key: one.default for one in self.parameters}
+        self._required = [one for one in self.parameters if one.default is REQUIRED]
 
     def read(self, given: Mapping[str, object], *, must_agree: bool = False) -> dict[str, Any]:
         """By key, with the defaults filled in. Of several spellings the first wins, unless they must agree."""
-        arguments = {}
-        for one in self.parameters:
-            names = [name for name in (one.name, *one.aliases) if name in given and not one.is_absent(given[name])]
-            if not names and one.default is REQUIRED:
-                raise BadArgument(f"{one.name} is required.", one.name)
-            arguments[one.key] = value = one.read(given[names[0]]) if names else one.default
-            if must_agree and any(one.read(given[name]) != value for name in names[1:]):
-                raise BadArgument(f"Nothing was done. {' and '.join(names)} mean the same, and disagree.", one.name)
+        arguments, spelled = dict(self._defaults), dict[str, str]()
+        for name in sorted(given.keys() & self._by_name.keys(), key=self._rank.__getitem__):
+            one = self._by_name[name]
+            if given[name] is None or one.is_absent(given[name]):
+                continue
+            if (first := spelled.setdefault(one.key, name)) == name:
+                arguments[one.key] = one.read(given[name])
+            elif must_agree and one.read(given[name]) != arguments[one.key]:
+                raise BadArgument(f"Nothing was done. {first} and {name} mean the same, and disagree.", one.name)
+        if missing := next((one for one in self._required if one.key not in spelled), None):
+            raise BadArgument(f"{missing.name} is required.", missing.name)
         return arguments
 
     def unknown(self, given: Iterable[str], *, refuse: bool) -> str | None:

@@ -16,6 +16,7 @@ from imessage_hub.core.errors import BadArgument
 REQUIRED: Any = inspect.Parameter.empty
 ID_OR_GUID: Any = int | str
 _LARGEST = 2**62
+_WHOLE = re.compile(r"[+-]?[0-9]{1,40}")
 _SWITCHES = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
@@ -73,6 +74,8 @@ class Parameter(Struct, frozen=True):
         return value is None or value in ([], ()) or (is_no_number and value == 0 and self.default is not REQUIRED)
 
     def read(self, value: object) -> Any:
+        if value is self.default and value is not REQUIRED and not self.most:
+            return value
         if self.kind is int or (self.kind == ID_OR_GUID and _is_number(value)):
             return self._number(value)
         if self.kind is bool:
@@ -112,7 +115,8 @@ class Parameter(Struct, frozen=True):
         return answer
 
     def _number(self, value: object) -> int:
-        if not _is_number(value) or not re.fullmatch(r"[+-]?[0-9]{1,40}", text := self._text(value)):
+        text = str(value) if type(value) is int else self._text(value) if _is_number(value) else ""
+        if not _WHOLE.fullmatch(text):
             raise self._wrong("a whole number")
         least = self.about.least
         if not self.clamps and not least <= int(text) <= (self.most or int(text)):

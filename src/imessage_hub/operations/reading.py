@@ -258,7 +258,7 @@ def search(
         before = position_of(run, cursor) or (before_msg_id and timeline.position_of(view, before_msg_id))
         page = _paged(run, find.newest(view, index, wanted, limit, before or queries.END), "earlier")
     if page.items:
-        page.next_since_msg_id = min(max(row.id for row in page.items), view.archive.settled_up_to(view.reader))
+        page.next_since_msg_id = min(max(row.id for row in page.items), view.settled_up_to())
     return page
 
 

@@ -124,14 +124,14 @@ class Endpoint:
     def _given(self, request: Request) -> dict[str, Any]:
         pairs = parse_qsl(request.scope["query_string"].decode(errors="replace"), keep_blank_values=True)
         given: dict[str, Any] = dict(reversed(pairs))
-        for one in self.query.parameters:
+        for one in filter(lambda one: one.name in given, self.query.parameters):
             values = [value for name, value in pairs if name == one.name]
             if one.kind == list[str] and len(values) > 1:
                 given[one.name] = values
-            elif values and one.key in ("limit", "dry_run"):
+            elif one.key in ("limit", "dry_run"):
                 # The replaced server refuses a limit of 0, and a bare `?dry_run` must not send.
                 given[one.name] = any(map(one.read, values)) if one.key == "dry_run" else one.read(values[0])
-            elif values and one.key == "cursor" and not values[0].strip():
+            elif one.key == "cursor" and not values[0].strip():
                 raise _foreign_cursor()
         return given
 

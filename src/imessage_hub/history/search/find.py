@@ -81,7 +81,7 @@ def most_relevant(view: View, index: "SearchIndex", query: Query, limit: int, sk
 
 def arrived_after(view: View, index: "SearchIndex", query: Query, since: int, limit: int) -> Arrivals:
     """The first matches above a poller's cursor, so that moving the cursor skips none."""
-    highest = view.archive.settled_up_to(view.reader)
+    highest = view.settled_up_to()
     found: list[tuple[Position, Message]] = []
     low, width = since + 1, 1024
     while low <= highest and len(found) <= limit:
