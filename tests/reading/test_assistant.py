@@ -175,7 +175,7 @@ def test_a_stranger_cannot_forge_a_line_or_a_speaker(world, api):
     )
     world.store.tapback(row, 2006, ANN, associated_message_emoji=forged)
     world.store.add(chat, None, STRANGER, item_type=2, group_title=forged)
-    world.store.poll(chat, forged, [forged], STRANGER)
+    world.store.poll(chat, forged, [forged], STRANGER, is_read=0)
     outputs = [
         api.text("read_messages", chat=chat, format="compact"),
         api.text("catch_up"),

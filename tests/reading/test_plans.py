@@ -16,7 +16,7 @@ def test_the_latest_messages_cost_the_same_in_a_longer_chat(apple):
         with apple.hub.archive.reading(OWNER) as view:
             view.reader.db.set_progress_handler(lambda: steps.append(1), 10)
             timeline.page(view, [apple.ann], 5)
-            conversations.most_recent(view, view.chats([apple.ann]))
+            conversations.summarize(view, view.chats([apple.ann]))
         return len(steps)
 
     assert steps_after_adding(20) * 1.2 > steps_after_adding(500)

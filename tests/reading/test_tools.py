@@ -222,9 +222,9 @@ def test_a_short_code_matches_only_itself(world, api):
 
 def test_an_unclear_name_lists_what_was_near(world, api):
     with pytest.raises(ToolError, match=r'Near it: "Book Club" \(chat:3'):
-        api.tool("read_messages", chat="Book")
+        api.tool("read_messages", chat="Book Fair")
     with pytest.raises(ToolError, match="Ann Archer"):
-        api.tool("read_messages", chat="Anne Archer")
+        api.tool("read_messages", chat="Anne Arcane")
     with pytest.raises(ToolError, match="No conversation matches"):
         api.tool("read_messages", chat="%")
     twin = world.store.chat(ANN, CAT, name="book club")
@@ -262,9 +262,9 @@ def test_chats_members_and_contacts(apple):
     assert [chat["rowid"] for chat in api.tool("search_group_chats", participants=["arch", "(202) 555-0112"])] == [3]
     assert [chat["rowid"] for chat in api.tool("search_group_chats", participant="bobby")] == [3, 2]
     for query in ("ARCH", "555-0111", "+1 202 555 0111"):
-        assert api.tool("search_contacts", q=query) == [
-            {"name": "Ann Archer", "organization": "", "phone": "(202) 555-0111", "email": ""}
-        ]
+        [found] = api.tool("search_contacts", q=query)
+        assert found.pop("last_talked_iso") == chats[1]["last_msg_date_iso"]
+        assert found == {"name": "Ann Archer", "organization": "", "phone": "(202) 555-0111", "email": ""}
     add_cards(apple.home, [Card(None, None, (CAT,), organization="Cat Care")])
     assert api.tool("get_recent_messages", chat=3)[0]["sender"] == "Cat Care"
     assert len(api.tool("search_contacts")) == 3

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from imessage_hub.core.addresses import canonical, is_reachable
+from imessage_hub.core.addresses import canonical, is_reachable, spellings, stored_key
 from imessage_hub.core.errors import DisallowedRecipient, InvalidDestination
 from imessage_hub.core.model import Handle
 from imessage_hub.core.state import State
@@ -26,7 +26,8 @@ class Allowlist:
 
     def stored(self) -> list[str]:
         """From `imessage allow`. Read for each write, so a change needs no restart."""
-        return [address for (address,) in self._state.query("SELECT address FROM allowlist ORDER BY 1")]
+        rows = self._state.query("SELECT address FROM allowlist ORDER BY 1")
+        return list(dict.fromkeys(stored_key(address, self._region) for (address,) in rows))
 
     def address(self, typed: str) -> str:
         key = canonical(typed, self._region)
@@ -38,7 +39,7 @@ class Allowlist:
         self._state.execute("INSERT OR IGNORE INTO allowlist VALUES (?)", key)
 
     def remove(self, key: str) -> bool:
-        return self._state.execute("DELETE FROM allowlist WHERE address = ?", key) > 0
+        return sum(self._state.execute("DELETE FROM allowlist WHERE address = ?", one) for one in spellings(key)) > 0
 
     def unlisted(self, recipients: Sequence[Handle]) -> list[Handle]:
         allowed = set(self.entries())

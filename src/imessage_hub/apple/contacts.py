@@ -1,180 +1,251 @@
-"""Contacts, from the top-level address book and from each account's."""
+"""From cards to people: which cards are one person's, and whose own an address on several cards is."""
 
-import os
 import re
-import sqlite3
-import threading
 from collections import defaultdict
-from contextlib import closing
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from pathlib import Path
+from itertools import combinations, product
 
-from imessage_hub.apple import store
-from imessage_hub.core.addresses import canonical
-from imessage_hub.core.model import Person
-from imessage_hub.core.text import fold_name
+from msgspec import Struct
 
-_FILE = "AddressBook-v22.abcddb"
-_NAMES = ("zfirstname", "zmiddlename", "zlastname", "znickname", "zorganization")
+from imessage_hub.apple.duplicates import is_short_for
+from imessage_hub.core.addresses import canonical, ending, is_national_form
+from imessage_hub.core.model import Labelled, Person
+from imessage_hub.core.text import fold_name, words_of
+
 _EXTENSION = re.compile(r"\s*(?:[,;#]|x|ext\.?)[\s,;#*\d]*$", re.IGNORECASE)
-_NOT_DIGIT = re.compile(r"\D")
+_PERSONAL_LINES = ("mobile", "iphone", "cell")
+_SHARED_LINES = ("home", "main", "work", "home fax", "work fax", "landline")
+_MOST_COPIES = 12
+"""More cards than this with one address are colleagues with a switchboard, not copies."""
+
+
+class Card(Struct):
+    source: int
+    """Which account's address book it is in."""
+    first: str
+    middle: str
+    last: str
+    suffix: str
+    nickname: str
+    organization: str
+    link: str
+    """Contacts shows the cards that share this as one."""
+    is_preferred: bool = False
+    modified: float = 0
+    is_me: bool = False
+    birthday: str | None = None
+    phones: list[Labelled] = []
+    emails: list[Labelled] = []
+    relations: list[Labelled] = []
+    postal_addresses: list[Labelled] = []
+    dates: list[Labelled] = []
+
+    @property
+    def name(self) -> str:
+        personal = f"{self.first} {self.last}".strip()
+        return f"{personal} {self.suffix}".strip() if personal else self.nickname or self.organization
+
+    @property
+    def whole_names(self) -> list[str]:
+        names = [self.name, self.nickname, self.middle and f"{self.first} {self.middle} {self.last}"]
+        names += [f"{self.first} {self.last}"] * bool(self.suffix) + [f"{self.nickname} {self.last}"] * bool(
+            self.nickname
+        )
+        is_east_asian = self.first and self.last and self.last[0] >= "\u3040"  # the family name comes first
+        return names + ([self.last + self.first, f"{self.last} {self.first}"] if is_east_asian else [])
 
 
 class Contacts:
     """One reading of every source. Numbers are parsed only when they might match: it costs 30 µs each."""
 
-    def __init__(self, people: list[Person], region: str, problem: str | None) -> None:
-        self.people = people
+    def __init__(self, cards: list[Card], region: str, problem: str | None) -> None:
         self.region = region
         self.problem = problem
         """Why a source could not be read, if one could not."""
+        self._cards = cards
+        self._by_ending: dict[str, list[tuple[int, Labelled]]] = defaultdict(list)
+        for number, card in enumerate(cards):
+            for entry in (*card.phones, *card.emails):
+                self._by_ending[ending(_without_extension(entry.value))].append((number, entry))
+        groups = self._same_people()
+        self.people = [self._person(number, [cards[card] for card in group]) for number, group in enumerate(groups)]
+        self._person_of = {card: self.people[number] for number, group in enumerate(groups) for card in group}
+        self.relations = list(dict.fromkeys(relation for card in cards if card.is_me for relation in card.relations))
+        """Those on the owner's own card."""
+        self._holders: dict[str, tuple[list[Person], Person | None]] = {}
 
     def key(self, typed: str) -> str:
-        return canonical(typed if "@" in typed else _EXTENSION.sub("", typed), self.region)
+        return canonical(_without_extension(typed), self.region)
 
     def addresses(self, person: Person) -> list[str]:
+        """All that is on their cards, whoever's own it is."""
         return list(dict.fromkeys(map(self.key, (*person.phones, *person.emails))))
 
-    def name_of(self, key: str) -> str | None:
-        return next((person.name for typed, person in self._near(key) if self.key(typed) == key), None)
-
     def holders(self, key: str) -> list[Person]:
-        return list(dict.fromkeys(person for typed, person in self._near(key) if self.key(typed) == key))
+        return self._held(key)[0]
+
+    def owner_of(self, key: str) -> Person | None:
+        """None for an address that is on no card, or on several people's and plainly nobody's own."""
+        return self._held(key)[1]
+
+    def name_of(self, key: str) -> str | None:
+        holders, owner = self._held(key)
+        names = [owner.name] if owner else sorted({holder.name for holder in holders} - {""})
+        return " / ".join(names) if names and len(names) <= 3 and all(names) else None
 
     def named(self, name: str) -> list[Person]:
         """By whole name or nickname."""
-        return self._by_name.get((True, fold_name(name)), [])
-
-    def partly_named(self, name: str) -> list[Person]:
-        """By first or last name."""
-        return self._by_name.get((False, fold_name(name)), [])
-
-    def _near(self, key: str) -> list[tuple[str, Person]]:
-        """Entries that end like the address, those with all its national digits first."""
-        near = self._by_ending.get(_ending(key), [])
-        ranked = sorted(near, key=lambda entry: not key.endswith(entry[0]))
-        return [(typed, person) for _, typed, person in ranked]
+        return self.by_name.get(fold_name(name), [])
 
     @cached_property
-    def _by_ending(self) -> dict[str, list[tuple[str, str, Person]]]:
-        index = defaultdict(list)
-        for person in self.people:
-            for typed in person.phones:
-                digits = _NOT_DIGIT.sub("", _EXTENSION.sub("", typed))
-                index[digits[-6:]].append((digits.lstrip("0"), typed, person))
-            for typed in person.emails:
-                index[self.key(typed)].append(("", typed, person))
-        return index
+    def by_name(self) -> dict[str, list[Person]]:
+        return self._index(lambda person: map(fold_name, person.aliases))
 
     @cached_property
-    def _by_name(self) -> dict[tuple[bool, str], list[Person]]:
-        index = defaultdict(list)
+    def by_first_name(self) -> dict[str, list[Person]]:
+        return self._index(lambda person: (" ".join(words_of(name)) for name in person.first_names))
+
+    @cached_property
+    def by_last_name(self) -> dict[str, list[Person]]:
+        return self._index(lambda person: map(fold_name, person.last_names))
+
+    @cached_property
+    def by_word(self) -> dict[str, list[Person]]:
+        return self._index(lambda person: words_of(" ".join(person.aliases)))
+
+    def _index(self, keys_of: Callable[[Person], Iterable[str]]) -> dict[str, list[Person]]:
+        index: dict[str, list[Person]] = {}
         for person in self.people:
-            for whole, names in ((True, (person.name, *person.aliases)), (False, person.short_names)):
-                for name in set(map(fold_name, names)) - {""}:
-                    index[whole, name].append(person)
+            for key in {*keys_of(person)} - {""}:
+                index.setdefault(key, []).append(person)
         return index
 
+    def _held(self, key: str) -> tuple[list[Person], Person | None]:
+        if (known := self._holders.get(key)) is None:
+            labels: dict[int, set[str]] = defaultdict(set)
+            for card, entry in self._entries(key):
+                labels[self._person_of[card].id].add(entry.label.lower())
+            holders = [self.people[number] for number in labels]
+            known = self._holders[key] = holders, holders[0] if len(holders) == 1 else self._plain_owner(key, labels)
+        return known
 
-def _ending(key: str) -> str:
-    return key if "@" in key else key.lstrip("+")[-6:]
+    def _entries(self, key: str) -> list[tuple[int, Labelled]]:
+        return [
+            (card, entry)
+            for card, entry in self._by_ending.get(ending(key), ())
+            if self.key(entry.value) == key or is_national_form(_without_extension(entry.value), self.region, key)
+        ]
+
+    def _plain_owner(self, key: str, labels: dict[int, set[str]]) -> Person | None:
+        """The only one who has it as their mobile; else the only one who has no other number, or no other address."""
+        holders = [self.people[number] for number in labels]
+
+        def has_own(typed: tuple[str, ...]) -> bool:
+            keys = (other for other in map(self.key, typed) if other != key)
+            return any(len({self._person_of[card].id for card, _ in self._entries(other)}) == 1 for other in keys)
+
+        as_mobile = [person for person in holders if not labels[person.id].isdisjoint(_PERSONAL_LINES)]
+        is_labelled = all(label for person in holders for label in labels[person.id])
+        candidates = as_mobile if as_mobile and is_labelled else holders
+        for lacks_other in (
+            lambda person: not has_own(person.emails if "@" in key else person.phones),
+            lambda person: not has_own((*person.phones, *person.emails)),
+        ):
+            candidates = candidates if len(candidates) == 1 else [*filter(lacks_other, candidates)]
+        return candidates[0] if len(candidates) == 1 else None
+
+    def _same_people(self) -> list[list[int]]:
+        """The cards, by number, in groups of one person each."""
+        cards = self._cards
+        group_of = [[number] for number in range(len(cards))]
+
+        def join(one: int, other: int) -> None:
+            if (kept := group_of[one]) is not (gone := group_of[other]):
+                kept += gone
+                for number in gone:
+                    group_of[number] = kept
+
+        linked: dict[str, int] = {}
+        for number, card in enumerate(cards):
+            if card.link:
+                join(linked.setdefault(card.link, number), number)
+        for near in (near for near in self._by_ending.values() if len(near) > 1):
+            by_key: dict[str, list[tuple[int, Labelled]]] = defaultdict(list)
+            for number, entry in near:
+                by_key[self.key(entry.value)].append((number, entry))
+            for sharing in (sharing for sharing in by_key.values() if len(sharing) <= _MOST_COPIES):
+                for (one, mine), (other, theirs) in combinations(sharing, 2):
+                    is_shared_line = "@" not in mine.value and not {mine.label, theirs.label}.isdisjoint(_SHARED_LINES)
+                    # A card that says only "Alex" must not become a bridge between two Alexes.
+                    pairs = [(cards[a], cards[b]) for a, b in product(group_of[one], group_of[other])]
+                    if self._is_copy(cards[one], cards[other], is_shared_line=is_shared_line) and all(
+                        a.link or b.link or _names_agree(a, b) for a, b in pairs
+                    ):
+                        join(one, other)
+        # A card without an address, kept for a birthday perhaps, is its one namesake's.
+        bare = {
+            fold_name(card.name): number for number, card in enumerate(cards) if not card.phones and not card.emails
+        }
+        namesakes: dict[str, list[int]] = defaultdict(list)
+        for number, card in enumerate(cards) if bare else ():
+            if (name := fold_name(card.name)) in bare and (card.phones or card.emails):
+                namesakes[name].append(number)
+        for name, numbers in namesakes.items():
+            if len({id(group_of[number]) for number in numbers}) == 1 and len(group_of[bare[name]]) == 1:
+                join(numbers[0], bare[name])
+        return list({id(group): group for group in group_of}.values())
+
+    def _is_copy(self, one: Card, other: Card, *, is_shared_line: bool) -> bool:
+        """Of two cards that share an address."""
+        if not _names_agree(one, other) or len({card.birthday[-5:] for card in (one, other) if card.birthday}) > 1:
+            return False
+        mine, theirs = ({self.key(entry.value) for entry in card.phones} for card in (one, other))
+        each_has_own_number = bool(mine - theirs and theirs - mine)
+        if fold_name(one.name) == fold_name(other.name):
+            return not (is_shared_line and each_has_own_number)  # a parent and a child of one name
+        spelled_alike = not (one.name and other.name) or fold_name(one.first) == fold_name(other.first)
+        return not each_has_own_number and (spelled_alike or (one.source != other.source and not is_shared_line))
+
+    def _person(self, number: int, cards: list[Card]) -> Person:
+        def distinct(entries: Iterable[Labelled]) -> tuple[str, ...]:
+            typed = [entry.value for entry in entries]
+            return tuple(typed if len(cards) == 1 else {self.key(value): value for value in reversed(typed)}.values())
+
+        if len(cards) > 1:
+            cards.sort(key=lambda c: (bool(c.name), c.is_preferred, bool(c.first and c.last), c.modified), reverse=True)
+        return Person(
+            number,
+            cards[0].name,
+            next((card.organization for card in cards if card.organization), ""),
+            tuple(name for card in cards for name in card.whole_names if name),
+            tuple(name for card in cards for name in (card.first, card.nickname) if name),
+            tuple(card.last for card in cards),
+            distinct(entry for card in cards for entry in card.phones),
+            distinct(entry for card in cards for entry in card.emails),
+            next((card.birthday for card in cards if card.birthday), None),
+            tuple(dict.fromkeys(entry for card in cards for entry in card.dates)),
+            tuple(dict.fromkeys(entry for card in cards for entry in card.postal_addresses)),
+            tuple(dict.fromkeys(entry for card in cards for entry in card.relations)),
+        )
 
 
-class AddressBook:
-    """Keeps the last reading until a source file changes."""
-
-    def __init__(self, home: Path, region: str) -> None:
-        self._folder = home / "Library/Application Support/AddressBook"
-        self._top = str(self._folder / _FILE)
-        self._accounts = str(self._folder / "Sources")
-        self._region = region
-        self._lock = threading.Lock()
-        self._stamp: object = None
-        self._contacts = Contacts([], region, None)
-
-    def current(self) -> Contacts:
-        problem = None
-        files = [self._top]
-        try:
-            files += sorted(f"{self._accounts}/{name}/{_FILE}" for name in os.listdir(self._accounts))  # noqa: PTH208
-        except (FileNotFoundError, NotADirectoryError):
-            pass
-        except OSError as error:
-            problem = store.explain(error, Path(self._top), "The Contacts database")
-        stamp = problem, [(file, _changed(file), _changed(file + "-wal")) for file in files]
-        with self._lock:
-            if stamp != self._stamp:
-                self._stamp = stamp
-                self._contacts = self._read([Path(file) for file, exists, _ in stamp[1] if exists], problem)
-            return self._contacts
-
-    def _read(self, files: list[Path], problem: str | None) -> Contacts:
-        cards: list[Person] = []
-        for file in files:
-            try:
-                with closing(store.connect(file)) as db:
-                    cards += _cards(db)
-            except sqlite3.Error as error:
-                problem = store.explain(error, file, "The Contacts database")
-                if isinstance(error, sqlite3.OperationalError):
-                    self._stamp = None  # a lock or a permission passes without the file changing
-        return Contacts(_merged(cards, Contacts([], self._region, None)), self._region, problem)
+def _without_extension(typed: str) -> str:
+    return typed if "@" in typed else _EXTENSION.sub("", typed)
 
 
-def _changed(file: str) -> tuple[int, int, int] | None:
-    try:
-        status = os.stat(file)  # noqa: PTH116 (every request pays for this)
-    except OSError:
-        return None
-    return (status.st_ino, status.st_size, status.st_mtime_ns) if status.st_size else None
-
-
-def _cards(db: sqlite3.Connection) -> list[Person]:
-    """Groups and containers share the people's table, but have neither a person's name nor an address."""
-    present = store.columns(db, "ZABCDRECORD")
-    if not present:
-        return []
-    db.text_factory = lambda raw: raw.decode(errors="replace")
-    phones = _owned(db, "ZABCDPHONENUMBER", "ZFULLNUMBER")
-    emails = _owned(db, "ZABCDEMAILADDRESS", "ZADDRESS")
-    names = ", ".join(f"trim(ifnull({name}, ''))" if name in present else "''" for name in _NAMES)
-    cards = []
-    for key, first, middle, last, nickname, organization in db.execute(f"SELECT Z_PK, {names} FROM ZABCDRECORD"):
-        name = f"{first} {last}".strip() or nickname or organization
-        if name or key in phones or key in emails:
-            aliases = f"{first} {middle} {last}", nickname
-            cards.append(Person(name, organization, aliases, (first, last), phones.get(key, ()), emails.get(key, ())))
-    return cards
-
-
-def _owned(db: sqlite3.Connection, table: str, column: str) -> dict[int, tuple[str, ...]]:
-    owned: dict[int, tuple[str, ...]] = {}
-    if store.columns(db, table):
-        for owner, value in db.execute(f"SELECT ZOWNER, trim({column}) FROM {table} WHERE trim({column}) != ''"):
-            owned[owner] = (*owned.get(owner, ()), value)
-    return owned
-
-
-def _merged(cards: list[Person], spelling: Contacts) -> list[Person]:
-    """One person can be in several accounts. Equal names alone are not enough: they share an address too."""
-
-    def union(*entries: str) -> tuple[str, ...]:
-        return tuple({spelling.key(entry): entry for entry in reversed(entries)}.values())[::-1]
-
-    by_name: dict[str, list[Person]] = defaultdict(list)
-    for card in cards:
-        namesakes = by_name[card.name.casefold()]
-        for other in list(namesakes) if card.name else ():
-            mine, theirs = set(spelling.addresses(card)), set(spelling.addresses(other))
-            if mine & theirs or not mine or not theirs:
-                namesakes.remove(other)
-                card = Person(
-                    other.name,
-                    other.organization or card.organization,
-                    other.aliases + card.aliases,
-                    other.short_names,
-                    union(*other.phones, *card.phones),
-                    union(*other.emails, *card.emails),
-                )
-        namesakes.append(card)
-    return [person for namesakes in by_name.values() for person in namesakes]
+def _names_agree(one: Card, other: Card) -> bool:
+    """Whether they could be one person's. That they are takes a shared address too."""
+    if not one.name or not other.name or fold_name(one.name) == fold_name(other.name):
+        return True
+    first, last, nickname = (
+        [fold_name(getattr(card, part)) for card in (one, other)] for part in ("first", "last", "nickname")
+    )
+    if one.suffix != other.suffix or not all(first) or (all(last) and last[0] != last[1]):
+        return False
+    return (
+        first[0] == first[1]
+        or first[0] == nickname[1]
+        or first[1] == nickname[0]
+        or (all(last) and is_short_for(*first))
+    )

@@ -1,54 +1,49 @@
-"""Every chat and handle, held in memory. Objects are made when first asked for."""
+"""Who is one person, and which chat rows are one conversation. Every other part of the program asks here.
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable
-from functools import cached_property
+A person is an owner of cards (see `contacts`), with the addresses that Messages itself files beside theirs. Their
+direct chats are one conversation. Group rows are one *firmly* when Messages links them, and *loosely* when they have
+the same members and the same name. Any member can set a name, so only a firm link passes on a grant.
+
+Each answer is worked out from its own neighbourhood when it is first asked for, so there is nothing to rebuild.
+"""
+
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
-
-import msgspec
 
 from imessage_hub.apple.chatdb import Reader
 from imessage_hub.apple.contacts import Contacts
-from imessage_hub.core.addresses import stored_key
-from imessage_hub.core.model import Chat, Handle
+from imessage_hub.apple.tables import ChatRow, Tables
+from imessage_hub.core.addresses import ending, is_machine, spellings, without_markers
+from imessage_hub.core.model import Chat, Handle, Person
 from imessage_hub.core.text import fold_name
 
 T = TypeVar("T")
 
-_TABLES = """
-SELECT
-    (SELECT CAST(json_group_array(json_array(
-        c.ROWID, c.guid, c.chat_identifier, c.display_name, c.service_name, c.account_id,
-        ifnull(c.room_name, '') != '' OR c.style IS 43,
-        ifnull(c.is_filtered, 0) > 1 OR c.is_blackholed IS 1, substr(c.account_login, 3))) AS BLOB) FROM chat c),
-    (SELECT CAST(json_group_array(json_array(
-        h.ROWID, h.id, h.service, h.uncanonicalized_id, h.person_centric_id)) AS BLOB) FROM handle h),
-    (SELECT group_concat(chat_id) FROM chat_handle_join WHERE chat_id + handle_id NOT NULL),
-    (SELECT group_concat(handle_id) FROM chat_handle_join WHERE chat_id + handle_id NOT NULL)
-"""
+SERVICES = ("iMessage", "SMS", "RCS")
+_MOST_LINKED = 20
+"""More addresses than this under one id are a fault in the data, not a person."""
 
 
-def read_tables(reader: Reader) -> tuple[Any, ...]:
-    """The small tables in a few strings: cheap to fetch after each commit, and to compare."""
-    return tuple(reader.rows(_TABLES)[0])
-
-
-def _by_id(document: bytes) -> dict[int, list[Any]]:
-    return {row[0]: row for row in msgspec.json.decode(document.decode(errors="replace"))}
+def _closure(start: T, neighbours: Callable[[T], Iterable[T]], most: int | None = None) -> set[T]:
+    found, unvisited = {start}, [start]
+    while unvisited:
+        new = set(neighbours(unvisited.pop())) - found
+        found |= new
+        unvisited += new
+        if most and len(found) > most:
+            return {start}
+    return found
 
 
 class Directory:
-    def __init__(self, tables: tuple[Any, ...], contacts: Contacts) -> None:
+    def __init__(self, tables: Tables, contacts: Contacts, read: Callable[[Callable[[Reader], Any]], Any]) -> None:
         self.tables = tables
         self.contacts = contacts
-        self._chat_rows = _by_id(tables[0])
-        self._handle_rows = _by_id(tables[1])
-        self._members: dict[int, list[int]] = defaultdict(list)
-        chat_ids, handle_ids = (msgspec.json.decode(f"[{ids or ''}]") for ids in tables[2:])
-        for chat_id, handle_id in zip(chat_ids, handle_ids, strict=True):
-            self._members[chat_id].append(handle_id)
+        self._read = read
         self._chats: dict[int, Chat] = {}
         self._handles: dict[int, Handle] = {}
+        self._people: dict[str, tuple[Person | None, tuple[str, ...]]] = {}
+        self._conversations: dict[int, tuple[int, ...]] = {}
         self._remembered: dict[Hashable, Any] = {}
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
@@ -58,112 +53,172 @@ class Directory:
         value: T = self._remembered[key]
         return value
 
-    @property
-    def chat_ids(self) -> list[int]:
-        return list(self._chat_rows)
-
-    def has_chat(self, chat_id: int) -> bool:
-        return chat_id in self._chat_rows
+    # Rows
 
     def handle(self, handle_id: int | None) -> Handle | None:
         handle = self._handles.get(handle_id or 0)
-        if handle is None and (row := self._handle_rows.get(handle_id or 0)) and row[1]:
-            key = self._key(row[1])
-            handle = Handle(row[1], key, self.contacts.name_of(key) or None, row[2] or "", row[3])
-            self._handles[row[0]] = handle
+        if handle is None and (row := self.tables.handles.get(handle_id or 0)) and row.address:
+            key = self.tables.key(row.address)
+            handle = Handle(without_markers(row.address), key, self.name_of(key), row.service, row.spelling or None)
+            self._handles[row.id] = handle
         return handle
 
     def chat(self, chat_id: int) -> Chat | None:
-        chat = self._chats.get(chat_id)
-        if chat is None and (row := self._chat_rows.get(chat_id)):
-            _, guid, identifier, name, service, account, _, junk, _ = row
-            handles = [self.handle(handle_id) for handle_id in self._members.get(chat_id, ())]
-            members = tuple({handle.key: handle for handle in handles if handle}.values())
+        chat, tables = self._chats.get(chat_id), self.tables
+        if chat is None and (row := tables.chats.get(chat_id)):
+            members = tuple(filter(None, map(self.handle, tables.others_in(row).values())))
+            all_known = all(map(self.handle, tables.members.get(chat_id, ())))
+            about = (row.guid, without_markers(row.identifier), row.name, row.service, row.account)
             chat = self._chats[chat_id] = Chat(
-                chat_id,
-                guid,
-                identifier or "",
-                name or "",
-                service or "",
-                account or "",
-                self._is_group(chat_id),
-                bool(junk),
-                members,
-                all(handles),
+                chat_id, *about, tables.is_group(row), tables.is_junk(row), members, all_known
             )
         return chat
 
-    def _key(self, address: str) -> str:
-        return stored_key(address, self.contacts.region)
-
-    def _member_keys(self, chat_id: int) -> set[str]:
-        rows = (self._handle_rows.get(handle_id) for handle_id in self._members.get(chat_id, ()))
-        return {self._key(row[1]) for row in rows if row and row[1]}
-
-    def _is_group(self, chat_id: int) -> bool:
-        row = self._chat_rows[chat_id]
-        several = len(self._members.get(chat_id, ())) > 1 and len(self._member_keys(chat_id)) > 1
-        return bool(row[6] or ";+;" in row[1] or several)
-
-    @cached_property
-    def by_guid(self) -> dict[str, int]:
-        return {row[1]: chat_id for chat_id, row in self._chat_rows.items()}
-
-    @cached_property
-    def by_identifier(self) -> dict[str, list[int]]:
-        return self._index(lambda chat_id: {self._chat_rows[chat_id][2] or ""})
-
-    @cached_property
-    def by_name(self) -> dict[str, list[int]]:
-        """By folded display name."""
-        return self._index(lambda chat_id: {fold_name(self._chat_rows[chat_id][3] or "")})
-
-    @cached_property
-    def by_member(self) -> dict[str, list[int]]:
-        """By canonical address; groups too."""
-        return self._index(self._member_keys)
-
-    @cached_property
-    def direct_by_address(self) -> dict[str, list[int]]:
-        def address(chat_id: int) -> set[str]:
-            if self._is_group(chat_id):
-                return set()
-            return self._member_keys(chat_id) or {self._key(self._chat_rows[chat_id][2] or "")}
-
-        return self._index(address)
-
-    def _index(self, keys_of: Callable[[int], set[str]]) -> dict[str, list[int]]:
-        index: dict[str, list[int]] = {}
-        for chat_id in self._chat_rows:
-            for key in keys_of(chat_id) - {""}:
-                index.setdefault(key, []).append(chat_id)
-        return index
-
-    @cached_property
-    def handle_ids(self) -> dict[str, list[int]]:
-        """One address has a row for each service."""
-        index: dict[str, list[int]] = {}
-        for handle_id, row in self._handle_rows.items():
-            index.setdefault(self._key(row[1] or ""), []).append(handle_id)
-        return index
-
-    def linked_addresses(self, key: str) -> set[str]:
-        """Addresses that Messages itself files under the same person."""
-        people = self.remember("people", self._people)
-        person_ids = {self._handle_rows[handle_id][4] for handle_id in self.handle_ids.get(key, ())}
-        return {key}.union(*(people[person_id] for person_id in person_ids if person_id))
-
-    def _people(self) -> dict[str, set[str]]:
-        people = defaultdict(set)
-        for row in self._handle_rows.values():
-            if row[4]:
-                people[row[4]].add(self._key(row[1] or ""))
-        return people
-
-    @cached_property
-    def logins(self) -> set[str]:
-        """The addresses that the owner signs in with. Never `last_addressed_handle`, which can be a peer's."""
-        return {self._key(login) for login in {row[8] for row in self._chat_rows.values()} if login}
+    def row_with_guid(self, guid: str) -> int | None:
+        """macOS 26 put `any` in place of the service, and a GUID from before still means its row."""
+        service, _, rest = guid.partition(";")
+        renamed = self.tables.find("guid", f"any;{rest}") if service in SERVICES else []
+        return next(iter(self.tables.find("guid", guid) or renamed), None)
 
     def imessage_accounts(self) -> list[str]:
-        return sorted({row[5] for row in self._chat_rows.values() if row[5] and row[4] == "iMessage"})
+        return sorted(
+            {row.account for row in [*self.tables.chats.values()] if row.account and row.service == "iMessage"}
+        )
+
+    # People
+
+    def name_of(self, key: str) -> str | None:
+        person = self.contacts.owner_of(key) or self.person_at(key)[0]
+        return (person.name or None) if person else self.contacts.name_of(key)
+
+    def person_at(self, key: str) -> tuple[Person | None, tuple[str, ...]]:
+        """Whose this address is, if they have a card, and all their addresses."""
+        if (known := self._people.get(key)) is None:
+            owner = self.contacts.owner_of(key)
+            owners = [owner] if owner else self._owners(self._linked(key))
+            if len(owners) == 1:
+                known = owners[0], tuple(dict.fromkeys((*self.addresses_of(owners[0]), key)))
+            else:
+                known = None, (key,) if owners else tuple(sorted(self._linked(key)))
+            self._people[key] = known
+        return known
+
+    def addresses_of(self, person: Person) -> list[str]:
+        """Their own, then those without a card that Messages files under them and nobody else."""
+        own = [key for key in self.listed_for(person) if self.contacts.owner_of(key) is person]
+        linked = (found for found in map(self._linked, own) if len(found) > 1 and len(self._owners(found)) == 1)
+        return list(dict.fromkeys((*own, *sorted(key for found in linked for key in found))))
+
+    def listed_for(self, person: Person) -> list[str]:
+        """What their cards list. A foreign number that lacks its country code is known by the handle that it fits."""
+        keys = self.contacts.addresses(person)
+        for place, key in enumerate(keys):
+            if "@" not in key and not self.tables.find("handle", key):
+                alike = {
+                    self.tables.key(self.tables.handles[row].address)
+                    for row in self.tables.find("handle ending", ending(key))
+                }
+                fitting = [
+                    other
+                    for other in alike - {*keys}
+                    if any(holder is person for holder in self.contacts.holders(other))
+                ]
+                keys[place] = fitting[0] if len(fitting) == 1 else key
+        return keys
+
+    def _owners(self, keys: Iterable[str]) -> list[Person]:
+        return list({owner.id: owner for owner in map(self.contacts.owner_of, keys) if owner}.values())
+
+    def _linked(self, key: str) -> set[str]:
+        """The addresses that Messages shows as one with this. One that people share, or a machine's, links nothing."""
+        tables = self.tables
+
+        def is_personal(address: str) -> bool:
+            return not is_machine(address) and bool(
+                self.contacts.owner_of(address) or not self.contacts.holders(address)
+            )
+
+        def neighbours(address: str) -> list[str]:
+            people = (tables.handles[handle].person for handle in tables.find("handle", address))
+            found = [
+                tables.key(tables.handles[row].address)
+                for one in people
+                if one
+                for row in tables.find("handle person", one)
+            ]
+            for row in (tables.chats[chat] for chat in tables.find("peer", address)):
+                rows = [*(tables.find("direct group id", row.group_id) if row.group_id else ()), *self._looked_up(row)]
+                found += [tables.peer_of(tables.chats[other]) for other in rows if other != row.id]
+            return [other for other in found if other != address and is_personal(other)]
+
+        return _closure(key, neighbours, _MOST_LINKED) if is_personal(key) else {key}
+
+    def _looked_up(self, row: ChatRow) -> list[int]:
+        """A group is never joined to a direct chat."""
+        tables = self.tables
+        linked = (other for one in tables.lookups.get(row.id, ()) for other in tables.find("lookup", one))
+        return [other for other in linked if tables.is_group(tables.chats[other]) == tables.is_group(row)]
+
+    # Conversations
+
+    def conversation(self, chat_id: int) -> tuple[int, ...]:
+        """All the rows that read as one with this, in order."""
+        if (rows := self._conversations.get(chat_id)) is None:
+            tables, row = self.tables, self.tables.chats[chat_id]
+            if tables.is_group(row):
+                found = _closure(chat_id, lambda other: (*self.firm_rows(other), *self._namesakes(other)))
+            else:
+                addresses = self.person_at(tables.peer_of(row))[1]
+                found = {chat_id, *(chat for key in addresses for chat in tables.find("peer", key))}
+            rows = self._conversations[chat_id] = tuple(sorted(found))
+        return rows
+
+    def firm_rows(self, chat_id: int) -> set[int]:
+        """Those that an id stands for in a grant. A direct chat's id names its one row."""
+        tables = self.tables
+
+        def neighbours(other: int) -> list[int]:
+            row = tables.chats[other]
+            twins = (twin for twin in tables.find("identifier", row.identifier) if tables.is_group(tables.chats[twin]))
+            return [*twins, *self._looked_up(row)]
+
+        return _closure(chat_id, neighbours) if tables.is_group(tables.chats[chat_id]) else {chat_id}
+
+    def _namesakes(self, chat_id: int) -> list[int]:
+        """An older row's members may be out of date, so each firmly linked group is judged by its newest."""
+        members = self._present_members(chat_id)
+        others = {*self.tables.find("group members", members)} - self.firm_rows(chat_id)
+        alike = [other for other in others if self._present_members(other) == members]
+        return [other for other in alike if self._name_of_group(other) == self._name_of_group(chat_id)]
+
+    def _present_members(self, chat_id: int) -> frozenset[str]:
+        rows = sorted(self.firm_rows(chat_id), reverse=True)
+        return frozenset(next(filter(None, (self.tables.others_in(self.tables.chats[row]) for row in rows)), ()))
+
+    def _name_of_group(self, chat_id: int) -> str:
+        """Syncing can clear a name, which the last renaming still records."""
+        rows = sorted(self.firm_rows(chat_id), reverse=True)
+        stored = (self.tables.chats[row].name for row in rows)
+        given = (self.tables.last_given_name(row, self._read) for row in rows)
+        return fold_name(next(filter(None, stored), None) or next(filter(None, given), ""))
+
+    # Grants and rules keep a chat as pins: a GUID, or the addresses of a person.
+
+    def pinned_rows(self, pins: Iterable[str]) -> frozenset[int]:
+        rows: set[int] = set()
+        for pin in pins:
+            chat = self.row_with_guid(pin)
+            rows.update(self.tables.find("peer", self.tables.key(pin)) if chat is None else self.firm_rows(chat))
+        return frozenset(rows)
+
+    def pins_of(self, chat_id: int) -> tuple[str, ...]:
+        """Every pin that stands for this row."""
+        tables, row = self.tables, self.tables.chats[chat_id]
+        guids = (guid for other in sorted(self.firm_rows(chat_id)) for guid in self.guids_of(other))
+        return *guids, *(() if tables.is_group(row) else spellings(tables.peer_of(row)))
+
+    def guids_of(self, chat_id: int) -> list[str]:
+        """Its own, then those that it may have had before."""
+        guid = self.tables.chats[chat_id].guid
+        former = (service + guid.removeprefix("any") for service in SERVICES if guid.startswith("any;"))
+        return [guid, *(one for one in former if self.row_with_guid(one) == chat_id)]

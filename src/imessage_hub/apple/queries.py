@@ -1,6 +1,6 @@
 """Which rows to read. Each query here returns ids or counts, through one of Apple's own indexes."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from imessage_hub.apple.balloons import URL_BALLOON
 from imessage_hub.apple.chatdb import Reader, each
@@ -175,14 +175,40 @@ def last_dates(reader: Reader, chats: Iterable[int], *, tapbacks: bool) -> dict[
     return dict(reader.rows(_LAST_DATES[tapbacks], chats=each(chats), now=clock.now(), **_bounds(BEGINNING, END)))
 
 
-def unread(reader: Reader, *, with_spam: bool = True) -> dict[int, list[Position]]:
-    """By chat, oldest first."""
-    query = f"SELECT j.chat_id, {DATE}, m.ROWID FROM {_WITH_CHAT} WHERE {IS_UNREAD} AND NOT {IS_TAPBACK} AND {IS_SHOWN}"
-    query += "" if with_spam else " AND NOT ifnull(m.is_spam, 0)"
-    found: dict[int, list[Position]] = {}
-    for chat, date, message_id in sorted(reader.rows(query)):
-        found.setdefault(chat, []).append((date, message_id))
+def flagged_unread(reader: Reader) -> tuple[dict[int, list[Position]], dict[int, list[Position]]]:
+    """The incoming messages, and the tapbacks, that are not marked read. By chat, oldest first."""
+    query = f"SELECT j.chat_id, {DATE}, m.ROWID, {IS_TAPBACK} FROM {_WITH_CHAT} WHERE {IS_UNREAD} AND {IS_SHOWN}"
+    found: tuple[dict[int, list[Position]], dict[int, list[Position]]] = {}, {}
+    for chat, date, message_id, is_tapback in sorted(reader.rows(query)):
+        found[is_tapback].setdefault(chat, []).append((date, message_id))
     return found
+
+
+_NEWEST_READ = f"""
+SELECT chat, {DATE}, m.ROWID FROM (SELECT json_extract(value, '$[0]') AS chat, json_extract(value, '$[1]') AS since
+    FROM json_each(:chats))
+CROSS JOIN message m ON m.ROWID = (
+    SELECT m.ROWID FROM {_IN_CHAT} WHERE j.chat_id = chat AND j.message_date BETWEEN since AND :now
+    AND +m.is_read = 1 AND +m.is_from_me = 0 AND NOT ifnull(m.item_type, 0) AND NOT {IS_TAPBACK}
+    ORDER BY j.message_date DESC, j.message_id DESC LIMIT 1)
+"""
+
+
+def newest_read(reader: Reader, since: Mapping[int, int]) -> dict[int, Position]:
+    """For each chat, the last incoming message that was read, if it is not older than the date given."""
+    rows = reader.rows(_NEWEST_READ, chats=each(since.items()), now=clock.now())
+    return {chat: (date, message_id) for chat, date, message_id in rows}
+
+
+def spam_among(reader: Reader, ids: Iterable[int]) -> set[int]:
+    query = "SELECT m.ROWID FROM json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value WHERE m.is_spam"
+    return {message_id for (message_id,) in reader.rows(query, ids=each(ids))}
+
+
+def last_given_name(reader: Reader, chat: int) -> str:
+    query = f"""SELECT CAST(m.group_title AS BLOB) FROM {_IN_CHAT} WHERE j.chat_id = :chat AND +m.item_type = 2
+    ORDER BY j.message_date DESC LIMIT 1"""
+    return bytes(reader.value(query, chat=chat) or b"").decode(errors="replace")
 
 
 def outgoing_between(reader: Reader, above: int, earliest: int, latest: int) -> list[int]:
@@ -212,21 +238,24 @@ def failed_since(reader: Reader, date: int) -> list[int]:
     return [message_id for (message_id,) in reader.rows(query, date=date)]
 
 
-def turns_since(reader: Reader, date: int) -> list[tuple[int, int, int, int, list[int]]]:
-    """For each active chat: when the owner last answered, the date and id of the last message from anyone
-    else, and those of their messages that reply to or mention somebody. A tapback is an answer."""
+def turns_since(reader: Reader, date: int) -> list[tuple[int, Position, int, int, list[int]]]:
+    """For each active chat: the highest date and id of the owner's answers, the date and id of the last message from
+    anyone else, and those of their messages that reply to or mention somebody. A tapback is an answer."""
+    mine = "m.is_from_me AND NOT ifnull(m.error, 0)"
     theirs = f"NOT m.is_from_me AND NOT {IS_TAPBACK}"
     pointed = "m.thread_originator_guid NOT NULL OR instr(m.attributedBody, CAST('ConfirmedMention' AS BLOB))"
     query = f"""
-    SELECT j.chat_id, max(CASE WHEN m.is_from_me AND NOT ifnull(m.error, 0) THEN m.date ELSE 0 END),
-        max(CASE WHEN {theirs} THEN printf('%019d %d', m.date, m.ROWID) ELSE '0 0' END),
+    SELECT j.chat_id, max(CASE WHEN {mine} THEN m.date ELSE 0 END), max(CASE WHEN {mine} THEN m.ROWID ELSE 0 END),
+        max(CASE WHEN {theirs} THEN printf('%019d %019d', min(m.date, :now), m.ROWID) ELSE '0 0' END),
         group_concat(CASE WHEN {theirs} AND ({pointed}) THEN m.ROWID END)
     FROM {_WITH_CHAT} WHERE m.date >= :date AND {IS_SHOWN} AND NOT {IS_PENDING}
         AND NOT ifnull(m.item_type, 0) AND NOT ifnull(m.is_system_message, 0) AND NOT ifnull(m.is_spam, 0)
     GROUP BY +j.chat_id
     """
     rows = reader.rows(query, date=date, now=clock.now())
-    return [(chat, mine, int(last.split()[0]), int(last.split()[1]), _ids(ids)) for chat, mine, last, ids in rows]
+    return [
+        (chat, (at, row), int(last.split()[0]), int(last.split()[1]), _ids(ids)) for chat, at, row, last, ids in rows
+    ]
 
 
 def _ids(concatenated: str | None) -> list[int]:
@@ -235,15 +264,16 @@ def _ids(concatenated: str | None) -> list[int]:
 
 def own_addresses(reader: Reader) -> set[str]:
     """Those that the owner lately wrote from, or was written to at."""
-    query = "SELECT m.destination_caller_id FROM message m ORDER BY m.ROWID DESC LIMIT 500"
-    return {address for (address,) in reader.rows(query) if address}
+    query = """SELECT DISTINCT CAST(address AS BLOB)
+    FROM (SELECT m.destination_caller_id AS address FROM message m ORDER BY m.ROWID DESC LIMIT 500)"""
+    return {address.decode(errors="replace") for (address,) in reader.rows(query) if address}
 
 
 def scheduled(reader: Reader) -> list[Position]:
     """The owner's messages that wait to be sent, soonest first."""
     query = f"""
-    SELECT m.date, m.ROWID FROM message m WHERE m.date > :now AND +m.schedule_type = 2 AND +m.schedule_state = 1
-    AND +m.is_from_me = 1 AND NOT ifnull(m.is_sent, 0) AND NOT ifnull(m.error, 0) AND NOT {IS_TAPBACK}
+    SELECT m.date, m.ROWID FROM message m WHERE m.date > :now AND +m.schedule_type = 2 AND +m.schedule_state IN (1, 2)
+    AND +m.is_from_me = 1 AND NOT ifnull(m.error, 0) AND NOT {IS_TAPBACK}
     """
     return sorted(reader.rows(query, now=clock.now()))
 

@@ -71,10 +71,11 @@ def create(name: str, /, *, options: GrantOptions = NO_OPTIONS, json: Json = Fal
     """Print a new token, once. It is read-only unless you pass --send."""
     grant = options.grant(name, "never")
     secret = invoke(owner.token_create, grant=grant)
+    covers = next(one.covers for one in invoke(owner.token_list) if one.client.name == name)
     if json:
-        print_json({"token": secret, **_described(grant)})
+        print_json({"token": secret, **_described(grant), "covers": covers})
     else:
-        print(f"{secret}\n\n{name}: {visible(grant.describe())}. Keep the token now; it is not shown again.")
+        print(f"{secret}\n\n{name}: {visible(grant.describe(covers))}. Keep the token now; it is not shown again.")
 
 
 def _described(grant: Grant) -> dict[str, object]:
@@ -91,18 +92,18 @@ def _described(grant: Grant) -> dict[str, object]:
 @token.command(name="list")
 def list_clients(*, json: Json = False) -> None:
     """Every token and OAuth client, with its grant."""
-    clients = invoke(owner.token_list)
+    clients = [(one.client, one.covers) for one in invoke(owner.token_list)]
     if json:
         print_json(
             [
-                {**_described(client.grant), "kind": client.kind, "created": clock.utc_iso(client.created)}
-                for client in clients
+                {**_described(one.grant), "covers": covers, "kind": one.kind, "created": clock.utc_iso(one.created)}
+                for one, covers in clients
             ]
         )
     else:
         rows = [
-            (client.name, client.kind, (clock.local_iso(client.created) or "")[:10], client.grant.describe())
-            for client in clients
+            (one.name, one.kind, (clock.local_iso(one.created) or "")[:10], one.grant.describe(covers))
+            for one, covers in clients
         ]
         print_table(("NAME", "KIND", "SINCE", "GRANT"), rows, "No clients.")
 

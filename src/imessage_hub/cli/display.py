@@ -9,6 +9,7 @@ from imessage_hub.core import clock
 from imessage_hub.core.model import Call, Conversation, Message, Person, Revision
 from imessage_hub.core.text import counted, quoted, visible
 from imessage_hub.formats import shapes, transcript, wording
+from imessage_hub.formats.contacts import details_of
 from imessage_hub.operations.lookup import Member
 from imessage_hub.operations.pages import Messages, Page
 from imessage_hub.operations.renderers import Renderers
@@ -99,8 +100,15 @@ def _members(page: Page[Member], _: Arguments) -> None:
 
 @display.of("contacts")
 def _contacts(page: Page[Person], _: Arguments) -> None:
-    rows = [(person.name, person.organization, ", ".join((*person.phones, *person.emails))) for person in page.items]
-    print_table(("NAME", "ORGANIZATION", "ADDRESSES"), rows, "No contacts match.", styles=["bold"])
+    rows = [
+        (
+            person.name,
+            person.organization,
+            "; ".join((", ".join((*person.phones, *person.emails)), *details_of(person, str))),
+        )
+        for person in page.items
+    ]
+    print_table(("NAME", "ORGANIZATION", "DETAILS"), rows, "No contacts match.", styles=["bold"])
 
 
 @display.of("calls")
@@ -184,7 +192,11 @@ def failure_of(operation: str, result: Any, arguments: Arguments) -> str | None:
 
 def notes_on(operation: str, result: Any, arguments: Arguments) -> Iterator[str]:
     """What was left out, and the options that get it."""
+    if isinstance(result, Page) and result.read_as:
+        yield result.read_as
     if isinstance(result, Messages):
+        if result.other_chat_ids and result.order == "date":
+            yield "This person has other chats too. Give their name or address to read all as one."
         if result.more and not (result.is_latest_only and arguments["json"]):
             yield f"{wording.MORE[result.more]} {_again(result.go_on or {'cursor': result.next_cursor})}"
         if result.ranked_only:

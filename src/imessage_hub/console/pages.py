@@ -118,7 +118,7 @@ class Console:
             "home.html",
             waiting=hub.outbox.approvals.waiting(),
             checks=self._invoke(health.doctor),
-            clients=hub.clients.all(),
+            clients=self._invoke(owner.token_list),
             allowed=[(key, key not in configured) for key in hub.allowlist.entries()],
             requests=hub.outbox.ledger.recent(15),
             name_of=lambda key: contacts.name_of(key) or "",

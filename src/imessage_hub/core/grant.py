@@ -39,8 +39,9 @@ class Grant(Struct, frozen=True):
         A name can be taken again after a revocation, so a stored client goes by its record."""
         return "owner" if self.owner else self.first_record or self.record or self.client
 
-    def describe(self) -> str:
-        chats = "all chats" if self.chats is None else ", ".join(self.chats)
+    def describe(self, covers: list[str] | None) -> str:
+        """`covers` are its chats by name."""
+        chats = "all chats" if covers is None else ", ".join(covers)
         writes = {"never": "read-only", "ask": "asks before it writes", "allow": "writes to the allowlist"}[self.send]
         extras = ["attaches local files"] * self.files + ["sees one-time codes"] * self.codes
         extras += ["reads compact"] * (self.format == "compact")

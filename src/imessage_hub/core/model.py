@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from imessage_hub.core import clock
+from imessage_hub.core.addresses import is_machine
 
 Position = tuple[int, int]
 """(date, row id): a message's place in display order."""
@@ -28,6 +29,10 @@ class Handle(Struct, frozen=True, gc=False):
     @property
     def label(self) -> str:
         return self.name or self.address
+
+    @property
+    def is_machine(self) -> bool:
+        return is_machine(self.key)
 
 
 class Chat(Struct, frozen=True, gc=False):
@@ -51,22 +56,39 @@ class Chat(Struct, frozen=True, gc=False):
 
 class Conversation(Struct, gc=False):
     chat: Chat
+    """Its live row."""
     last_date: int
     unread: int
+    chat_ids: tuple[int, ...]
+    """All its rows."""
     last: "Message | None" = None
     """The latest message, when it was asked for."""
 
 
-class Person(Struct, frozen=True, gc=False):
-    """A contact card, with numbers and emails as they were typed."""
+class Labelled(Struct, frozen=True, gc=False):
+    label: str
+    value: str
 
+
+class Person(Struct, frozen=True, gc=False, omit_defaults=True):
+    """One person's cards, with numbers and emails as they were typed."""
+
+    id: int
+    """It tells namesakes apart, and lasts only until Contacts changes."""
     name: str
     organization: str
     aliases: tuple[str, ...]
-    """Other whole names: with the middle name, and the nickname."""
-    short_names: tuple[str, ...]
+    """Every whole name: each card's, with the middle name, and the nickname."""
+    first_names: tuple[str, ...]
+    last_names: tuple[str, ...]
     phones: tuple[str, ...]
     emails: tuple[str, ...]
+    birthday: str | None = None
+    """`1990-03-14`, or `--03-14` without a year."""
+    dates: tuple[Labelled, ...] = ()
+    postal_addresses: tuple[Labelled, ...] = ()
+    relations: tuple[Labelled, ...] = ()
+    last_talked: int = 0
 
 
 class Attachment(Struct, gc=False):
@@ -271,6 +293,8 @@ class Message(Struct, omit_defaults=True):
     def delivery_state(self) -> DeliveryState:
         if self.error:
             return "failed"
+        if self.schedule and self.schedule.pending:  # its row says "sent" from the start
+            return "not_sent"
         if self.is_delivered:
             return "delivered"
         return "sent" if self.is_sent else "not_sent" if self.from_me else "unknown"

@@ -56,6 +56,23 @@ def quoted(text: str) -> str:
     return '"' + visible(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
 
 
+def unquoted(typed: str) -> str:
+    """A name as `quoted` or `visible` printed it, made what it was."""
+    text = typed.strip()
+    text = text[1:-1] if len(text) > 2 and text[0] + text[-1] in ('""', "''", "“”") else text
+    escapes = {spelled[1]: character for character, spelled in _ESCAPES.items()}
+
+    def undone(match: re.Match[str]) -> str:
+        return chr(int(match[1], 16)) if match[1] else escapes.get(match[2], match[2])
+
+    return re.sub(r'\\(?:u\{([0-9a-f]{1,5})\}|([nrt"\\]))', undone, text)
+
+
+def words_of(name: str) -> list[str]:
+    """Folded, and without emoji or punctuation. The marks of Indic scripts stay within their word."""
+    return re.findall(r"[\w\u0900-\u0eff]+", fold_name(name))
+
+
 def has_control(text: str) -> bool:
     return any(unicodedata.category(character) in ("Cc", "Cs") for character in text)
 

@@ -9,7 +9,6 @@ import msgspec
 from msgspec import Struct
 
 from imessage_hub.core import clock
-from imessage_hub.core.model import Chat
 from imessage_hub.core.state import State
 
 _KEPT = 7 * clock.DAY
@@ -100,10 +99,6 @@ class Event(Struct, frozen=True, omit_defaults=True):
             "media_id": self.media,
         }
         return msgspec.convert(known, PAYLOADS[self.kind])
-
-
-def pins_of(chat: Chat) -> tuple[str, ...]:
-    return (chat.guid,) if chat.is_group or not chat.members else (chat.guid, chat.members[0].key)
 
 
 _decode = msgspec.json.Decoder(Event).decode

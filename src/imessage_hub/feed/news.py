@@ -5,7 +5,7 @@ from typing import Any, Literal
 from imessage_hub.apple import queries
 from imessage_hub.core import clock
 from imessage_hub.core.model import Message
-from imessage_hub.feed.journal import Event, Kind, pins_of
+from imessage_hub.feed.journal import Event, Kind
 from imessage_hub.history.archive import View
 from imessage_hub.history.links import root_of
 
@@ -29,6 +29,8 @@ def is_empty(message: Message) -> bool:
 
 def rule_event(message: Message) -> str | None:
     """As webhook rules and `imessage changes` name it."""
+    if message.chat.is_junk:
+        return None
     if message.reaction:
         return "reaction"
     if message.event or message.is_echo or is_empty(message):
@@ -36,23 +38,33 @@ def rule_event(message: Message) -> str | None:
     return "message_out" if message.from_me else "message_in"
 
 
-def event_for(kind: Kind, message: Message, /, **fields: Any) -> Event:
+def event_for(view: View, kind: Kind, message: Message, /, **fields: Any) -> Event:
     chat = message.chat
     about: dict[str, Any] = {"message": message.guid, "date": message.date} | fields
     return Event(
-        kind, pins=pins_of(chat), chat_id=chat.id, chat=chat.guid, row=message.id, from_me=message.from_me, **about
+        kind,
+        pins=view.directory.pins_of(chat.id),
+        chat_id=chat.id,
+        chat=chat.guid,
+        row=message.id,
+        from_me=message.from_me,
+        **about,
     )
 
 
-def announcement(message: Message) -> Event:
+def announcement(view: View, message: Message) -> Event:
     if message.reaction:
         kind: Kind = "reaction.added" if message.reaction.added else "reaction.removed"
-        return event_for(kind, message, message=message.target_guid or "", reaction=message.guid)
+        return event_for(view, kind, message, message=message.target_guid or "", reaction=message.guid)
     receipts = ("delivered",) * message.is_delivered + ("read_receipt",) * bool(message.is_read)
-    return event_for("message.created", message, is_system=bool(message.event), receipts=receipts * message.from_me)
+    return event_for(
+        view, "message.created", message, is_system=bool(message.event), receipts=receipts * message.from_me
+    )
 
 
 def judge(view: View, message: Message, waited: int, *, earlier_row_may_come: bool) -> Verdict:
+    if message.chat.is_junk and not message.from_me:
+        return "skip"
     if is_empty(message):
         return "wait"  # its body or its file may be written later
     if message.is_preview:

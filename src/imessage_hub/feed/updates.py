@@ -65,7 +65,7 @@ class Watched:
         differing = {message_id for message_id, now in found.items() if now != self._rows[message_id].signature}
         for message in view.load(sorted(differing.union(also))):
             before, now = self._rows[message.id].signature, found[message.id]
-            if event := _update(message, before, now):
+            if event := _update(view, message, before, now):
                 yield event
             yield from self._files(view, message, now)
 
@@ -94,14 +94,14 @@ class Watched:
         self._put(
             message.id, _Row(signature, (*announced, *arrived), awaits and message.date > clock.now() - clock.DAY)
         )
-        return [event_for("media.available", message, media=guid) for guid in arrived]
+        return [event_for(view, "media.available", message, media=guid) for guid in arrived]
 
 
 def _delivery(bits: int) -> int:
     return next((bit for bit in (FAILED, DELIVERED, SENT) if bits & bit), 0)
 
 
-def _update(message: Message, before: Signature, now: Signature) -> Event | None:
+def _update(view: View, message: Message, before: Signature, now: Signature) -> Event | None:
     changed = ["delivery_state"] * (_delivery(before[0]) != _delivery(now[0]))
     changed += ["read_state"] * bool((before[0] ^ now[0]) & READ)
     if before[1] != now[1]:
@@ -118,5 +118,7 @@ def _update(message: Message, before: Signature, now: Signature) -> Event | None
     receipts = tuple(name for bit, name in ((DELIVERED, "delivered"), (READ, "read_receipt")) if reached & bit)
     date = (message.read_at if reached & READ else message.delivered_at if reached & DELIVERED else 0) or clock.now()
     return (
-        event_for("message.updated", message, changed=tuple(changed), receipts=receipts, date=date) if changed else None
+        event_for(view, "message.updated", message, changed=tuple(changed), receipts=receipts, date=date)
+        if changed
+        else None
     )

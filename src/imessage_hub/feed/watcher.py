@@ -10,7 +10,7 @@ from imessage_hub.apple.chatdb import Anchor
 from imessage_hub.core import clock
 from imessage_hub.core.grant import OWNER
 from imessage_hub.feed import news
-from imessage_hub.feed.journal import Event, Journal, pins_of
+from imessage_hub.feed.journal import Event, Journal
 from imessage_hub.feed.updates import NEWEST, WATCHED, Watched
 from imessage_hub.history.archive import LINK_PATIENCE, Archive, View
 
@@ -141,7 +141,9 @@ class Watcher:
             if verdict == "announce":
                 announced.append(message)
         files = self._watched.add(view, [message for message in announced if not message.reaction])
-        return [event for message in announced for event in (news.announcement(message), *files.get(message.id, ()))]
+        return [
+            event for message in announced for event in (news.announcement(view, message), *files.get(message.id, ()))
+        ]
 
     def _history(self, view: View, cursor: _Cursor) -> list[Event]:
         """iCloud writes old messages in many commits. They are one event, once it pauses."""
@@ -149,7 +151,7 @@ class Watcher:
         busy = moment - self._backfill_last < _BACKFILL_QUIET and moment - self._backfill_began < _BACKFILL_LONGEST
         if busy or not cursor.backfilled:
             return []
-        pins = {pin for chat in view.chats(cursor.backfilled) for pin in pins_of(chat)}
+        pins = {pin for chat in view.chats(cursor.backfilled) for pin in view.directory.pins_of(chat.id)}
         cursor.backfilled = set()
         return [Event("history.changed", pins=tuple(sorted(pins)))]
 

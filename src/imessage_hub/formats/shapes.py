@@ -26,6 +26,7 @@ def chat_json(chat: Chat) -> Json:
         "guid": chat.guid,
         "is_group": chat.is_group,
         "service": chat.service,
+        **({"is_machine": True} if not chat.is_group and chat.members and chat.members[0].is_machine else {}),
     }
 
 

@@ -8,21 +8,26 @@ from typing import Any, TypeVar
 
 from imessage_hub.apple import queries
 from imessage_hub.apple.attachments import Folders
+from imessage_hub.apple.cards import AddressBook
 from imessage_hub.apple.chatdb import ChatDB, Reader
-from imessage_hub.apple.contacts import AddressBook, Contacts
-from imessage_hub.apple.directory import Directory, read_tables
+from imessage_hub.apple.contacts import Contacts
+from imessage_hub.apple.directory import Directory
 from imessage_hub.apple.messages import load_messages
+from imessage_hub.apple.tables import Tables, read_content, read_sizes
 from imessage_hub.core import clock
 from imessage_hub.core.grant import Grant
-from imessage_hub.core.model import Chat, Message
+from imessage_hub.core.model import Chat, Message, Position
 from imessage_hub.core.settings import Settings
 from imessage_hub.core.state import State
 from imessage_hub.history.codes import hide_codes
+from imessage_hub.history.unread import unread_by_chat
 
 T = TypeVar("T")
 LINK_PATIENCE = 10
 """Seconds that a row may take to get its chat link."""
 _LINK_LOOKBACK, _LONGEST_LOOKBACK = 300, 20_000
+_MANY_CHATS, _COMPARE_SECONDS = 2000, 2
+"""With so many chats, comparing every row after every commit would cost more than a read does."""
 
 
 class Archive:
@@ -37,6 +42,8 @@ class Archive:
         """For counting: by database and (preview, the row before it), whether a split link is the owner's."""
         self._directory: Directory | None = None
         self._version: object = None
+        self._compared: tuple[object, tuple[int, ...], float] = None, (), 0
+        """The version at which the tables were last compared in full, their sizes, and when."""
         self._until_next_commit: dict[Hashable, Any] = {}
         self._lock = threading.Lock()
         self._first_highest: int | None = None
@@ -50,27 +57,53 @@ class Archive:
             yield view
 
     @contextmanager
-    def checking(self, grant: Grant) -> Iterator["View"]:
-        """For a write, which looks things up even for a caller who may not read."""
+    def checking(self, grant: Grant, *, exact: bool = False) -> Iterator["View"]:
+        """Also for a caller who may not read. Unless it must be `exact`, a large archive's renamings may lag 2 s."""
         contacts = self.address_book.current()
         before = self.db.version()
         with self.db.snapshot() as reader:
             # Read after the snapshot began, so it knows every chat that the snapshot does.
-            directory, version, memo = self.db.latest(lambda newest, now: self._refresh(newest, now, contacts))
+            directory, version, memo = self.db.latest(lambda newest, now: self._refresh(newest, now, contacts, exact))
             if self._first_highest is None:
                 self._first_highest = self._settled = queries.highest_id(reader)
             yield View(self, reader, directory, grant, memo if version == before else {})
 
     def _refresh(
-        self, reader: Reader, version: object, contacts: Contacts
+        self, reader: Reader, version: tuple[int, int], contacts: Contacts, exact: bool
     ) -> tuple[Directory, object, dict[Hashable, Any]]:
         directory = self._directory
-        if directory is None or version != self._version or contacts is not directory.contacts:
-            tables = read_tables(reader)
-            if directory is None or tables != directory.tables or contacts is not directory.contacts:
-                directory = self._directory = Directory(tables, contacts)
-            self._version, self._until_next_commit = version, {}
+        tables, changed = self._tables(reader, version, directory.tables if directory else None, exact=exact)
+        if directory is None or changed or contacts is not directory.contacts:
+            directory = Directory(tables, contacts, lambda read: self.db.latest(lambda newest, _: read(newest)))
+        if version != self._version or directory is not self._directory:
+            self._directory, self._version, self._until_next_commit = directory, version, {}
         return directory, version, self._until_next_commit
+
+    def _tables(self, reader: Reader, version: object, tables: Tables | None, *, exact: bool) -> tuple[Tables, bool]:
+        """And whether they changed."""
+        compared_at, sizes, moment = self._compared
+        if tables and compared_at == version:
+            return tables, False
+        may_wait = not exact and time.monotonic() - moment < _COMPARE_SECONDS
+        if (
+            tables
+            and may_wait
+            and len(tables.chats) > _MANY_CHATS
+            and (version == self._version or read_sizes(reader) == sizes)
+        ):
+            return tables, False
+        # One transaction, so that no member is read without its handle.
+        reader.db.execute("BEGIN")
+        try:
+            content, written_to, sizes = read_content(reader), queries.own_addresses(reader), read_sizes(reader)
+        finally:
+            reader.db.rollback()
+        self._compared = version, sizes, time.monotonic()
+        if tables and tables.is_current(content, written_to):
+            return tables, False
+        if tables and tables.grew_to(content, written_to):
+            return tables, True
+        return Tables(content, written_to, self.settings.region), True
 
     def settled_up_to(self, reader: Reader) -> int:
         """The highest id that a poller may pass: beyond it, a row may yet get its chat link."""
@@ -92,15 +125,6 @@ class Archive:
         return row > (self._first_highest or 0) or is_fresh
 
 
-def expand(directory: Directory, pinned: Iterable[str]) -> frozenset[int]:
-    """The chats that pinned GUIDs and addresses stand for today."""
-    return frozenset(
-        chat
-        for pin in pinned
-        for chat in ([directory.by_guid[pin]] if pin in directory.by_guid else directory.direct_by_address.get(pin, ()))
-    )
-
-
 class View:
     """Every message reaches a caller through `load`, which is where its grant is applied."""
 
@@ -114,8 +138,10 @@ class View:
         self.grant = grant
         self._memo = memo
         pinned = grant.chats
-        self.scope = None if pinned is None else directory.remember(pinned, lambda: expand(directory, pinned))
+        self.scope = None if pinned is None else directory.remember(pinned, lambda: directory.pinned_rows(pinned))
         """The ids of the chats that exist for this caller; None is all."""
+        self.readings: list[str] = []
+        """Sentences that say what an inexact name was taken for."""
 
     def until_next_commit(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Shared between callers, so only for answers that no grant has touched."""
@@ -143,7 +169,14 @@ class View:
         return [chat for chat in map(self.chat, chat_ids) if chat]
 
     def chat_ids(self) -> Collection[int]:
-        return self.directory.chat_ids if self.scope is None else self.scope
+        return list(self.directory.tables.chats) if self.scope is None else self.scope
+
+    def direct_chats(self, addresses: Iterable[str]) -> list[Chat]:
+        return self.chats(sorted({chat for key in addresses for chat in self.directory.tables.find("peer", key)}))
+
+    def conversation(self, chat: Chat) -> list[Chat]:
+        """Its rows, as far as they exist for this caller."""
+        return self.chats(self.directory.conversation(chat.id))
 
     def load(self, ids: Iterable[int], within: Collection[int] | None = None) -> list[Message]:
         """Bare rows: `history.details` adds what other rows say about them."""
@@ -153,9 +186,14 @@ class View:
         for message in messages:
             if not message.from_me and self.is_note_to_self(message) and self.is_own_send(message):
                 message.from_me = message.is_echo = True
+            if message.is_read is False and not message.from_me and not message.reaction:
+                message.is_read = message.position not in self._unread()
             if not self.grant.codes:
                 hide_codes(message)
         return messages
+
+    def _unread(self) -> set[Position]:
+        return self.until_next_commit("unread rows", lambda: set[Position]().union(*unread_by_chat(self).values()))
 
     def load_as_stored(self, ids: Iterable[int], within: Collection[int] | None) -> list[Message]:
         """Without the grant, so never for a caller's eyes."""
@@ -165,7 +203,7 @@ class View:
         chat = message.chat
         if chat.is_group or not chat.members:
             return False
-        return chat.members[0].key in self.directory.logins or chat.members[0].address == message.own_address
+        return chat.members[0].key in self.directory.tables.logins or chat.members[0].address == message.own_address
 
     def is_own_send(self, note: Message) -> bool:
         from imessage_hub.history.echoes import is_own_send

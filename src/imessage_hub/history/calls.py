@@ -26,7 +26,7 @@ def list_calls(
     """Newest first. Raises `CallsUnavailable`, which callers report without failing."""
     # Sharing a granted group with someone does not open their private calls.
     direct = (member.key for chat in view.chats(view.scope or ()) if not chat.is_group for member in chat.members)
-    granted = None if view.grant.chats is None else {*direct, *view.grant.chats}
+    granted = None if view.grant.chats is None else {*direct, *map(view.directory.tables.key, view.grant.chats)}
 
     def wanted(call: Call) -> bool:
         keys = {handle.key for handle in call.handles}

@@ -1,26 +1,34 @@
 """What the owner missed or still owes, person by person."""
 
-from collections.abc import Callable, Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct, field
 
 from imessage_hub.apple import queries
 from imessage_hub.core import clock
-from imessage_hub.core.addresses import is_short_code, stored_key
+from imessage_hub.core.addresses import stored_key
 from imessage_hub.core.errors import CallsUnavailable
 from imessage_hub.core.model import Call, Chat, Handle, Message, Position
 from imessage_hub.history.archive import View
 from imessage_hub.history.calls import list_calls
 from imessage_hub.history.clipping import clip
+from imessage_hub.history.conversations import summarize
 from imessage_hub.history.details import complete
 from imessage_hub.history.links import root_of
-from imessage_hub.history.naming import same_conversation
 from imessage_hub.history.people import addresses_with
+from imessage_hub.history.unread import unread_by_chat
 
 _SHOWN_PER_ITEM = 5
 _LONGEST_TEXT = 400
 _MAX_CALLS = 500
 _NEARBY = 20
+_TAPBACK_AS_TEXT = re.compile(
+    r"(?:Loved|Liked|Disliked|Laughed at|Emphasized|Questioned|Reacted \S{1,16} to|Removed an? [a-z ]{1,20} from) "
+    r'(?:[“"].*[”"]|an? (?:image|movie|attachment|audio message|sticker|contact|location))',
+    re.DOTALL,
+)
+"""Over SMS a tapback travels as its description."""
 
 
 class Item(Struct):
@@ -33,10 +41,15 @@ class Item(Struct):
     owed: list[Position] = field(default_factory=list)
     failed: list[Position] = field(default_factory=list)
     missed_calls: list[Call] = field(default_factory=list)
-    answered_at: int = 0
+    answer: Position = queries.BEGINNING
+    """The date of the owner's latest answer, and the id of the one that was stored last."""
     messages: list[Message] = field(default_factory=list)
     """The newest of those above, oldest first."""
     more_messages: int = 0
+
+    def is_answered(self, place: Position) -> bool:
+        """A sender's clock can be ahead, so a date that has not come yet yields to the order of arrival."""
+        return place[0] <= self.answer[0] or (place[0] > clock.now() and place[1] < self.answer[1])
 
     @property
     def reasons(self) -> list[str]:
@@ -78,7 +91,9 @@ def catch_up(view: View, days: int, skip: int, budget: int, size_of: Callable[[I
     ledger.add_turns(since)
     ledger.add_failures(since)
     problem = ledger.add_calls(since)
-    pressing = sorted(ledger.open_items(), key=lambda item: item.urgency, reverse=True)[skip:]
+    pressing = sorted(
+        (item for item in ledger.items.values() if item.reasons), key=lambda item: item.urgency, reverse=True
+    )[skip:]
     shown = _first_that_fit((_with_messages(view, item) for item in pressing), budget, size_of)
     return CatchUp(shown, [*map(_left_out, pressing[len(shown) :])], skip, problem)
 
@@ -122,17 +137,8 @@ class _Ledger:
         self.view = view
         self.items: dict[int | str, Item] = {}
 
-    def open_items(self) -> Iterator[Item]:
-        for item in self.items.values():
-            item.owed = [place for place in item.owed if place[0] > item.answered_at]
-            if item.reasons:
-                yield item
-
     def _of_person(self, handle: Handle) -> Item:
-        view = self.view
-        person = view.directory.remember(
-            ("person", handle.key, view.grant.chats), lambda: min(addresses_with(view, handle.key))
-        )
+        person = min(addresses_with(self.view, handle.key))
         return self.items.get(person) or self.items.setdefault(person, Item(handle.label, bool(handle.name)))
 
     def _of_chat(self, chat_id: int) -> Item | None:
@@ -141,45 +147,56 @@ class _Ledger:
         if chat is None or chat.is_junk:
             return None
         if chat.is_group or not chat.members:
-            return self.items.setdefault(chat_id, Item(chat.title, any(member.name for member in chat.members), chat))
-        if is_short_code(chat.members[0].key):
+            rows = self.view.conversation(chat)
+            if rows[0].id not in self.items:
+                live = chat if len(rows) == 1 else summarize(self.view, rows).chat
+                self.items[rows[0].id] = Item(live.title, any(member.name for member in live.members), live)
+            return self.items[rows[0].id]
+        if chat.members[0].is_machine:
             return None
         item = self._of_person(chat.members[0])
         item.chat = item.chat or chat
         return item
 
     def add_unread(self) -> None:
-        unread = self.view.until_next_commit("wanted unread", lambda: queries.unread(self.view.reader, with_spam=False))
+        view, unread = self.view, unread_by_chat(self.view)
+        rows = (place[1] for places in unread.values() for place in places)
+        spam = view.until_next_commit("unread spam", lambda: queries.spam_among(view.reader, rows))
         for chat_id, places in unread.items():
             if item := self._of_chat(chat_id):
-                item.unread += places
+                item.unread = sorted({*item.unread, *(place for place in places if place[1] not in spam)})
 
     def add_turns(self, since: int) -> None:
         view = self.view
         pointed: list[int] = []
         last: list[int] = []
-        for chat_id, answered_at, last_date, last_id, pointing in queries.turns_since(view.reader, since):
+        for chat_id, answer, last_date, last_id, pointing in queries.turns_since(view.reader, since):
             if (item := self._of_chat(chat_id)) and item.chat:
-                item.answered_at = max(item.answered_at, answered_at)
-                if last_date > answered_at:
+                item.answer = max(item.answer[0], answer[0]), max(item.answer[1], answer[1])
+                if last_date > answer[0]:
                     pointed += pointing if item.chat.is_group else ()
                     last += () if item.chat.is_group else (last_id,)
-        own = {stored_key(address, view.contacts.region) for address in queries.own_addresses(view.reader)}
-        own |= view.directory.logins
+        own = view.directory.tables.own
         for message in [*filter(None, map(self._last_standing, view.load(last))), *view.load(pointed)]:
             item = self._of_chat(message.chat.id)
             if not item or message.unsent_at or message.date < since or message.sender_key in own:
                 continue
-            if not message.chat.is_group or (message.date > item.answered_at and self._addresses_owner(message, own)):
+            if not item.is_answered(message.position) and (
+                not message.chat.is_group or self._addresses_owner(message, own)
+            ):
                 item.owed.append(message.position)
 
     def _last_standing(self, last: Message) -> Message | None:
-        """Taking back one message does not answer the one before it."""
-        if not last.unsent_at:
+        """Neither taking back a message nor a tapback answers the one before it."""
+
+        def stands(row: Message) -> bool:
+            is_tapback = row.service != "iMessage" and _TAPBACK_AS_TEXT.fullmatch(row.text or "")
+            return not (row.unsent_at or row.from_me or row.event or is_tapback)
+
+        if stands(last):
             return last
         earlier = queries.positions(self.view.reader, [last.chat.id], _NEARBY, before=last.position)
-        rows = self.view.load(place[1] for place in earlier)
-        return next((row for row in rows if not (row.unsent_at or row.from_me or row.event)), None)
+        return next(filter(stands, self.view.load(place[1] for place in earlier)), None)
 
     def _addresses_owner(self, message: Message, own: set[str]) -> bool:
         if any(stored_key(mention.value, self.view.contacts.region) in own for mention in message.mentions):
@@ -196,7 +213,7 @@ class _Ledger:
     def add_failures(self, since: int) -> None:
         view = self.view
         for message in view.load(queries.failed_since(view.reader, since)):
-            chats = same_conversation(view, message.chat)
+            chats = [chat.id for chat in view.conversation(message.chat)]
             later = queries.positions(view.reader, chats, _NEARBY, after=message.position, newest_first=False)
             rows = view.load(place[1] for place in later) if any(_content(message)) else ()
             resent = any(row.from_me and not row.error and _content(row) == _content(message) for row in rows)
@@ -209,7 +226,7 @@ class _Ledger:
         except CallsUnavailable as error:
             return error.message
         for call in reversed(calls):
-            if not call.handles or is_short_code(call.handles[0].key):
+            if not call.handles or call.handles[0].is_machine:
                 continue
             item = self._of_person(call.handles[0])
             if call.missed:

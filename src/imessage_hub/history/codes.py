@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from imessage_hub.core.addresses import is_short_code
+from imessage_hub.core.addresses import is_machine
 from imessage_hub.core.model import Message
 
 PLACEHOLDER = "[code hidden]"
@@ -23,7 +23,7 @@ _MAX_MARKED = 20
 
 def hide_codes(message: Message) -> None:
     """Those that Messages marked, and whatever looks like one from a short-code sender."""
-    from_machine = not message.from_me and message.handle is not None and is_short_code(message.handle.key)
+    from_machine = not message.from_me and message.handle is not None and is_machine(message.handle.key)
     if not from_machine and not message.codes:
         return
     marked = sorted(set(message.codes), key=len, reverse=True)[:_MAX_MARKED]

@@ -1,30 +1,47 @@
 """Listing and counting conversations."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from itertools import islice
+
+from msgspec import structs
 
 from imessage_hub.apple import queries
 from imessage_hub.core import clock
 from imessage_hub.core.addresses import canonical, kind_of
 from imessage_hub.core.model import Chat, Conversation, Position
 from imessage_hub.core.text import fold_name
+from imessage_hub.history import meanings
 from imessage_hub.history.archive import View
 from imessage_hub.history.clipping import clip
 from imessage_hub.history.links import root_of
+from imessage_hub.history.people import addresses_with
+from imessage_hub.history.unread import unread_by_chat
 
 _LAST_LINE = 100
 _SAMPLES = (400, 3000)
 """Most listings are settled by the chats of this many newest rows, without visiting the rest."""
 
 
-def unread_by_chat(view: View) -> dict[int, list[Position]]:
-    """Of every chat, seen or not."""
-    return view.until_next_commit("unread", lambda: queries.unread(view.reader))
+def live_row(view: View, chats: Collection[Chat]) -> Chat:
+    """The one with the newest message."""
+    if len(chats) == 1:
+        return next(iter(chats))
+    dates = queries.last_dates(view.reader, [chat.id for chat in chats], tapbacks=False)
+    return max(chats, key=lambda chat: (dates[chat.id] or 0, chat.service == "iMessage", chat.id))
 
 
-def summarize(view: View, chat: Chat) -> Conversation:
-    last = queries.last_dates(view.reader, [chat.id], tapbacks=False)[chat.id]
-    return Conversation(chat, last or 0, len(unread_by_chat(view).get(chat.id, ())))
+def summarize(view: View, chats: list[Chat]) -> Conversation:
+    live = live_row(view, chats)
+    return _summary(view, live, chats, queries.last_dates(view.reader, [live.id], tapbacks=False)[live.id] or 0)
+
+
+def _summary(view: View, live: Chat, rows: list[Chat], last_date: int) -> Conversation:
+    unread = unread_by_chat(view)
+    if not live.display_name and (name := next((row.display_name for row in reversed(rows) if row.display_name), "")):
+        live = structs.replace(live, display_name=name)
+    count = len({place for row in rows for place in unread.get(row.id, ())})
+    return Conversation(live, last_date, count, tuple(row.id for row in rows))
 
 
 def list_conversations(
@@ -35,44 +52,79 @@ def list_conversations(
     unread_only: bool = False,
     participant: str | None = None,
     tapbacks_count: bool = True,
+    whole_people: bool = True,
 ) -> list[Conversation]:
-    """Latest activity first. A position here is (last date, chat id)."""
-    unread = unread_by_chat(view)
+    """Latest activity first. A position here is (last date, chat id).
+
+    Without `whole_people`, each direct chat that is in use is listed by itself, since its id names only that row.
+    """
+    tables = view.directory.tables
     candidates: Collection[int] | None = view.scope
     if participant is not None:
-        with_them = view.directory.by_member.get(canonical(participant, view.contacts.region), ())
-        candidates = [chat for chat in with_them if view.sees(chat)]
+        candidates = tables.find("member", canonical(participant, view.contacts.region))
     if unread_only:
+        unread = unread_by_chat(view)
         candidates = [chat for chat in (unread if candidates is None else candidates) if chat in unread]
-
-    def ranked(chats: Iterable[int]) -> list[Position]:
-        dates = queries.last_dates(view.reader, chats, tapbacks=tapbacks_count)
-        listed = (chat for chat, date in dates.items() if date is not None or not _has_twin_in_use(view, chat))
-        return sorted(((dates[chat] or 0, chat) for chat in listed if view.directory.has_chat(chat)), reverse=True)
 
     def leading(rows: int) -> list[Position]:
         active, horizon = queries.recently_active(view.reader, rows)
-        return [place for place in ranked(active) if place[0] >= horizon]
+        return [place for place in _ranked(view, active, tapbacks=tapbacks_count) if place[0] >= horizon]
 
-    def places() -> Iterable[list[Position]]:
+    def orders() -> Iterator[list[Position]]:
         if candidates is not None:
-            yield ranked(candidates)
+            rows = (
+                row for chat in filter(view.sees, candidates) for row in _rows(view, chat, whole_people=whole_people)
+            )
+            yield _ranked(view, set(rows), tapbacks=tapbacks_count)
             return
-        for rows in _SAMPLES:
-            yield view.until_next_commit(("chats", rows, tapbacks_count), lambda: leading(rows))  # noqa: B023
-        yield view.until_next_commit(("chats", tapbacks_count), lambda: ranked(view.directory.chat_ids))
+        for rows_sampled in _SAMPLES:
+            yield view.until_next_commit(("chats", rows_sampled, tapbacks_count), lambda: leading(rows_sampled))  # noqa: B023
+        yield view.until_next_commit(
+            ("chats", tapbacks_count), lambda: _ranked(view, list(tables.chats), tapbacks=tapbacks_count)
+        )
 
     page: list[Position] = []
-    for order in places():
-        page = [place for place in order if place < before][:limit]
+    for order in orders():
+        page = list(
+            islice((place for place in _each_once(view, order, whole_people=whole_people) if place < before), limit)
+        )
         if len(page) == limit:
             break
-    return _summaries(view, page)
+    return _summaries(view, page, whole_people=whole_people)
 
 
-def _summaries(view: View, places: list[Position]) -> list[Conversation]:
-    dates, unread = {chat: date for date, chat in places}, unread_by_chat(view)
-    return [Conversation(chat, dates[chat.id], len(unread.get(chat.id, ()))) for chat in view.chats(dates)]
+def _ranked(view: View, chats: Iterable[int], *, tapbacks: bool) -> list[Position]:
+    dates = queries.last_dates(view.reader, chats, tapbacks=tapbacks)
+    return sorted(
+        ((date or 0, chat) for chat, date in dates.items() if chat in view.directory.tables.chats), reverse=True
+    )
+
+
+def _rows(view: View, chat: int, *, whole_people: bool) -> list[int]:
+    tables = view.directory.tables
+    is_whole = whole_people or tables.is_group(tables.chats[chat])
+    return [row for row in view.directory.conversation(chat) if view.sees(row)] if is_whole else [chat]
+
+
+def _each_once(view: View, order: Iterable[Position], *, whole_people: bool) -> Iterator[Position]:
+    """Each conversation at its live row. Messages keeps an empty SMS row beside a chat, and does not show it."""
+    seen: set[Hashable] = set()
+    for date, chat in order:
+        first, identifier = (
+            _rows(view, chat, whole_people=whole_people)[0],
+            view.directory.tables.chats[chat].identifier,
+        )
+        if first not in seen and (date or not identifier or identifier not in seen):
+            yield date, chat
+        seen.update((first, identifier))
+
+
+def _summaries(view: View, places: Iterable[Position], *, whole_people: bool = True) -> list[Conversation]:
+    return [
+        _summary(view, live, view.chats(_rows(view, chat, whole_people=whole_people)), date)
+        for date, chat in places
+        if (live := view.chat(chat))
+    ]
 
 
 def add_last_messages(view: View, entries: Collection[Conversation]) -> None:
@@ -87,35 +139,24 @@ def add_last_messages(view: View, entries: Collection[Conversation]) -> None:
         latest[message.id].last = message
 
 
-def _has_twin_in_use(view: View, chat_id: int) -> bool:
-    """Messages keeps an empty SMS row beside a person's iMessage chat, and shows one conversation."""
-    chat = view.directory.chat(chat_id)
-    twins = [twin for twin in view.directory.by_identifier.get(chat.identifier if chat else "", ()) if view.sees(twin)]
-    return len(twins) > 1 and queries.highest_in(view.reader, twins) > 0
-
-
-def most_recent(view: View, chats: Collection[Chat]) -> Chat:
-    dates = queries.last_dates(view.reader, [chat.id for chat in chats], tapbacks=False)
-    return max(chats, key=lambda chat: (dates[chat.id] or 0, chat.service == "iMessage", chat.id))
-
-
 def with_participants(view: View, terms: Iterable[str]) -> list[Conversation]:
-    """Chats in which each term is part of some member's name or address. Latest activity first."""
-    directory = view.directory
-
-    def labels() -> list[tuple[str, str]]:
-        return [(key, f"{key}\n{fold_name(view.contacts.name_of(key) or '')}") for key in directory.by_member]
-
-    matching = set(view.chat_ids())
+    """Those in which each term is part of some member's name or address. Latest activity first."""
+    tables, contacts = view.directory.tables, view.contacts
+    matching: set[int] | None = None
     for term in terms:
-        spellings = {fold_name(term)}
-        if kind_of(term) != "other":
-            spellings = {canonical(term, view.contacts.region), re.sub(r"[\s().-]", "", term.lower())}
-        keys = {key for wanted in spellings for key, label in directory.remember("labels", labels) if wanted in label}
-        keys.update(key for person in view.contacts.named(term) for key in view.contacts.addresses(person))
-        matching &= {chat for key in keys for chat in directory.by_member.get(key, ())}
-    dates = queries.last_dates(view.reader, matching, tapbacks=True)
-    return _summaries(view, sorted(((dates[chat] or 0, chat) for chat in matching), reverse=True))
+        if kind_of(term) == "other":
+            wanted = fold_name(term)
+            named = (person for name, people in contacts.by_name.items() if wanted in name for person in people)
+            people = (*(meanings.of_person(view, person) for person in named), *meanings.whole(view, term))
+            keys = {key for meaning in filter(None, people) for key in meaning.addresses}
+        else:
+            wanted = re.sub(r"[\s().-]" if "@" not in term else r"\s", "", term.lower())
+            keys = set(addresses_with(view, canonical(term, contacts.region)))
+        keys.update(key for key in list(tables.index("member")) if wanted in key)
+        found = {chat for key in keys for chat in tables.find("member", key) if view.sees(chat)}
+        matching = found if matching is None else matching & found
+    rows = {row for chat in matching or () for row in _rows(view, chat, whole_people=True)}
+    return _summaries(view, _each_once(view, _ranked(view, rows, tapbacks=True), whole_people=True))
 
 
 def count_messages(view: View, chat: Chat, start: int | None, end: int | None) -> tuple[int, int]:

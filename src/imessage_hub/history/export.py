@@ -21,6 +21,7 @@ from imessage_hub.core.model import Chat, Message
 from imessage_hub.history import timeline
 from imessage_hub.history.archive import Archive, View
 from imessage_hub.history.attachments import is_on_disk, locate
+from imessage_hub.history.conversations import summarize
 
 _BATCH = 1000
 
@@ -28,8 +29,8 @@ Line = tuple[str, bytes]
 """A message's UTC timestamp, by which lines sort, and its one line."""
 
 
-_Entry = tuple[str, bytes, str, Literal["saved", "deleted", "current", "unsent"]]
-"""A line, its message's guid, and where it comes from."""
+_Entry = tuple[str, bytes, str, Literal["saved", "deleted", "elsewhere", "current", "unsent"]]
+"""A line, its message's guid, and where it comes from. One that is `elsewhere` is in another chat row."""
 _COPY = re.compile(rb"attachments/[0-9a-f]{12}-")
 
 
@@ -56,34 +57,29 @@ class Export:
         self._attachments = attachments
         self.written = self.kept = self.files = self.missing_files = self.conversations = 0
 
-    def run(self, chats: Iterable[Chat], progress: Callable[[], None]) -> None:
+    def run(self, conversations: Iterable[list[Chat]], progress: Callable[[], None]) -> None:
         with file_lock(private_folder(self._folder) / ".export.lock", wait=False) as lock:
             if lock is None:
                 raise Conflict(f"Another export is writing to {self._folder}. Wait for it to finish.")
             # A conversation keeps its file when it is renamed: only the tag at the end identifies it.
             earlier = {path.stem[-12:]: path for path in self._folder.glob(f"*{self._style.suffix}")}
-            for chat in chats:
-                tags = self._tags(chat)
-                fresh = self._folder / f"{_safe(chat.title)}-{tags[0]}{self._style.suffix}"
-                self._write(chat, next((earlier.pop(tag) for tag in tags if tag in earlier), fresh), progress)
+            for chats in conversations:
+                with self._archive.reading(self._grant) as view:
+                    rows = view.conversation(chats[0]) or chats
+                    tags = [_tag(guid) for row in rows for guid in view.directory.guids_of(row.id)]
+                    live = summarize(view, rows).chat
+                paths = [earlier.pop(tag) for tag in tags if tag in earlier]
+                fresh = self._folder / f"{_safe(live.title)}-{tags[0]}{self._style.suffix}"
+                self._write(live, [chat.id for chat in chats], paths or [fresh], progress)
 
-    def _tags(self, chat: Chat) -> list[str]:
-        """Its own, then those that it may have had before macOS 26 put `any` in place of the service."""
-        if not chat.guid.startswith("any;"):
-            return [_tag(chat.guid)]
-        former = [service + chat.guid.removeprefix("any") for service in ("iMessage", "SMS", "RCS")]
-        with self._archive.reading(self._grant) as view:
-            return [
-                _tag(guid) for guid in (chat.guid, *former) if guid == chat.guid or guid not in view.directory.by_guid
-            ]
-
-    def _write(self, chat: Chat, path: Path, progress: Callable[[], None]) -> None:
-        draft = self._folder / ".export.part"
+    def _write(self, live: Chat, chats: list[int], paths: list[Path], progress: Callable[[], None]) -> None:
+        """Rows that became one conversation may have a file each. The first takes in the others."""
+        draft, path = self._folder / ".export.part", paths[0]
         before = self.written + self.kept
-        lines = self._merged(heapq.merge(self._saved(chat, path), self._current(chat, progress), key=itemgetter(0)))
+        sources = (*(self._saved(chats, one) for one in paths), self._current(chats, progress))
         try:
             with os.fdopen(open_private(draft, os.O_WRONLY | os.O_TRUNC), "wb") as file:
-                file.writelines(self._style.document(chat, lines))
+                file.writelines(self._style.document(live, self._merged(heapq.merge(*sources, key=itemgetter(0)))))
                 file.flush()
                 if path.exists():  # it may hold the only copy of deleted messages
                     os.fsync(file.fileno())
@@ -91,6 +87,8 @@ class Export:
                 self.conversations += 1
                 if not (path.exists() and filecmp.cmp(draft, path, shallow=False)):
                     draft.replace(path)
+                for taken_in in paths[1:]:
+                    taken_in.unlink()
         finally:
             draft.unlink(missing_ok=True)
 
@@ -99,22 +97,23 @@ class Export:
         saved: dict[str, bytes] = {}
         saved_at = None
         for timestamp, line, guid, origin in entries:
-            if origin == "saved":
+            if origin in ("saved", "deleted", "elsewhere"):
                 saved, saved_at = saved if timestamp == saved_at else {}, timestamp
-                saved[guid] = line
-                continue
-            old = saved.get(guid, line)
-            if origin == "deleted" or (origin == "unsent" and old != line):
+                is_repeat, saved[guid] = guid in saved, line
+                if origin != "saved" and not is_repeat:
+                    self.kept += origin == "deleted"
+                    yield timestamp, self._style.as_deleted(line) if origin == "deleted" else line
+            elif (old := saved.get(guid, line)) != line and origin == "unsent":
                 self.kept += 1
                 yield timestamp, self._style.as_deleted(old)
             else:
                 yield timestamp, old if old != line and len(_COPY.findall(old)) > len(_COPY.findall(line)) else line
 
-    def _current(self, chat: Chat, progress: Callable[[], None]) -> Iterator[_Entry]:
+    def _current(self, chats: list[int], progress: Callable[[], None]) -> Iterator[_Entry]:
         after = queries.BEGINNING
         while True:
             with self._archive.reading(self._grant) as view:
-                page = timeline.page(view, (chat.id,), _BATCH, after=after, newest_first=False)
+                page = timeline.page(view, chats, _BATCH, after=after, newest_first=False)
             # Copying files needs no database, so it happens after the read has ended.
             for message in page.messages:
                 timestamp, line = self._style.line(message, self._copies(view, message))
@@ -130,7 +129,7 @@ class Export:
                 return
             after = page.edge
 
-    def _saved(self, chat: Chat, path: Path) -> Iterator[_Entry]:
+    def _saved(self, chats: list[int], path: Path) -> Iterator[_Entry]:
         if not path.exists():
             return
         with path.open("rb") as file:
@@ -140,9 +139,16 @@ class Export:
                 except ValueError:
                     raise BadArgument(f"{path} has a line that no export wrote. Repair it or move it away.") from None
                 with self._archive.reading(self._grant) as view:
-                    present = queries.ids_by_guid(view.reader, (guid for (_, guid), _ in known), (chat.id,))
+                    guids = [guid for (_, guid), _ in known]
+                    present = queries.ids_by_guid(view.reader, guids, chats)
+                    anywhere = queries.ids_by_guid(view.reader, {*guids} - present.keys(), None)
                 for (timestamp, guid), line in known:
-                    yield timestamp, line, guid, "saved" if guid in present else "deleted"
+                    yield (
+                        timestamp,
+                        line,
+                        guid,
+                        "saved" if guid in present else "elsewhere" if guid in anywhere else "deleted",
+                    )
 
     def _copies(self, view: View, message: Message) -> dict[str, str]:
         copies = {}

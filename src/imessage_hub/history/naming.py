@@ -1,65 +1,80 @@
-"""From what someone typed to the chats or the person that they mean. A guess is never made."""
+"""From what someone typed to the conversation or the person that they mean.
+
+Reading takes one clear match, and says which. Nothing else guesses.
+"""
 
 import re
 from collections.abc import Iterable
 
-from imessage_hub.apple import queries
 from imessage_hub.core.addresses import canonical, kind_of
 from imessage_hub.core.errors import AmbiguousConversation, BadArgument, UnknownConversation
-from imessage_hub.core.model import Chat, Person
-from imessage_hub.core.text import fold_name, quoted
+from imessage_hub.core.model import Chat
+from imessage_hub.core.text import fold_name, quoted, unquoted
+from imessage_hub.history import lookalikes, meanings
 from imessage_hub.history.archive import View
-from imessage_hub.history.people import addresses_of, addresses_with, visible_people
+from imessage_hub.history.conversations import live_row
+from imessage_hub.history.meanings import Meaning
+from imessage_hub.history.people import addresses_of
 
 _ROW_ID = re.compile(r"0|[1-9][0-9]{0,17}")
 _ID_PREFIX = re.compile(r"\s*chat:", re.IGNORECASE)
 _LISTED = 8
 
 
-def find_chats(view: View, typed: str) -> list[Chat]:
-    """One chat, or all the direct chats of one person."""
-    if chat := exact_chat(view, typed):
-        return [chat]
-    chats = _only(view, typed, _meanings(view, typed, keep_chatless=False))[0]
-    if not chats:
-        raise _unknown(view, typed)
-    return chats
+def find_chats(view: View, typed: str, *, guess: bool = False) -> list[Chat]:
+    """The rows of one conversation, or the one row that a direct chat's id names."""
+    candidates, is_whole = _candidates(view, typed, guess=guess)
+    meant = _only(view, typed, [meaning for meaning in candidates if meaning.chats], candidates)
+    _tell(view, typed, meant, is_whole=is_whole)
+    return meant.chats
+
+
+def find_addresses(view: View, typed: str, *, guess: bool = False) -> list[str]:
+    """Every address of the one person that this name or address means."""
+    if kind_of(typed) != "other":
+        return meanings.of_address(view, canonical(typed, view.contacts.region)).addresses
+    whole = [meaning for meaning in meanings.whole(view, typed) if meaning.addresses]
+    people = whole or meanings.by_first_or_last_name(view, typed)
+    people = people or [meaning for meaning in (lookalikes.closest(view, typed) if guess else ()) if meaning.addresses]
+    if len(people) > 1:
+        raise BadArgument(f"{could_be(typed, people)} Use the whole name or an address.")
+    if not people:
+        raise BadArgument(f"No contact is named {quoted(typed[:200])}.{lookalikes.near(view, typed)}")
+    _tell(view, typed, people[0], is_whole=bool(whole))
+    return people[0].addresses
 
 
 def pin(view: View, names: Iterable[str]) -> tuple[str, ...]:
     """GUIDs and addresses for a grant or a rule. A name is not kept: anyone can rename a group."""
     pinned: list[str] = []
     for typed in names:
-        if chat := exact_chat(view, typed):
-            pinned.append(chat.guid)
-        else:
-            chats, addresses = _only(view, typed, _meanings(view, typed, keep_chatless=True))
-            pinned += addresses or [chat.guid for chat in chats]
+        candidates, is_whole = _candidates(view, typed, guess=False)
+        by_id_or_address = exact_chat(view, typed) or kind_of(typed) != "other"
+        rivals = meanings.by_first_name(view, typed) if is_whole and not by_id_or_address else []
+        meant = _only(view, typed, meanings.distinct((*candidates, *rivals)), [])
+        if meant.person and not addresses_of(view, meant.person):
+            raise BadArgument(f"{meant.words} has only an address that someone else has too. Name that address itself.")
+        pinned += meant.addresses or [(exact_chat(view, typed) or live_row(view, meant.chats)).guid]
     return tuple(dict.fromkeys(pinned))
 
 
-def find_addresses(view: View, typed: str) -> list[str]:
-    """Every address of the one person that this name or address means."""
-    if kind_of(typed) != "other":
-        return addresses_with(view, canonical(typed, view.contacts.region))
-    people = namesakes(view, typed)
-    if len(people) > 1:
-        listed = "; ".join(describe_person(view, person) for person in people[:_LISTED])
-        raise BadArgument(f"{quoted(typed)} could be: {listed}. Use the whole name or an address.")
-    if people:
-        return addresses_of(view, people[0])
-    key = canonical(typed, view.contacts.region)
-    if view.chats(view.directory.by_member.get(key, ())):  # a sender id such as ACMEBANK
-        return [key]
-    raise BadArgument(f"No contact is named {quoted(typed)}.{near(view, typed)}")
+def pins_in_words(view: View, pins: Iterable[str]) -> list[str]:
+    """Whom a grant covers today, by name."""
+    people: dict[str, list[str]] = {}
+    for pin in pins:
+        if chat := view.chat(view.directory.row_with_guid(pin)):
+            members = (member.label if chat.is_group else member.address for member in chat.members)
+            people.setdefault(f"group {chat.title}" if chat.is_group else chat.title, []).extend(members)
+        else:
+            key = view.directory.tables.key(pin)
+            people.setdefault(view.directory.name_of(key) or pin, []).append(pin)
+    return [name if details == [name] else f"{name} ({', '.join(details)})" for name, details in people.items()]
 
 
 def exact_chat(view: View, typed: str) -> Chat | None:
     """By row id or GUID. After `chat:` it is an id or nothing, whatever a group may have been named."""
     prefix = _ID_PREFIX.match(typed)
-    if prefix:
-        return by_id(view, typed[prefix.end() :])
-    return _with_id(view, typed)
+    return by_id(view, typed[prefix.end() :]) if prefix else _with_id(view, typed)
 
 
 def by_id(view: View, reference: str) -> Chat:
@@ -71,114 +86,46 @@ def by_id(view: View, reference: str) -> Chat:
 
 def _with_id(view: View, typed: str) -> Chat | None:
     reference = typed.strip()
-    return view.chat(int(reference) if _ROW_ID.fullmatch(reference) else view.directory.by_guid.get(reference))
+    if _ROW_ID.fullmatch(reference):
+        return view.chat(int(reference))
+    may_be_guid = ";" in reference or kind_of(reference) == "other"
+    return view.chat(view.directory.row_with_guid(reference)) if may_be_guid else None
 
 
-def direct_chats(view: View, addresses: Iterable[str]) -> list[Chat]:
-    by_address = view.directory.direct_by_address
-    return view.chats(sorted({chat for address in addresses for chat in by_address.get(address, ())}))
+def could_be(typed: str, candidates: list[Meaning]) -> str:
+    more = f"; and {len(candidates) - _LISTED} more" if len(candidates) > _LISTED else ""
+    return f"{quoted(typed[:200])} could be: {'; '.join(meaning.words for meaning in candidates[:_LISTED])}{more}."
 
 
-def same_conversation(view: View, chat: Chat) -> set[int]:
-    """A group alone; a direct chat with all the other direct chats of its person."""
-    addresses = addresses_with(view, chat.members[0].key) if chat.members and not chat.is_group else []
-    return {chat.id, *(other.id for other in direct_chats(view, addresses))}
-
-
-def named_groups(view: View, typed: str) -> list[Chat]:
-    """By display name, or by an identifier such as `chat1234`."""
-    directory = view.directory
-    by_identifier = [chat for chat in view.chats(directory.by_identifier.get(typed.strip(), ())) if chat.is_group]
-    groups = by_identifier or view.chats(directory.by_name.get(fold_name(typed), ()))
-    # Messages keeps an empty SMS row beside a group, and shows one conversation.
-    used = [chat for chat in groups if len(groups) == 1 or queries.highest_in(view.reader, [chat.id])]
-    return [chat for chat in groups if chat in used or all(chat.identifier != other.identifier for other in used)]
-
-
-def people_named(view: View, typed: str, *, whole: bool) -> list[Person]:
-    found = view.contacts.named(typed) if whole else view.contacts.partly_named(typed)
-    return [person for person in found if addresses_of(view, person)]
-
-
-def is_whole_name(view: View, typed: str) -> bool:
-    return bool(people_named(view, typed, whole=True) or named_groups(view, typed))
-
-
-def namesakes(view: View, typed: str) -> list[Person]:
-    """Those with this whole name, or else with this first or last name."""
-    return people_named(view, typed, whole=True) or people_named(view, typed, whole=False)
-
-
-_Meaning = tuple[list[Chat], list[str]]
-
-
-def _meanings(view: View, typed: str, *, keep_chatless: bool) -> list[_Meaning]:
-    def of(addresses: list[str]) -> list[_Meaning]:
-        chats = direct_chats(view, addresses)
-        return [(chats, addresses)] if chats or keep_chatless else []
-
-    def of_people(*, whole: bool) -> list[_Meaning]:
-        return [found for person in people_named(view, typed, whole=whole) for found in of(addresses_of(view, person))]
-
-    key = canonical(typed, view.contacts.region)
-    is_address = kind_of(typed) != "other"
-    if is_address and (direct_chats(view, [key]) or "@" in key or key.startswith("+")):
-        # An address means its holder, even if someone named a group after it.
-        return of(addresses_with(view, key))
-    named: list[_Meaning] = [([chat], []) for chat in named_groups(view, typed)]
-    sender_id = of([key]) if direct_chats(view, [key]) else []
-    exact = of_people(whole=True) + sender_id
+def _candidates(view: View, typed: str, *, guess: bool) -> tuple[list[Meaning], bool]:
+    """And whether it was a whole name, an address or an id."""
+    if chat := exact_chat(view, typed):
+        return [meanings.of_chat(view, chat)], True
+    key = canonical(unquoted(typed), view.contacts.region)
+    if kind_of(key) != "other" and (view.direct_chats([key]) or "@" in key or key.startswith("+")):
+        return [meanings.of_address(view, key)], True  # even if someone named a group after it
+    whole = meanings.whole(view, typed)
+    if any(meaning.addresses and meaning.chats for meaning in whole):
+        return whole, True
     # Any member can rename a group, so its name does not outrank someone's first name.
-    return named + (exact or of_people(whole=False))
+    found = meanings.distinct((*whole, *meanings.by_first_or_last_name(view, typed)))
+    if not found and guess:
+        found = meanings.by_members_first_names(view, typed) or lookalikes.closest(view, typed)
+    return found, any(meaning.chats for meaning in whole) or len(found) == len(whole) > 0
 
 
-def _only(view: View, typed: str, meanings: list[_Meaning]) -> _Meaning:
-    distinct = list(
-        {tuple(chat.guid for chat in chats) or tuple(keys): (chats, keys) for chats, keys in meanings}.values()
-    )
-    if len(distinct) == 1:
-        return distinct[0]
-    if not distinct:
-        raise _unknown(view, typed)
-    listed = "; ".join(describe(chats[0]) if chats else keys[0] for chats, keys in distinct[:_LISTED])
-    raise AmbiguousConversation(f"{quoted(typed)} could be: {listed}. Name one by its id or address.")
+def _only(view: View, typed: str, candidates: list[Meaning], chatless: list[Meaning]) -> Meaning:
+    if len(candidates) > 1:
+        raise AmbiguousConversation(f"{could_be(typed, candidates)} Name one by its id or address.")
+    if candidates:
+        return candidates[0]
+    if len(chatless) == 1 and chatless[0].person:
+        raise UnknownConversation(f"No conversation matches {quoted(typed[:200])}: {chatless[0].words} has none.")
+    raise UnknownConversation(f"No conversation matches {quoted(typed[:200])}.{lookalikes.near(view, typed)}")
 
 
-def _unknown(view: View, typed: str) -> UnknownConversation:
-    return UnknownConversation(f"No conversation matches {quoted(typed[:200])}.{near(view, typed)}")
-
-
-def describe(chat: Chat) -> str:
-    who = "group" if chat.is_group else quoted(chat.identifier)
-    return f"{quoted(chat.title[:80])} (chat:{chat.id}, {who})"
-
-
-def describe_person(view: View, person: Person) -> str:
-    return f"{quoted(person.name)} ({', '.join(map(quoted, addresses_of(view, person)))})"
-
-
-def near(view: View, typed: str) -> str:
-    """A sentence that lists similar names, from what this caller may see."""
-    from difflib import get_close_matches
-
-    if not view.grant.read:
-        return ""
-    things: dict[str, list[int | Person]] = {}
-    addresses = view.directory.direct_by_address if re.search(r"[@\d]", typed) else {}
-    for name, chat_ids in (view.directory.by_name | addresses).items():
-        if seen := [chat_id for chat_id in chat_ids if view.sees(chat_id)]:
-            things[name] = [*seen]
-    for person in visible_people(view):
-        things.setdefault(fold_name(person.name), []).append(person)
-    wanted = fold_name(typed)[:80]
-    names = [name for name in things if wanted and wanted in name]
-    initials = {word[:1] for word in wanted.split()}
-    names = names or get_close_matches(wanted, [name for name in things if name[:1] in initials - {"+"}], cutoff=0.7)
-    found = [thing for name in names for thing in things[name]][:_LISTED]
-    listed = [
-        describe_person(view, thing) if isinstance(thing, Person) else describe(view.chats([thing])[0])
-        for thing in found
-    ]
-    if listed:
-        return f" Near it: {'; '.join(listed)}."
-    return f" {view.contacts.problem}" if view.contacts.problem else ""
+def _tell(view: View, typed: str, meant: Meaning, *, is_whole: bool) -> None:
+    """Notes what the caller could not have known that it asked for."""
+    by_relation = meant.person and not any(fold_name(name) in fold_name(typed) for name in meant.person.aliases)
+    if not is_whole or by_relation:
+        view.readings.append(f"{quoted(typed[:200])} was read as {meant.words}.")

@@ -1,14 +1,41 @@
-"""Contacts, as far as a caller's chats reach."""
+"""People, as far as a caller's chats reach."""
 
 import re
+from datetime import date, timedelta
 
 from msgspec import structs
 
+from imessage_hub.apple import queries
 from imessage_hub.core.addresses import canonical, kind_of
 from imessage_hub.core.errors import Unavailable
 from imessage_hub.core.model import Person
-from imessage_hub.core.text import fold_name
+from imessage_hub.core.text import fold_name, words_of
 from imessage_hub.history.archive import View
+
+# The everyday words for a relation. The first of each is Apple's label.
+_RELATIONS = (
+    "mother mom mum mam mama mamma mommy mummy ma",
+    "father dad daddy papa pa pop",
+    "manager boss",
+    "brother bro",
+    "sister sis",
+    "grandmother grandma granny gran nan nana",
+    "grandfather grandpa granddad grandad",
+    "aunt auntie aunty",
+    "child kid",
+    "husband hubby",
+)
+_LABEL_OF = {word: words.split()[0] for words in _RELATIONS for word in words.split()}
+_WIDER = {
+    "wife": ("spouse", "partner"),
+    "husband": ("spouse", "partner"),
+    "girlfriend": ("partner",),
+    "boyfriend": ("partner",),
+    "spouse": ("wife", "husband", "partner"),
+    "partner": ("spouse", "wife", "husband", "girlfriend", "boyfriend"),
+    "child": ("son", "daughter"),
+}
+"""Labels that a word may mean when no relation has its own."""
 
 
 def known_addresses(view: View) -> frozenset[str] | None:
@@ -18,49 +45,68 @@ def known_addresses(view: View) -> frozenset[str] | None:
 
     def collect() -> frozenset[str]:
         members = (member.key for chat in view.chats(view.scope or ()) for member in chat.members)
-        return frozenset((*members, *(view.grant.chats or ())))
+        return frozenset((*members, *map(view.directory.tables.key, view.grant.chats or ())))
 
     return view.directory.remember(("addresses", view.grant.chats), collect)
 
 
-def addresses_of(view: View, person: Person) -> list[str]:
-    """The card's addresses, then those that Messages files under the same person."""
-    own = view.contacts.addresses(person)
-    linked = sorted({key for address in own for key in view.directory.linked_addresses(address)}.difference(own))
+def _known(view: View, keys: list[str] | tuple[str, ...]) -> list[str]:
     known = known_addresses(view)
-    return [address for address in own + linked if known is None or address in known]
+    return [key for key in keys if known is None or key in known]
+
+
+def addresses_of(view: View, person: Person) -> list[str]:
+    """Those that are their own."""
+    return _known(view, view.directory.addresses_of(person))
+
+
+def reachable_at(view: View, person: Person) -> list[str]:
+    """Their own addresses; or, if they have none, one that they share and that is nobody's own, like a landline."""
+    shared = (key for key in view.directory.listed_for(person) if view.contacts.owner_of(key) is None)
+    return _known(view, view.directory.addresses_of(person) or list(shared))
 
 
 def addresses_with(view: View, key: str) -> list[str]:
-    """This address and its holder's others. A number on two cards, such as a landline, stands alone."""
-    known = known_addresses(view)
-    if known is not None and key not in known:
-        return [key]
-    holders = view.contacts.holders(key)
-    if len(holders) == 1:
-        others = [other for other in addresses_of(view, holders[0]) if len(view.contacts.holders(other)) <= 1]
-    else:
-        others = sorted(other for other in view.directory.linked_addresses(key) if known is None or other in known)
-    return list(dict.fromkeys((key, *others)))
+    """This address, and its owner's others."""
+    return list(dict.fromkeys((key, *_known(view, view.directory.person_at(key)[1])))) if _known(view, [key]) else [key]
+
+
+def related_names(view: View, typed: str) -> list[str]:
+    """What the owner's card says for a word such as "mom". It is free text, and no link to a card."""
+
+    def label_of(text: str) -> str:
+        words = [word for word in words_of(text) if word != "my"]
+        return _LABEL_OF.get(" ".join(words), " ".join(words))
+
+    wanted, relations = label_of(typed), [(label_of(one.label), one.value) for one in view.contacts.relations]
+    exact = [name for label, name in relations if label and label == wanted]
+    # "Younger sister" is a sister, but a "mother in law" or a "former wife" is another relation.
+    kin = (f"{age} {wanted}" for age in ("younger", "elder", "older", "youngest", "eldest"))
+    wider = {*kin, *(() if exact else _WIDER.get(wanted, ()))}
+    return list(dict.fromkeys(exact + [name for label, name in relations if label in wider]))
 
 
 def visible_people(view: View) -> list[Person]:
+    """A limited caller gets a card's private details only with that person's own chat, and never their relations."""
     known = known_addresses(view)
     if known is None:
         return view.contacts.people
 
-    def only_known(typed: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(entry for entry in typed if view.contacts.key(entry) in known)
+    def limited(person: Person) -> Person:
+        keys = reachable_at(view, person)
+        phones, emails = (
+            [one for one in typed if view.contacts.key(one) in keys] for typed in (person.phones, person.emails)
+        )
+        shown = structs.replace(person, phones=tuple(phones), emails=tuple(emails), relations=())
+        is_granted = view.direct_chats(addresses_of(view, person))
+        return shown if is_granted else structs.replace(shown, birthday=None, dates=(), postal_addresses=())
 
-    holders = dict.fromkeys(person for key in sorted(known) for person in view.contacts.holders(key))
-    return [
-        structs.replace(person, phones=only_known(person.phones), emails=only_known(person.emails))
-        for person in holders
-    ]
+    holders = {person.id: person for key in sorted(known) for person in view.contacts.holders(key)}
+    return [limited(person) for person in holders.values() if reachable_at(view, person)]
 
 
-def search_contacts(view: View, query: str) -> list[Person]:
-    """By any part of a name, organization, email or number, however the number is spelled."""
+def search_contacts(view: View, query: str, birthdays_within: int | None) -> list[Person]:
+    """By any part of a name, organization, email or number, however the number is spelled; or by a relation."""
     if view.contacts.problem and not view.contacts.people:
         raise Unavailable(view.contacts.problem)
 
@@ -68,25 +114,41 @@ def search_contacts(view: View, query: str) -> list[Person]:
         people = sorted(visible_people(view), key=lambda person: (not person.name, fold_name(person.name)))
         return [(_haystack(person), person) for person in people]
 
-    wanted = fold_name(query)
-    digits, holders = None, []
+    wanted, digits = fold_name(query), None
+    meant = {person.id for name in related_names(view, query) for person in view.contacts.named(name)}
     if kind_of(query) == "phone":
-        digits = re.sub(r"\D", "", query)
-        key = canonical(query, view.contacts.region)
-        known = known_addresses(view)
-        holders = [holder.name for holder in view.contacts.holders(key)] if known is None or key in known else []
-    return [
+        digits, key = re.sub(r"\D", "", query), canonical(query, view.contacts.region)
+        meant |= {holder.id for known in _known(view, [key]) for holder in view.contacts.holders(known)}
+    found = [
         person
         for haystack, person in view.directory.remember(("contacts", view.grant.chats), index)
-        if wanted in haystack or (digits and digits in haystack) or (holders and _holds(view, person, holders, query))
+        if wanted in haystack or person.id in meant or (digits and digits in haystack)
     ]
+    return found if birthdays_within is None else with_birthday_soon(found, birthdays_within)
 
 
-def _holds(view: View, person: Person, names: list[str], query: str) -> bool:
-    return person.name in names and canonical(query, view.contacts.region) in view.contacts.addresses(person)
+def with_birthday_soon(people: list[Person], days: int) -> list[Person]:
+    """From today to that many days on, soonest first."""
+    ahead: dict[str, int] = {}
+    for count in range(min(days, 366), -1, -1):
+        day = date.today() + timedelta(count)
+        ahead[f"{day:%m-%d}"] = count
+        if (day.month, (day + timedelta(1)).month) == (2, 3):  # in most years the 28th stands in for the 29th
+            ahead["02-29"] = count
+    soon = [person for person in people if person.birthday and person.birthday[-5:] in ahead]
+    return sorted(soon, key=lambda person: ahead[(person.birthday or "")[-5:]])
+
+
+def with_last_talked(view: View, people: list[Person]) -> list[Person]:
+    theirs = [view.direct_chats(addresses_of(view, view.contacts.people[person.id])) for person in people]
+    dates = queries.last_dates(view.reader, [chat.id for chats in theirs for chat in chats], tapbacks=False)
+    return [
+        structs.replace(person, last_talked=max((dates[chat.id] or 0 for chat in chats), default=0))
+        for person, chats in zip(people, theirs, strict=True)
+    ]
 
 
 def _haystack(person: Person) -> str:
     digits = (re.sub(r"\D", "", phone) for phone in person.phones)
-    fields = (person.name, *person.aliases, person.organization, *person.emails, *person.phones, *digits)
+    fields = (*person.aliases, person.organization, *person.emails, *person.phones, *digits)
     return "\n".join(map(fold_name, fields))

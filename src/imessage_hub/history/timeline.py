@@ -10,7 +10,6 @@ from imessage_hub.core.model import Excerpt, Message, Position
 from imessage_hub.history.archive import View
 from imessage_hub.history.details import complete, without_split_previews
 from imessage_hub.history.links import root_of
-from imessage_hub.history.naming import same_conversation
 
 
 def page(
@@ -106,10 +105,10 @@ class Context(Struct):
 
 
 def context(view: View, reference: int | str, before: int, after: int, most: int, skip: int) -> Context:
-    """A person's direct chats count as one here too. Of the thread's replies, `most` before the newest `skip`."""
+    """Across all the rows of its conversation. Of the thread's replies, `most` before the newest `skip`."""
     message = find(view, reference)
     message = root_of(view, message) or message
-    chats = same_conversation(view, message.chat)
+    chats = [chat.id for chat in view.conversation(message.chat)]
     root = message.thread_root or message.guid
     replies = [message_id for _, message_id in queries.thread_replies(view.reader, root)]
     first = queries.ids_by_guid(view.reader, [root], view.scope).values() if replies else ()

@@ -6,6 +6,7 @@ from imessage_hub.core import clock
 from imessage_hub.core.model import Call, Conversation, Message, Person
 from imessage_hub.core.text import quoted
 from imessage_hub.formats import transcript, wording
+from imessage_hub.formats.contacts import details_of
 from imessage_hub.mcp.documents import Arguments
 from imessage_hub.operations.lookup import Member
 from imessage_hub.operations.pages import Messages, Page
@@ -52,12 +53,15 @@ def _chat_line(entry: Conversation) -> str:
     who = f"{quoted(chat.title)} {quoted(chat.identifier)}" if chat.title != chat.identifier else quoted(chat.title)
     if chat.is_group:
         named = [quoted(member.label) for member in chat.members[:_MEMBERS_NAMED]]
-        others = f" and {len(chat.members) - len(named)} more" if len(chat.members) > len(named) else ""
+        more = f" and {len(chat.members) - len(named)} more" if len(chat.members) > len(named) else ""
         name = f"{quoted(chat.display_name[:100])} " if chat.display_name else ""
-        who = f"{name}(group) with {', '.join(named)}{others}"
+        who = f"{name}(group) with {', '.join(named)}{more}"
     unread = f", {entry.unread} unread" if entry.unread else ""
     time = (clock.local_iso(entry.last_date) or "no messages")[:16].replace("T", " ")
     said = f", #{last.id} {transcript.speaker(last)}: {transcript.content(last)}" if last else ""
+    others = [str(row) for row in entry.chat_ids if row != chat.id and not chat.is_group]
+    who += f" (also chat {', '.join(others)})" if others else ""
+    who += " (machine)" if not chat.is_group and chat.members and chat.members[0].is_machine else ""
     return f"chat {chat.id} {who}{unread}, {time}{said}"
 
 
@@ -75,7 +79,7 @@ def _contacts(page: Page[Person], _: Arguments) -> str:
     def line(person: Person) -> str:
         works_at = f" of {quoted(person.organization)}" if person.organization not in ("", person.name) else ""
         addresses = ", ".join(map(quoted, (*person.phones, *person.emails)))
-        return f"{quoted(person.name)}{works_at}: {addresses or 'no address'}"
+        return f"{quoted(person.name)}{works_at}: {'; '.join((addresses or 'no address', *details_of(person, quoted)))}"
 
     return _lines([*map(line, page.items)], "No contacts match.")
 

@@ -106,6 +106,7 @@ def _chats(page: Page[Conversation], _: Arguments) -> list[Json]:
             "last_msg_date": entry.last_date or None,
             "last_msg_iso": clock.local_iso(entry.last_date),
             "unread_count": entry.unread,
+            **_rows_of(entry),
         }
         for entry in page.items
     ]
@@ -113,7 +114,11 @@ def _chats(page: Page[Conversation], _: Arguments) -> list[Json]:
 
 @document.of("search_group")
 def _groups(page: Page[Conversation], _: Arguments) -> list[Json]:
-    return [shapes.chat_json(entry.chat) for entry in page.items]
+    return [shapes.chat_json(entry.chat) | _rows_of(entry) for entry in page.items]
+
+
+def _rows_of(entry: Conversation) -> Json:
+    return {"chat_ids": entry.chat_ids} if len(entry.chat_ids) > 1 else {}
 
 
 @document.of("members")
@@ -132,9 +137,17 @@ def _members(page: Page[Member], _: Arguments) -> list[Json]:
 
 @document.of("contacts")
 def _contacts(page: Page[Person], _: Arguments) -> list[Json]:
+    def details(person: Person) -> Json:
+        known = {field: getattr(person, field) for field in ("birthday", "dates", "postal_addresses", "relations")}
+        return {
+            key: value
+            for key, value in (known | {"last_talked_iso": clock.local_iso(person.last_talked)}).items()
+            if value
+        }
+
     return [
-        {"name": person.name or "Unknown", "organization": person.organization, "phone": phone, "email": email}
-        for person in page.items
+        {"name": person.name or "Unknown", "organization": person.organization, "phone": phone, "email": email} | more
+        for person, more in zip(page.items, map(details, page.items), strict=True)
         for phone, email in product(person.phones or [""], person.emails or [""])
     ]
 

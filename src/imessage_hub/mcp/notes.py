@@ -21,6 +21,8 @@ def _repeat(arguments: Arguments) -> str:
 
 def notes_on(result: Any, arguments: Arguments) -> Iterator[str]:
     is_compact = arguments.get("format") == "compact"
+    if isinstance(result, Page) and result.read_as:
+        yield result.read_as
     if isinstance(result, Messages):
         yield from _on_messages(result, is_compact=is_compact)
     elif isinstance(result, Page):
@@ -40,6 +42,9 @@ def notes_on(result: Any, arguments: Arguments) -> Iterator[str]:
 def _on_messages(page: Messages, *, is_compact: bool) -> Iterator[str]:
     if page.more and (is_compact or not page.is_latest_only):
         yield f"{wording.MORE[page.more]} {_repeat(page.go_on or {'cursor': page.next_cursor})}"
+    if page.other_chat_ids and page.order == "date":
+        others = ", ".join(map(str, page.other_chat_ids))
+        yield f"This person also has chat {others}. Pass their name or address to read all as one."
     if page.ranked_only:
         yield f"Only the newest {page.ranked_only:,} matches were ranked."
     if page.highest_msg_id is not None:

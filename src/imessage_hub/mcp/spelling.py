@@ -43,6 +43,7 @@ BY_OPERATION: dict[str, Changes] = {
     "context": {"before": _clamped(50), "after": _clamped(50), "limit": _clamped(200)},
     "attachment": {"path": _also("file file_path filePath filepath"), "audio": _also("include_audio")},
     "wait": {"since_msg_id": _also(f"cursor {_SINCE}"), "timeout": _clamped(300, aliases=("timeout_seconds",))},
+    "contacts": {"birthday_within_days": _also("birthdays_within_days birthday_within birthdays_within birthdays")},
     "search_group": {"participants": _also("participant")},
     "calls": {"handle": _also("contact recipient phone email"), "call_type": _also("callType type"), **_limit(30, 100)},
     "send": {

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from imessage_hub.apple import queries
 from imessage_hub.core.errors import BadArgument
+from imessage_hub.core.model import Chat
 from imessage_hub.formats.export import JsonLines, Markdown
 from imessage_hub.history import naming
 from imessage_hub.history.export import Export, Format
@@ -36,13 +37,15 @@ def export(
     """Write a file for each conversation. Run it again to add what is new; nothing saved is ever dropped."""
     view = run.view
     named = {found.id: found for typed in chats for found in naming.find_chats(view, typed)}
-    wanted = list(named.values()) or view.chats(view.chat_ids())
-    total = sum(queries.count_links(view.reader, found.id) for found in wanted)
+    wanted: dict[int, list[Chat]] = {}
+    for row in named.values() or view.chats(view.chat_ids()):
+        wanted.setdefault(view.directory.conversation(row.id)[0], []).append(row)
+    total = sum(queries.count_links(view.reader, row.id) for rows in wanted.values() for row in rows)
     run.end_snapshot()
     style: Format = JsonLines() if format == "jsonl" else Markdown()
     job = Export(run.hub.archive, run.grant, Path(folder).expanduser(), style, attachments=attachments)
     try:
-        job.run(wanted, lambda: run.progress(job.written, total))
+        job.run(wanted.values(), lambda: run.progress(job.written, total))
     except OSError as error:
         raise BadArgument(f"Cannot write the export ({error.strerror}: {error.filename or folder}).") from None
     return Exported(job.conversations, job.written, job.kept, job.files, job.missing_files)

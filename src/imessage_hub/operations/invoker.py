@@ -9,6 +9,7 @@ from imessage_hub.core.grant import Grant
 from imessage_hub.core.settings import Settings
 from imessage_hub.operations import relay
 from imessage_hub.operations.operation import Operation, Progress, R, Run
+from imessage_hub.operations.pages import Page
 
 if TYPE_CHECKING:
     from imessage_hub.hub import Hub
@@ -70,7 +71,10 @@ class Invoker:
                 run.audit["dry_run"] = checked["dry_run"]
             if offer.needs == "owner" and not grant.owner:
                 raise Forbidden("Only the owner may do this.")
-            return operation.function(run, **checked)
+            result = operation.function(run, **checked)
+            if isinstance(result, Page) and run.view.readings:
+                result.read_as = " ".join(run.view.readings)
+            return result
 
     def close(self) -> None:
         if self._hub:

@@ -30,6 +30,7 @@ def chats(
     participant: Annotated[str | None, About("A phone or email; groups match too", example="+12025550101")] = None,
     cursor: Cursor = None,
     with_last: WithLast = True,
+    whole_people: Annotated[bool, About("One entry for all of a person's chats", is_internal=True)] = True,
     tapbacks_count: Annotated[bool, About("A tapback is activity", is_internal=True)] = True,
 ) -> Page[Conversation]:
     """List conversations, latest activity first, with members and unread counts. Not needed to read a chat by name."""
@@ -42,6 +43,7 @@ def chats(
         unread_only=unread_only,
         participant=participant,
         tapbacks_count=tapbacks_count,
+        whole_people=whole_people,
     )
     shown = found[:limit]
     if with_last:
@@ -51,8 +53,8 @@ def chats(
 
 @operation(tool=False, command=False)
 def chat(run: Run, chat: ChatName) -> Conversation:
-    """One conversation. Of a person's several, the one that was used last."""
-    return conversations.summarize(run.view, conversations.most_recent(run.view, naming.find_chats(run.view, chat)))
+    """One conversation, at the row that was used last."""
+    return conversations.summarize(run.view, naming.find_chats(run.view, chat))
 
 
 @operation(tool="search_group_chats")
@@ -87,7 +89,8 @@ def members_of(chats: Sequence[Chat]) -> list[Member]:
 @operation(tool="get_chat_members")
 def members(run: Run, chat: ChatName, *, limit: AnyLimit = None, cursor: Cursor = None) -> Page[Member]:
     """Who is in a conversation, with names and addresses."""
-    found = naming.find_chats(run.view, chat)
+    found = naming.find_chats(run.view, chat, guess=True)
+    found = [conversations.live_row(run.view, found)] if found[0].is_group else found
     run.audit["target"] = f"chat:{found[0].id}"
     return page_of(run, members_of(found), limit, cursor)
 
@@ -97,11 +100,14 @@ def contacts(
     run: Run,
     query: Annotated[str, About("Empty lists everyone", example="plumb")] = "",
     *,
+    birthday_within_days: Annotated[int | None, About("Only birthdays this soon, soonest first", example=30)] = None,
     limit: AnyLimit = None,
     cursor: Cursor = None,
 ) -> Page[Person]:
-    """Look up Contacts by any part of a name, organization, phone or email."""
-    page = page_of(run, people.search_contacts(run.view, query), limit, cursor)
+    """Look up Contacts by any part of a name, organization, phone or email, or by a relation such as mom.
+    With birthdays, addresses and when you last talked."""
+    page = page_of(run, people.search_contacts(run.view, query, birthday_within_days), limit, cursor)
+    page.items = people.with_last_talked(run.view, page.items)
     page.problem = run.view.contacts.problem
     return page
 
@@ -122,8 +128,8 @@ def calls(
     view = run.view
     after = clock.parse_moment(since, "since") if since else -1
     before = clock.parse_moment(until, "until") if until else clock.FOREVER
-    addresses = {*naming.find_addresses(view, handle)} if handle else set()
-    addresses |= call_history.members_of(view, naming.find_chats(view, chat)) if chat else set()
+    addresses = {*naming.find_addresses(view, handle, guess=True)} if handle else set()
+    addresses |= call_history.members_of(view, naming.find_chats(view, chat, guess=True)) if chat else set()
     wanted, most = addresses if handle or chat else None, offset_of(run, cursor) + limit + 1
     found = call_history.list_calls(view, most, addresses=wanted, after=after, before=before, kind=call_type)
     return page_of(run, found, limit, cursor)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from imessage_hub.access.clients import Client
 from imessage_hub.apple import queries
 from imessage_hub.core.addresses import kind_of
-from imessage_hub.core.errors import BadArgument, BadContent, NotFound, Unsupported
+from imessage_hub.core.errors import BadArgument, BadContent, DatabaseUnavailable, NotFound, Unsupported
 from imessage_hub.core.grant import Grant
 from imessage_hub.core.model import Handle
 from imessage_hub.history import conversations, naming
@@ -86,10 +86,25 @@ def token_create(run: Run, grant: Grant) -> str:
     return run.hub.clients.create_token(grant)
 
 
+class Granted(Struct):
+    client: Client
+    covers: list[str] | None
+    """Its chats, by name; None is all."""
+
+
 @operation(needs="owner")
-def token_list(run: Run) -> list[Client]:
-    """Every token and OAuth client, with its grant."""
-    return run.hub.clients.all()
+def token_list(run: Run) -> list[Granted]:
+    """Every token and OAuth client, with its grant and the people that it covers."""
+
+    def covered(pins: tuple[str, ...]) -> list[str]:
+        try:
+            return naming.pins_in_words(run.view, pins)
+        except DatabaseUnavailable:
+            return list(pins)
+
+    return [
+        Granted(one, None if one.grant.chats is None else covered(one.grant.chats)) for one in run.hub.clients.all()
+    ]
 
 
 @operation(needs="owner", lane="files")
@@ -151,7 +166,7 @@ def receive(run: Run, sender: str, text: str, *, chat: AnyChat = None) -> int:
         raise BadContent("Give a text.")
     view = run.view
     address = naming.find_addresses(view, sender)[0]
-    theirs = naming.find_chats(view, chat) if chat else naming.direct_chats(view, [address])
-    place = conversations.most_recent(view, theirs).id if theirs else None
+    theirs = naming.find_chats(view, chat) if chat else view.direct_chats([address])
+    place = conversations.live_row(view, theirs).id if theirs else None
     run.end_snapshot()
     return run.hub.play_other_side(address, text, place)

@@ -20,6 +20,8 @@ class Page(Struct, Generic[T], dict=True, omit_defaults=True):
     next_cursor: str | None = None
     problem: str | None = None
     """Why a source that it draws on, Contacts or the calls, could not be read in full."""
+    read_as: str | None = None
+    """What a partial or misspelt name, or a relation, was taken for."""
 
     @property
     def has_more(self) -> bool:
@@ -62,6 +64,8 @@ class Messages(Page[Message], dict=True, omit_defaults=True):
     """Set when only this many of the newest matches were ranked."""
     calls: Sequence[Call] = ()
     waited_from: int | None = None
+    other_chat_ids: Sequence[int] = ()
+    """A direct chat's id names one row, and these hold the rest of that person's conversation."""
 
     @property
     def has_more(self) -> bool:

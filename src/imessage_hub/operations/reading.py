@@ -103,7 +103,7 @@ class _Place(Struct):
 
 def _conversation(run: Run, typed: str, limit: int, place: _Place, *, with_calls: bool, whole_period: bool) -> Messages:
     view = run.view
-    chats = naming.find_chats(view, typed)
+    chats = naming.find_chats(view, typed, guess=True)
     ids = [chat.id for chat in chats]
     run.audit["target"] = f"chat:{ids[0]}"
     after, before = queries.between(place.start, place.end)
@@ -121,6 +121,11 @@ def _conversation(run: Run, typed: str, limit: int, place: _Place, *, with_calls
             before = min(before, edge)
         forward = place.later_id is not None
         page, after, before = _by_date(run, ids, limit, after, before, forward=forward, whole_period=whole_period)
+    page.other_chat_ids = [
+        chat.id
+        for chat in view.conversation(chats[0])
+        if chat.id not in ids and queries.highest_in(view.reader, [chat.id])
+    ]
     if with_calls:
         try:
             addresses = calls.members_of(view, chats)
@@ -185,7 +190,7 @@ def _paged(run: Run, found: Excerpt, more: Literal["earlier", "later"]) -> Messa
 def _chat_ids(run: Run, typed: str | None) -> list[int] | None:
     if typed is None:
         return None
-    ids = [chat.id for chat in naming.find_chats(run.view, typed)]
+    ids = [chat.id for chat in naming.find_chats(run.view, typed, guess=True)]
     run.audit["target"] = f"chat:{ids[0]}"
     return ids
 

@@ -24,7 +24,7 @@ def trial(run: Run, address: str) -> list[Check]:
     """Send three test messages to your own address, then react, edit and unsend."""
     key, view = run.hub.allowlist.address(address), run.view
     own = {stored_key(found, view.contacts.region) for found in queries.own_addresses(view.reader)}
-    if key not in own | view.directory.logins:
+    if key not in own | view.directory.tables.logins:
         raise BadArgument("--live writes only to you. Give an address that this Mac's Messages is signed in with.")
     run.end_snapshot()
     return _Trial(run, key).checks()

@@ -10,7 +10,8 @@ from imessage_hub.core.errors import BadArgument, BadContent, HubError, RateLimi
 from imessage_hub.core.model import TAPBACKS, Chat, Handle
 from imessage_hub.core.request import Request, Status
 from imessage_hub.core.text import quoted, visible
-from imessage_hub.history import conversations, naming
+from imessage_hub.history import conversations, meanings, naming
+from imessage_hub.history.unread import unread_by_chat
 from imessage_hub.operations.common import AnyChat, ChatName, DryRun, MessageId
 from imessage_hub.operations.operation import Run, operation
 from imessage_hub.operations.parameter import About
@@ -108,7 +109,7 @@ def send(
         raise BadContent(
             "A confirm_token sends what was previewed, so pass it alone. Nothing was sent.", "confirm_token"
         )
-    if may_be_one_name and to and text and naming.is_whole_name(run.view, f"{to} {text}"):
+    if may_be_one_name and to and text and meanings.whole(run.view, f"{to} {text}"):
         raise BadContent(
             f"{quoted(f'{to} {text}')} is a name, so nothing was sent. Quote it, or give the text with -m."
         )
@@ -223,7 +224,7 @@ def mark_read(
         raise BadArgument("Name one chat, or ask for all.", "chat")
     if all:
         run.grant.require_read()  # the answer names the chats
-    chats = naming.find_chats(run.view, chat) if chat else run.view.chats(conversations.unread_by_chat(run.view))
+    chats = naming.find_chats(run.view, chat) if chat else run.view.chats(unread_by_chat(run.view))
     run.end_snapshot()
     for found in chats if not all and len(chats) > 1 else ():  # a refusal must come before the first is marked
         run.hub.outbox.pipeline.preview(run.grant, MarkRead(found.guid))
@@ -254,7 +255,7 @@ class Typing(Struct):
 @operation(needs="write", lane="write", tool=False, command=False)
 def typing(run: Run, chat: ChatName, active: bool = True, *, dry_run: DryRun = False) -> Typing:
     """Show the typing indicator for 5 seconds, renew it, or end it."""
-    indicator, found = run.hub.outbox.typing, conversations.most_recent(run.view, naming.find_chats(run.view, chat))
+    indicator, found = run.hub.outbox.typing, conversations.live_row(run.view, naming.find_chats(run.view, chat))
     run.end_snapshot()
     run.audit["target"] = f"chat:{found.id}"
     if not run.grant.read:  # the answer names the chat

@@ -5,8 +5,9 @@ from msgspec import Struct
 from imessage_hub.core import clock
 from imessage_hub.core.errors import BadContent, MessagesUnavailable, NoEditRoute, SenderUnavailable, Unsupported
 from imessage_hub.core.model import TAPBACKS, Message
-from imessage_hub.history import conversations, naming, timeline
+from imessage_hub.history import naming, timeline
 from imessage_hub.history.archive import View
+from imessage_hub.history.unread import unread_by_chat
 from imessage_hub.macos import imsg, permissions
 from imessage_hub.macos.outcome import NO_MESSAGES
 from imessage_hub.outbox import recipients
@@ -117,7 +118,7 @@ class MarkRead(Change, frozen=True):
 
     def look(self, view: View) -> Plan:
         chat = naming.by_id(view, self.chat_guid)
-        return Plan(self, "read", chat, chat.members, is_done=chat.id not in conversations.unread_by_chat(view))
+        return Plan(self, "read", chat, chat.members, is_done=chat.id not in unread_by_chat(view))
 
     def check(self, checks: Checks, plan: Plan) -> None:
         checks.require_accessibility(MessagesUnavailable)

@@ -91,20 +91,19 @@ class Draft(Struct, frozen=True):
     def _destination(self, checks: Checks) -> Destination:
         view = checks.view
         if self.participants is not None:
-            group = recipients.resolve_group(view, self.participants)
+            destination = recipients.resolve_group(view, self.participants)
             if not self.text.strip():
                 raise BadContent("A message to participants needs a text.", "text")
             if self.uploads or self.paths or self.reply_to is not None:
                 raise Unsupported(
                     "Send a text to the participants first, then files and replies to their conversation."
                 )
-            checks.require_allowed(group)
-            return recipients.existing_group(view, group)
-        if self.conversation is not None:
-            destination = recipients.of_chat(naming.by_id(view, self.conversation))
+        elif self.conversation is not None:
+            destination = recipients.of_conversation(view, naming.by_id(view, self.conversation))
         else:
             destination = recipients.resolve(view, self.to or "")
         checks.require_allowed(destination.recipients)
+        destination.require_one()
         return destination
 
     def _pinned(self, plan: Plan) -> "Draft":
@@ -125,9 +124,10 @@ def _spelling(typed: str) -> str:
 
 def _reply_target(view: View, destination: Destination, reference: int | str) -> Message:
     target = timeline.find(view, reference)
-    same_person = destination.by_address and not target.chat.is_group
-    same_person = same_person and [member.key for member in target.chat.members] == [destination.recipients[0].key]
-    if not same_person and (destination.chat is None or target.chat.id != destination.chat.id):
+    # The reply goes into the target's own row, so that row must reach the people who were checked.
+    same_people = {member.key for member in target.chat.members} == {person.key for person in destination.recipients}
+    chat = destination.chat
+    if not same_people or (chat and target.chat not in view.conversation(chat)) or (not chat and target.chat.is_group):
         raise BadContent("The message to reply to is in another conversation.", "reply_to.message_id")
     if target.event or target.unsent_at:
         raise BadContent("An event or an unsent message cannot be replied to.", "reply_to.message_id")

@@ -46,7 +46,7 @@ def _match(view: View, state: State, db: sqlite3.Connection, request: Request, t
     rows = [
         row
         for row in view.load(ids)
-        if _is_in_destination(row, request) and not db.execute(claim, (row.guid, request.id)).fetchone()
+        if _is_in_destination(view, row, request) and not db.execute(claim, (row.guid, request.id)).fetchone()
         if not root_of(view, row)
     ]
     for piece in request.pieces:
@@ -71,12 +71,14 @@ def _alike(request: Request, piece: Piece) -> int:
     return sum(not other.message and (other.hash, other.size) == (piece.hash, piece.size) for other in request.pieces)
 
 
-def _is_in_destination(row: Message, request: Request) -> bool:
+def _is_in_destination(view: View, row: Message, request: Request) -> bool:
     chat = row.chat
     if chat.guid == request.chat:
         return True
     if sorted(member.key for member in chat.members) != request.recipients:
         return False
+    if request.action == "group_send":  # Messages may file it under another row of the group
+        return any(other.guid == request.chat for other in view.conversation(chat))
     if request.account and chat.account_id and chat.account_id != request.account:
         return False
     if request.action == "group":

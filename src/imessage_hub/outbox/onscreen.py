@@ -10,7 +10,6 @@ from imessage_hub.core.model import Chat, Handle, Message
 from imessage_hub.core.text import fold_name
 from imessage_hub.history import timeline
 from imessage_hub.history.archive import Archive, View
-from imessage_hub.history.naming import same_conversation
 from imessage_hub.macos.window.job import Bubble, Job, Party, Title
 
 _NEARBY = 500
@@ -30,7 +29,7 @@ def chat_job(archive: Archive, action: Any, chat: Chat, target: Message | None =
     """With the owner's eyes: the window shows every chat and every code, whatever the caller may see."""
     title = Title(chat.display_name, _parties(chat.members))
     with archive.reading(OWNER) as view:
-        same = same_conversation(view, chat)  # Messages may show these as one
+        same = set(view.directory.conversation(chat.id))
         unique = not any(_could_pass_for(other, title) for other in view.chats(view.chat_ids()) if other.id not in same)
         bubble = _bubble(view, timeline.find(view, target.id), same) if target else None
     address = chat.members[0].key if chat.members else chat.identifier

@@ -86,7 +86,7 @@ class Planner:
 
     def plan(self, grant: Grant, write: Write, approval: Approval | None = None, *, is_first: bool = True) -> Plan:
         grant.require_write()
-        with self._archive.checking(grant) as view:
+        with self._archive.checking(grant, exact=True) as view:
             return write.plan(Checks(view, self._policy, self._uploads, approval, is_first))
 
     def again(self, grant: Grant, earlier: Plan, approval: Approval | None = None) -> Plan:

@@ -1,4 +1,4 @@
-"""From what a caller typed to exactly one destination, or a refusal."""
+"""From what a caller typed to exactly one destination, or a refusal. A part of a name is never enough."""
 
 from collections.abc import Sequence
 
@@ -15,11 +15,12 @@ from imessage_hub.core.errors import (
     UnresolvedName,
 )
 from imessage_hub.core.model import Chat, Handle
-from imessage_hub.core.text import quoted
-from imessage_hub.history import naming
+from imessage_hub.core.text import quoted, unquoted
+from imessage_hub.history import lookalikes, meanings, naming
 from imessage_hub.history.archive import View
-from imessage_hub.history.conversations import most_recent
-from imessage_hub.history.people import addresses_of, known_addresses
+from imessage_hub.history.conversations import live_row
+from imessage_hub.history.meanings import Meaning
+from imessage_hub.history.people import known_addresses, related_names
 
 
 class Destination(Struct):
@@ -28,6 +29,13 @@ class Destination(Struct):
     recipients: tuple[Handle, ...]
     by_address: bool = False
     """The caller named a person, and the chat is only where they were last written to."""
+    rivals: Sequence[Chat] = ()
+    """Several conversations have these recipients. That is said only once the allowlist has let them pass."""
+
+    def require_one(self) -> None:
+        if self.rivals:
+            listed = "; ".join(map(meanings.describe, self.rivals))
+            raise AmbiguousConversation(f"Several conversations have these participants: {listed}. Name one by its id.")
 
 
 def of_chat(chat: Chat) -> Destination:
@@ -38,96 +46,130 @@ def of_chat(chat: Chat) -> Destination:
     return Destination(chat, chat.members)
 
 
+def of_conversation(view: View, chat: Chat) -> Destination:
+    """A group's live row. One that is only loosely the same group is taken only if it reaches the same people."""
+    if not chat.is_group:
+        return of_chat(chat)
+    firm = live_row(view, view.chats(view.directory.firm_rows(chat.id)))
+    members = {member.key for member in firm.members}
+    alike = [row for row in view.conversation(chat) if {member.key for member in row.members} == members]
+    is_unused = len(alike) > 1 and not queries.highest_in(view.reader, [row.id for row in alike])
+    return of_chat(chat if is_unused else live_row(view, alike))
+
+
 def resolve(view: View, typed: str) -> Destination:
-    """A chat's id or GUID, an address, a group's name, or a contact's whole name or nickname."""
+    """A chat's id or GUID, an address, a group's name, or a contact's whole name, nickname or relation."""
     chat = naming.exact_chat(view, typed)
-    is_address = bare(typed)[0] != "other"
-    if chat and is_address:
+    if chat and bare(typed)[0] != "other":
         raise UnresolvedName(
-            f"{typed} could be a short number or a chat's id. Write chat:{typed} for {naming.describe(chat)}.",
+            f"{typed} could be a short number or a chat's id. Write chat:{typed} for {meanings.describe(chat)}.",
             "destination",
         )
     if chat:
-        return of_chat(chat)
+        return of_conversation(view, chat)
     if ";-;" in typed or ";+;" in typed:
         raise UnknownConversation("No conversation has this id. List conversations to find it.")
-    groups = [] if is_address else naming.named_groups(view, typed)
-    # Any member can rename a group, so even a first name is a rival to it.
-    if len(groups) == 1 and not naming.namesakes(view, typed) and not view.contacts.problem:
-        return of_chat(groups[0])
-    recipient = _handle(view, typed, "destination", groups)
-    chats = naming.direct_chats(view, [recipient.key])
-    if not chats and view.grant.chats is not None and recipient.key not in view.grant.chats:
+    meant = _meaning(view, typed, "destination")
+    if not meant.addresses:
+        return _of_rows(view, meant.chats)
+    recipient = _recipient(view, meant, "destination")
+    chats = view.direct_chats([recipient.key])
+    if (
+        not chats
+        and view.grant.chats is not None
+        and recipient.key not in map(view.directory.tables.key, view.grant.chats)
+    ):
         raise _outside_grant()
     return Destination(_working_chat(view, chats) if chats else None, (recipient,), by_address=True)
 
 
-def resolve_group(view: View, typed: Sequence[str]) -> tuple[Handle, ...]:
-    recipients = tuple(_handle(view, entry, f"participants[{place}]") for place, entry in enumerate(typed))
-    if len({recipient.key for recipient in recipients}) < len(recipients):
+def resolve_group(view: View, typed: Sequence[str]) -> Destination:
+    """The one conversation with exactly these people; or, without a chat, the group to start."""
+    fields = [f"participants[{place}]" for place in range(len(typed))]
+    people = [_meaning(view, entry, field) for entry, field in zip(typed, fields, strict=True)]
+    if group := next((field for meant, field in zip(people, fields, strict=True) if not meant.addresses), None):
+        raise UnresolvedName("A participant must be a person, not a group.", group)
+    # Someone who is named may be in the group under any of their addresses.
+    wanted = [{meant.chosen} if meant.chosen else set(meant.addresses) for meant in people]
+    if len(set().union(*wanted)) < sum(map(len, wanted)):
         raise InvalidDestination("Two participants are the same address.", "participants")
-    return recipients
-
-
-def existing_group(view: View, recipients: tuple[Handle, ...]) -> Destination:
-    keys = {recipient.key for recipient in recipients}
-    theirs = view.chats(view.directory.by_member.get(recipients[0].key, ()))
-    chats = [chat for chat in theirs if {member.key for member in chat.members} == keys]
-    if len(chats) > 1:
-        listed = "; ".join(map(naming.describe, chats))
-        raise AmbiguousConversation(f"Several conversations have these participants: {listed}. Name one by its id.")
-    if not chats and view.grant.chats is not None:
+    theirs = view.chats({chat for key in wanted[0] for chat in view.directory.tables.find("member", key)})
+    lives = {of_conversation(view, chat).chat for chat in theirs if meanings.has_exactly(chat, wanted)}
+    chats = sorted((chat for chat in lives if chat and meanings.has_exactly(chat, wanted)), key=lambda chat: chat.id)
+    if chats:
+        return Destination(None, chats[0].members, rivals=chats) if len(chats) > 1 else of_chat(chats[0])
+    if view.grant.chats is not None:
         raise _outside_grant()
-    return of_chat(chats[0]) if chats else Destination(None, recipients)
+    return Destination(None, tuple(_recipient(view, meant, field) for meant, field in zip(people, fields, strict=True)))
+
+
+def _of_rows(view: View, chats: list[Chat]) -> Destination:
+    return of_conversation(view, live_row(view, chats))
 
 
 def _working_chat(view: View, chats: list[Chat]) -> Chat:
     """One failed iMessage must not outweigh a history of SMS."""
     places = queries.positions(view.reader, [chat.id for chat in chats], 10) if len(chats) > 1 else []
     worked = (row.chat for row in view.load(place[1] for place in places) if not row.error)
-    return next(worked, None) or most_recent(view, chats)
+    return next(worked, None) or live_row(view, chats)
 
 
 def _outside_grant() -> UnknownConversation:
     return UnknownConversation("This client has no such conversation, and may write only to those it was granted.")
 
 
-def _handle(view: View, typed: str, field: str, groups: Sequence[Chat] = ()) -> Handle:
-    kind, spelled = bare(typed)
+def _meaning(view: View, typed: str, field: str) -> Meaning:
+    kind, spelled = bare(unquoted(typed))
     if kind != "other":
-        key = canonical(typed, view.contacts.region)
-    elif not any(map(str.isalpha, spelled)) or ("@" in spelled and not naming.people_named(view, typed, whole=True)):
-        key = ""
-    else:
-        key = _address_by_name(view, typed, field, groups)
-    if not is_reachable(key):
-        raise InvalidDestination(
-            f"{quoted(typed[:80])} is not a whole phone number or email address. Write a number with its "
-            "country code, such as +12025550101, and a chat's id as chat:46.",
-            field,
-        )
-    known = known_addresses(view)
-    return Handle(key, key, (view.contacts.name_of(key) or None) if known is None or key in known else None)
-
-
-def _address_by_name(view: View, typed: str, field: str, groups: Sequence[Chat]) -> str:
-    people = naming.namesakes(view, typed) if groups else naming.people_named(view, typed, whole=True)
+        key = canonical(spelled, view.contacts.region)
+        if not is_reachable(key):
+            raise _not_an_address(typed, field)
+        return meanings.of_address(view, key)
+    found = meanings.whole(view, typed)
+    if not found and ("@" in spelled or not any(map(str.isalpha, spelled))):
+        raise _not_an_address(typed, field)
     if view.contacts.problem:  # a namesake could be in the part that cannot be read
         raise UnresolvedName(f"{view.contacts.problem} Until then, use an address or a chat id.", field)
-    if not people and not groups:
-        raise UnresolvedName(f"No contact has the whole name {quoted(typed[:80])}.{naming.near(view, typed)}", field)
-    if groups or len(people) > 1:
-        listed = [*map(naming.describe, groups), *(naming.describe_person(view, person) for person in people)]
-        raise UnresolvedName(f"{quoted(typed)} could be: {'; '.join(listed[:8])}. Use an address or a chat id.", field)
-    addresses = addresses_of(view, people[0])
-    if len(addresses) == 1:
-        return addresses[0]
-    # A number that two cards share, such as a landline, may reach the other person.
-    own = [address for address in addresses if len(view.contacts.holders(address)) <= 1]
-    in_use = [
-        chat for chat in naming.direct_chats(view, own) if chat.members and queries.highest_in(view.reader, [chat.id])
-    ]
-    if not in_use:
-        described = naming.describe_person(view, people[0])
-        raise UnresolvedName(f"{described} has several addresses and no conversation yet. Use one of them.", field)
-    return most_recent(view, in_use).members[0].key
+    related = related_names(view, typed)
+    if len(related) > 1 or (related and not view.contacts.named(related[0])):
+        names = " and ".join(map(quoted, related)) if view.scope is None and view.grant.read else "someone"
+        why = "several people" if len(related) > 1 else "which is no contact's whole name"
+        raise UnresolvedName(
+            f"For {quoted(typed)} the owner's card says {names}, {why}. Use a name or an address.", field
+        )
+    if not found:
+        raise UnresolvedName(
+            f"No contact has the whole name {quoted(typed[:80])}.{lookalikes.near(view, typed)}", field
+        )
+    # An old card may say only "Alex", and any member can rename a group, so first names are rivals to both.
+    is_group = any(not meaning.addresses for meaning in found)
+    found = meanings.distinct(
+        (*found, *(meanings.by_first_or_last_name if is_group else meanings.by_first_name)(view, typed))
+    )
+    if len(found) > 1:
+        raise UnresolvedName(f"{naming.could_be(typed, found)} Use an address or a chat id.", field)
+    return found[0]
+
+
+def _not_an_address(typed: str, field: str) -> InvalidDestination:
+    return InvalidDestination(
+        f"{quoted(typed[:80])} is not a whole phone number or email address. Write a number with its "
+        "country code, such as +12025550101, and a chat's id as chat:46.",
+        field,
+    )
+
+
+def _recipient(view: View, meant: Meaning, field: str) -> Handle:
+    """Of a person's several addresses, the one where the owner last talked with them."""
+    key = meant.chosen or (meant.addresses[0] if len(meant.addresses) == 1 else None)
+    if key is None:
+        in_use = [chat for chat in meant.chats if chat.members and queries.highest_in(view.reader, [chat.id])]
+        if not in_use:
+            raise UnresolvedName(
+                f"{meant.words} has several addresses and no conversation yet. Use one of them.", field
+            )
+        key = live_row(view, in_use).members[0].key
+    if not is_reachable(key):
+        raise _not_an_address(key, field)
+    known = known_addresses(view)
+    return Handle(key, key, view.directory.name_of(key) if known is None or key in known else None)

@@ -55,7 +55,7 @@ class Exchange(Struct):
 
     def page(self, found: Page[T], shape: Callable[[T], S]) -> shapes.Page[S]:
         cursor = found.next_cursor and f"{self._listing()}.{found.next_cursor}"
-        note = found.problem and f"Some are left out. {found.problem}"
+        note = " ".join(filter(None, (found.read_as, found.problem and f"Some are left out. {found.problem}"))) or None
         return shapes.Page([shape(item) for item in found.items], found.has_more, cursor, note)
 
     def _listing(self) -> str:

@@ -47,7 +47,9 @@ def sender(exchange: Exchange) -> shapes.Sender:
 )
 def list_conversations(exchange: Exchange) -> shapes.Page[shapes.Conversation]:
     """Conversations, the latest message first."""
-    return exchange.page(exchange.invoke(lookup.chats, with_last=False, tapbacks_count=False), render.conversation)
+    return exchange.page(
+        exchange.invoke(lookup.chats, with_last=False, tapbacks_count=False, whole_people=False), render.conversation
+    )
 
 
 @endpoint("GET /conversations/{id}/messages", reading.search, shapes.Page[shapes.Message], **_LISTING)
@@ -108,7 +110,7 @@ def _messages(exchange: Exchange) -> shapes.Page[shapes.Message]:
     page = render.messages(exchange, structs.replace(found, next_cursor=None))
     notes = ["More messages match. Raise limit, or narrow the search."] * found.has_more
     notes += [f"Only the newest {found.ranked_only:,} matches were ranked."] if found.ranked_only else []
-    page.note = " ".join(notes) or None
+    page.note = " ".join(filter(None, (page.note, *notes))) or None
     return page
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import structs
 
 from imessage_hub.core import model
-from imessage_hub.core.addresses import bare
+from imessage_hub.core.addresses import bare, is_machine
 from imessage_hub.core.clock import utc_iso
 from imessage_hub.history import catchup
 from imessage_hub.operations.lookup import Member
@@ -24,7 +24,7 @@ _REACTIONS = {"emphasize": "emphasis", "emoji": "custom", "sticker": "unknown"}
 @lru_cache(maxsize=4096)
 def address(raw: str, name: str | None = None) -> shapes.Handle:
     kind, value = bare(raw)
-    return shapes.Handle(kind, value, name or (raw if raw != value else None))
+    return shapes.Handle(kind, value, name or (raw if raw != value else None), is_machine(value.lower()))
 
 
 def handle(person: model.Handle) -> shapes.Handle:
@@ -208,7 +208,8 @@ def change(written: Written) -> shapes.Change:
 
 
 def _contact(person: model.Person) -> shapes.Contact:
-    return shapes.Contact(person.name, list(person.phones), list(person.emails), person.organization or None)
+    details = (person.birthday, person.dates, person.postal_addresses, person.relations, utc_iso(person.last_talked))
+    return shapes.Contact(person.name, [*person.phones], [*person.emails], person.organization or None, *details)
 
 
 def _call(call: model.Call) -> shapes.Call:

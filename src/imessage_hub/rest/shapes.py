@@ -4,7 +4,7 @@ from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct
 
-from imessage_hub.core.model import DeliveryState
+from imessage_hub.core.model import DeliveryState, Labelled
 from imessage_hub.outbox.receipt import Receipt
 
 T = TypeVar("T")
@@ -32,6 +32,8 @@ class Handle(Shape):
     type: Literal["phone", "email", "other"]
     value: str
     display_value: str | None = None
+    is_machine: bool = False
+    """A short code, a brand or a business."""
 
 
 class Conversation(Shape):
@@ -316,6 +318,12 @@ class Contact(Shape):
     phones: list[str]
     emails: list[str]
     organization: str | None = None
+    birthday: str | None = None
+    """`1990-03-14`, or `--03-14` without a year."""
+    dates: tuple[Labelled, ...] = ()
+    postal_addresses: tuple[Labelled, ...] = ()
+    relations: tuple[Labelled, ...] = ()
+    last_talked_at: str | None = None
 
 
 class Call(Shape):

@@ -103,7 +103,7 @@ class SimulatedDesktop:
                 self.show_chat(0)
                 state.addressing = query["addresses"].split(",")
             elif "message-guid" not in query:
-                chats = naming.direct_chats(view, [query["address"]]) if "address" in query else []
+                chats = view.direct_chats([query["address"]]) if "address" in query else []
                 self.show_chat((chats or naming.find_chats(view, query["groupid"]))[0].id)
             elif message := view.load_guid(query["message-guid"].rpartition("/")[2]):
                 self.show_chat(message.chat.id)
@@ -201,7 +201,7 @@ class SimulatedDesktop:
         return selected is not None and selected.thread_root == self.state.thread
 
     def _toggle_read(self) -> None:
-        from imessage_hub.history.conversations import unread_by_chat
+        from imessage_hub.history.unread import unread_by_chat
 
         chat = self.state.chat
         with self._archive.reading(OWNER) as view:

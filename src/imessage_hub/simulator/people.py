@@ -1,8 +1,10 @@
 """Writes Contacts and call history into a home folder."""
 
+import plistlib
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,10 +12,18 @@ from imessage_hub.simulator.store import new_guid
 
 CONTACTS_SCHEMA = """
 CREATE TABLE ZABCDRECORD (
-    Z_PK INTEGER PRIMARY KEY, Z_ENT, ZFIRSTNAME, ZMIDDLENAME, ZLASTNAME, ZNICKNAME, ZORGANIZATION
+    Z_PK INTEGER PRIMARY KEY, Z_ENT, ZFIRSTNAME, ZMIDDLENAME, ZLASTNAME, ZSUFFIX, ZNICKNAME, ZORGANIZATION, ZLINKID,
+    ZPREFERREDFORLINKNAME, ZMODIFICATIONDATE, ZCONTAINERWHERECONTACTISME, ZBIRTHDAY
 );
-CREATE TABLE ZABCDPHONENUMBER (Z_PK INTEGER PRIMARY KEY, ZOWNER, ZFULLNUMBER);
-CREATE TABLE ZABCDEMAILADDRESS (Z_PK INTEGER PRIMARY KEY, ZOWNER, ZADDRESS);
+CREATE TABLE ZABCDPHONENUMBER (Z_PK INTEGER PRIMARY KEY, ZOWNER, ZLABEL, ZFULLNUMBER);
+CREATE TABLE ZABCDEMAILADDRESS (Z_PK INTEGER PRIMARY KEY, ZOWNER, ZLABEL, ZADDRESS);
+CREATE TABLE ZABCDRELATEDNAME (Z_PK INTEGER PRIMARY KEY, ZOWNER, ZLABEL, ZNAME);
+CREATE TABLE ZABCDCONTACTDATE (Z_PK INTEGER PRIMARY KEY, ZOWNER, ZLABEL, ZDATE);
+CREATE TABLE ZABCDPOSTALADDRESS (Z_PK INTEGER PRIMARY KEY, ZOWNER, ZLABEL, ZSTREET, ZCITY);
+"""
+_ACCOUNTS_SCHEMA = """
+CREATE TABLE ZACCOUNT (Z_PK INTEGER PRIMARY KEY, ZIDENTIFIER);
+CREATE TABLE ZACCOUNTPROPERTY (Z_PK INTEGER PRIMARY KEY, ZOWNER, ZKEY, ZVALUE);
 """
 CALLS_SCHEMA = """
 CREATE TABLE ZCALLRECORD (
@@ -28,8 +38,20 @@ class Card(NamedTuple):
     first: str | None
     last: str | None
     addresses: tuple[str, ...]
+    """Each may begin with a label, as in `Mobile=202 555 0101`."""
     nickname: str | None = None
     organization: str | None = None
+    birthday: date | None = None
+    relations: tuple[str, ...] = ()
+    """Such as `Mother=Maria Lopez`."""
+    anniversary: date | None = None
+    home: tuple[str, str] | None = None
+    """Street and city."""
+    is_me: bool = False
+    link: str | None = None
+    is_preferred: bool = False
+    modified: float = 0
+    suffix: str | None = None
 
 
 class CallRecord(NamedTuple):
@@ -54,19 +76,53 @@ def add_cards(home: Path, cards: Iterable[Card], source: str = "iCloud", schema:
     with _writing(
         home / "Library/Application Support/AddressBook/Sources" / source / "AddressBook-v22.abcddb", schema
     ) as db:
+
+        def insert(table: str, **row: object) -> int | None:
+            sql = f"INSERT INTO ZABCD{table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+            return db.execute(sql, [*row.values()]).lastrowid
+
         for card in cards:
-            owner = db.execute(
-                "INSERT INTO ZABCDRECORD (Z_ENT, ZFIRSTNAME, ZLASTNAME, ZNICKNAME, ZORGANIZATION) "
-                "VALUES (22, ?, ?, ?, ?)",
-                (card.first, card.last, card.nickname, card.organization),
-            ).lastrowid
-            for address in card.addresses:
-                table = (
-                    "ZABCDEMAILADDRESS (ZOWNER, ZADDRESS)"
-                    if "@" in address
-                    else "ZABCDPHONENUMBER (ZOWNER, ZFULLNUMBER)"
-                )
-                db.execute(f"INSERT INTO {table} VALUES (?, ?)", (owner, address))
+            names = {
+                "ZFIRSTNAME": card.first,
+                "ZLASTNAME": card.last,
+                "ZSUFFIX": card.suffix,
+                "ZNICKNAME": card.nickname,
+            }
+            link = {
+                "ZLINKID": card.link,
+                "ZPREFERREDFORLINKNAME": card.is_preferred,
+                "ZMODIFICATIONDATE": card.modified,
+            }
+            about = {"ZORGANIZATION": card.organization, "ZBIRTHDAY": _noon(card.birthday)}
+            owner = insert("RECORD", Z_ENT=22, ZCONTAINERWHERECONTACTISME=card.is_me or None, **names, **link, **about)
+            for label, address in map(_labelled, card.addresses):
+                table, column = ("EMAILADDRESS", "ZADDRESS") if "@" in address else ("PHONENUMBER", "ZFULLNUMBER")
+                insert(table, ZOWNER=owner, ZLABEL=label, **{column: address})
+            for label, name in map(_labelled, card.relations):
+                insert("RELATEDNAME", ZOWNER=owner, ZLABEL=label, ZNAME=name)
+            if card.anniversary:
+                insert("CONTACTDATE", ZOWNER=owner, ZLABEL="_$!<Anniversary>!$_", ZDATE=_noon(card.anniversary))
+            if card.home:
+                insert("POSTALADDRESS", ZOWNER=owner, ZLABEL="_$!<Home>!$_", ZSTREET=card.home[0], ZCITY=card.home[1])
+
+
+def _labelled(entry: str) -> tuple[str | None, str]:
+    """A label with a capital is one of Apple's own."""
+    label, _, value = entry.rpartition("=")
+    return f"_$!<{label}>!$_" if label[:1].isupper() else label or None, value
+
+
+def _noon(day: date | None) -> float | None:
+    return (day - date(2001, 1, 1)).days * 86400 + 43200 if day else None
+
+
+def mark_as_childs(home: Path, source: str, *, is_childs: bool = True) -> None:
+    """As Screen Time does for each address book that it mirrors."""
+    archive = {"$archiver": "NSKeyedArchiver", "$top": {"root": plistlib.UID(1)}, "$objects": ["$null", is_childs]}
+    with _writing(home / "Library/Accounts/Accounts4.sqlite", _ACCOUNTS_SCHEMA) as db:
+        account = db.execute("INSERT INTO ZACCOUNT (ZIDENTIFIER) VALUES (?)", (source,)).lastrowid
+        value = plistlib.dumps(archive, fmt=plistlib.FMT_BINARY)
+        db.execute("INSERT INTO ZACCOUNTPROPERTY VALUES (NULL, ?, 'isChildDelegate', ?)", (account, value))
 
 
 def add_calls(home: Path, calls: Iterable[CallRecord], schema: str = CALLS_SCHEMA) -> None:

@@ -1,5 +1,6 @@
 """The demo's archive: a few fictional people, with something to show for every feature."""
 
+from datetime import date, timedelta
 from pathlib import Path
 
 from imessage_hub.core import clock
@@ -10,12 +11,13 @@ from imessage_hub.simulator.store import APP_BALLOON, OWNER_ADDRESS, Store
 
 _CARDS = [
     Card("Alex", "Rivera", ("(202) 555-0101", ALEX_EMAIL)),
-    Card("Priya", "Nair", ("202-555-0102",)),
-    Card("Maria", "Lopez", ("+1 202 555 0103",), nickname="Mum"),
+    Card("Priya", "Nair", ("202-555-0102",), birthday=(date.today() + timedelta(9)).replace(year=1992)),
+    Card("Maria", "Lopez", ("+1 202 555 0103",), nickname="Mum", home=("12 Example Lane", "Springfield")),
     Card("Daniel", "Lopez", ("2025550104",), nickname="Dad"),
     Card("Sam", "Lopez", (SAM,)),
     Card("Jordan", "Lee", ("(202) 555-0106",)),
     Card(None, None, ("(202) 555-0107",), organization="Brightwater Plumbing"),
+    Card("Robin", "Lopez", (OWNER_ADDRESS,), is_me=True, relations=("Mother=Maria Lopez", "Brother=Sam Lopez")),
 ]
 _QUOTE = ["Brightwater Plumbing - Quote 1042", "Replace kitchen mixer tap: $180", "Clear drain: $95", "Total: $275"]
 _CONTACT_CARD = (
@@ -30,6 +32,7 @@ def write_demo(home: Path) -> None:
         story.weeks_ago()
         story.this_week()
         story.today()
+        story.before_the_club_moved()
     store.close()
     add_cards(home, _CARDS)
     calls = [
@@ -208,3 +211,9 @@ class _Story:
             schedule_type=2,
             schedule_state=1,
         )
+
+    def before_the_club_moved(self) -> None:
+        """A group that changed service has a second row, and an iCloud sync brings its messages last."""
+        by_sms = self.store.chat(ALEX, PRIYA, JORDAN, name="Book Club", service="SMS")
+        self.store.add(by_sms, "Shall we start a book club?", PRIYA, date=self.ago(days=60))
+        self.store.add(by_sms, "Count me in", date=self.next())

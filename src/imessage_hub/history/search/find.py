@@ -39,8 +39,8 @@ def build_query(
     if sender is not None and sender.lower() in ("me", "myself"):
         senders = [searchable.ME]
     elif sender is not None:
-        by_address = view.directory.handle_ids
-        senders = [handle + 1 for key in find_addresses(view, sender) for handle in by_address.get(key, ())]
+        keys = find_addresses(view, sender, guess=True)
+        senders = [handle + 1 for key in keys for handle in view.directory.tables.find("handle", key)]
     needles = needles_for(text, mode)
     if not needles and all(value is None for value in (chats, sender, has, start, end)):
         raise BadArgument("Give words to search for, or narrow by chat, sender, from, to or has.", "q")
