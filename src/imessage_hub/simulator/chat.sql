@@ -7,7 +7,12 @@ CREATE TABLE handle (
 CREATE TABLE chat (
     ROWID INTEGER PRIMARY KEY AUTOINCREMENT, guid TEXT UNIQUE NOT NULL, style INTEGER, state INTEGER,
     chat_identifier TEXT, display_name TEXT, room_name TEXT, service_name TEXT, account_id TEXT, account_login TEXT,
-    last_addressed_handle TEXT, is_filtered INTEGER, is_blackholed INTEGER DEFAULT 0
+    last_addressed_handle TEXT, is_filtered INTEGER, is_blackholed INTEGER DEFAULT 0,
+    group_id TEXT, original_group_id TEXT
+);
+CREATE TABLE chat_lookup (
+    identifier TEXT NOT NULL, domain TEXT NOT NULL, chat INTEGER NOT NULL, priority INTEGER DEFAULT 0,
+    UNIQUE (identifier, domain)
 );
 CREATE TABLE message (
     ROWID INTEGER PRIMARY KEY AUTOINCREMENT, guid TEXT UNIQUE NOT NULL,
@@ -27,7 +32,8 @@ CREATE TABLE message (
     thread_originator_guid TEXT, thread_originator_part TEXT, reply_to_guid TEXT,
     -- events
     item_type INTEGER DEFAULT 0, is_system_message INTEGER DEFAULT 0, group_action_type INTEGER DEFAULT 0,
-    group_title TEXT, other_handle INTEGER DEFAULT 0, share_status INTEGER DEFAULT 0
+    group_title TEXT, other_handle INTEGER DEFAULT 0, share_status INTEGER DEFAULT 0,
+    share_direction INTEGER DEFAULT 0
 );
 CREATE TABLE attachment (
     ROWID INTEGER PRIMARY KEY AUTOINCREMENT, guid TEXT UNIQUE NOT NULL, original_guid TEXT UNIQUE NOT NULL,
