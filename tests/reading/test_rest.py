@@ -249,9 +249,9 @@ def test_deleted_messages_stay_hidden(apple):
 def test_filtered_rows_are_never_messages(tmp_path):
     with made(tmp_path, schema=chat_schema(), demo=False) as world:
         row = world.store.add(world.ann, "spam", ANN)
-        world.store.update(row, filter_action=1)
+        world.store.update(row, filter_action=2)
         if not world.has_column("filter_action"):  # Only macOS 27 has it, and copies it to the row's link.
-            world.store.db.execute("ALTER TABLE chat_message_join ADD filter_action DEFAULT 1")
+            world.store.db.execute("ALTER TABLE chat_message_join ADD filter_action DEFAULT 2")
         api = world.serve()
         assert api.ok(world.chat_path(world.ann))["items"] == api.ok("/v1/messages", q="spam")["items"] == []
 

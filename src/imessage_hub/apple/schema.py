@@ -28,8 +28,9 @@ def instant(column: str) -> str:
 
 DATE = instant("m.date")
 IS_TAPBACK = "(ifnull(m.associated_message_type, 0) BETWEEN 2000 AND 3999)"  # 2000s add, 3000s remove
-IS_SHOWN = "ifnull(j.filter_action, 0) = 0"
-"""With the join itself: a recently deleted message keeps its row and loses only its link to the chat."""
+_JUNK = 2  # The SMS filter's other verdicts are allowed (1), promotion (3) and transaction (4).
+IS_SHOWN = f"(ifnull(j.filter_action, 0) != {_JUNK} AND ifnull(m.filter_action, 0) != {_JUNK})"
+"""Needs the join as well as the row: a recently deleted message keeps its row and loses only its link to the chat."""
 IS_PENDING = "(ifnull(m.schedule_type, 0) = 2 AND m.date > :now)"
 """Send Later rows carry their future send time as their date."""
 IS_UNREAD = "m.is_read = 0 AND m.is_from_me = 0 AND m.item_type = 0 AND m.is_finished = 1 AND m.is_system_message = 0"

@@ -109,7 +109,7 @@ def occupied_blocks(reader: Reader, size: int) -> list[int]:
 def fingerprint(reader: Reader, ids: range) -> object:
     """Differs once any of these rows was edited, moved, recovered, transcribed or given a file."""
     query = f"""
-    SELECT count(*), total(m.ROWID), total(j.chat_id), total(j.filter_action), total(m.date % 1000003),
+    SELECT count(*), total(m.ROWID), total(j.chat_id), total(m.ROWID * {IS_SHOWN}), total(m.date % 1000003),
         total(m.date_edited % 1000003), total(length(m.attributedBody)), total(length(m.text)),
         total(length(m.payload_data)), total(length(m.message_summary_info))
     FROM {_IN_RANGE}
