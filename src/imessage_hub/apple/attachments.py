@@ -25,10 +25,10 @@ _TYPES = {
 }
 
 _ATTACHMENTS = """
-SELECT link.message_id, a.guid, CAST(a.filename AS BLOB), CAST(a.transfer_name AS BLOB), a.mime_type, a.uti,
-    a.total_bytes, a.is_sticker, a.hide_attachment, a.transfer_state,
+SELECT link.message_id, CAST(a.guid AS TEXT), CAST(a.filename AS BLOB), CAST(a.transfer_name AS BLOB),
+    a.mime_type, a.uti, a.total_bytes, a.is_sticker, a.hide_attachment, a.transfer_state,
     CAST(a.emoji_image_short_description AS BLOB),
-    CASE WHEN instr(a.user_info, CAST('audio-transcription' AS BLOB)) THEN a.user_info END
+    CASE WHEN instr(a.user_info, CAST('audio-transcription' AS BLOB)) THEN CAST(a.user_info AS BLOB) END
 FROM {} CROSS JOIN attachment a ON a.ROWID = link.attachment_id {}
 """
 _OF_LISTED = _ATTACHMENTS.format(
@@ -121,7 +121,7 @@ def owners_by_path(reader: Reader, folders: Folders, path: str) -> list[tuple[in
 
 def _owners(reader: Reader, condition: str, **parameters: object) -> list[tuple[int, str]]:
     query = f"""
-    SELECT link.message_id, a.guid FROM attachment a
+    SELECT link.message_id, CAST(a.guid AS TEXT) FROM attachment a
     CROSS JOIN message_attachment_join link ON link.attachment_id = a.ROWID WHERE {condition}
     """
     return reader.rows(query, **parameters) if reader.schema.has_attachments else []

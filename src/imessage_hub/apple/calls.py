@@ -15,8 +15,19 @@ from imessage_hub.core.model import Call, Handle
 
 _KINDS = {1: "phone", 8: "facetime_video", 16: "facetime_audio"}
 _JOIN = "Z_2REMOTEPARTICIPANTHANDLES"
-_COLUMNS = ["zunique_id", "zdate", "zduration", "zoriginated", "zanswered", "zcalltype", "zservice_provider"]
-_COLUMNS += ["zaddress", "zname", "ziso_country_code"]
+# SQLite keeps a value of any type in any column, so each is read as the type that it should have.
+_COLUMNS = {
+    "zunique_id": "CAST(zunique_id AS TEXT)",
+    "zdate": "CAST(zdate AS REAL)",
+    "zduration": "CAST(zduration AS REAL)",
+    "zoriginated": "zoriginated",
+    "zanswered": "zanswered",
+    "zcalltype": "CAST(zcalltype AS INTEGER)",
+    "zservice_provider": "CAST(zservice_provider AS TEXT)",
+    "zaddress": "zaddress",
+    "zname": "CAST(zname AS TEXT)",
+    "ziso_country_code": "CAST(ziso_country_code AS TEXT)",
+}
 
 
 def read_calls(
@@ -27,7 +38,7 @@ def read_calls(
     try:
         with closing(store.connect(path)) as db:
             present = store.columns(db, "ZCALLRECORD")
-            columns = ", ".join(column if column in present else "NULL" for column in _COLUMNS)
+            columns = ", ".join(sql if column in present else "NULL" for column, sql in _COLUMNS.items())
             query = f"SELECT Z_PK, {columns} FROM ZCALLRECORD WHERE ifnull(ZDATE, 0) BETWEEN ? AND ?"
             query += " ORDER BY 3 DESC, 1 DESC"
             participants = _participants(db)
@@ -64,11 +75,11 @@ def _kind_by_provider(provider: str | None) -> str:
     return "facetime_video" if "facetime" in name else "phone" if "telephony" in name else "unknown"
 
 
-def _readable(address: str | bytes | None) -> str | None:
+def _readable(address: str | bytes | float | None) -> str | None:
     """Older systems store an encrypted blob."""
     if isinstance(address, bytes):
         return address.decode() if address.isascii() and address.decode().isprintable() else None
-    return address
+    return str(address) if address else None
 
 
 def _participants(db: sqlite3.Connection) -> dict[int, list[str | bytes]]:

@@ -29,12 +29,20 @@ class Reader:
 
     def __init__(self, db: sqlite3.Connection, schema: Schema, identity: str, opening: int) -> None:
         self.db = db
+        db.text_factory = str  # This decodes fastest, so it serves until it meets a bad byte.
         self.schema = schema
         self.identity = identity
         self.opening = opening
 
     def rows(self, sql: str, /, **parameters: object) -> list[Any]:
-        return self.db.execute(self.schema.fit(sql), parameters).fetchall()
+        fitted = self.schema.fit(sql)
+        try:
+            return self.db.execute(fitted, parameters).fetchall()
+        except sqlite3.OperationalError as error:
+            if not str(error).startswith("Could not decode"):
+                raise
+        self.db.text_factory = store.lenient_text
+        return self.db.execute(fitted, parameters).fetchall()
 
     def value(self, sql: str, /, **parameters: object) -> Any:
         rows = self.rows(sql, **parameters)
@@ -148,7 +156,8 @@ class Anchor(msgspec.Struct, frozen=True):
 
     @classmethod
     def at(cls, reader: Reader, highest: int = 2**62) -> "Anchor":
-        rows = reader.rows("SELECT ROWID, guid FROM message WHERE ROWID <= :top ORDER BY 1 DESC LIMIT 1", top=highest)
+        query = "SELECT ROWID, CAST(guid AS TEXT) FROM message WHERE ROWID <= :top ORDER BY 1 DESC LIMIT 1"
+        rows = reader.rows(query, top=highest)
         return cls(reader.identity, *(rows[0] if rows else (0, None)))
 
     def holds(self, reader: Reader) -> bool:
@@ -156,7 +165,9 @@ class Anchor(msgspec.Struct, frozen=True):
         if reader.identity != self.identity:
             return False
         found = reader.rows(
-            "SELECT ROWID, guid FROM message WHERE ROWID = :id OR guid = :guid", id=self.id, guid=self.guid
+            "SELECT ROWID, CAST(guid AS TEXT) FROM message WHERE ROWID = :id OR guid = :guid",
+            id=self.id,
+            guid=self.guid,
         )
         if found or not self.id or not reader.schema.has_table("sqlite_sequence"):
             return all(row == (self.id, self.guid) for row in found)

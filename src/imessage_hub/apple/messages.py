@@ -47,10 +47,11 @@ _MAX_PARTS = 256
 # A translation makes the summary long; an ordinary one is not worth reading.
 _HAS_SUMMARY = "(m.date_edited > 0 OR m.date_retracted > 0 OR length(m.message_summary_info) > 400)"
 _MESSAGES = f"""
-SELECT m.ROWID, m.guid, j.chat_id, {DATE}, m.is_from_me, m.handle_id, CAST(m.text AS BLOB),
+SELECT m.ROWID, CAST(m.guid AS TEXT), j.chat_id, {DATE}, m.is_from_me, m.handle_id, CAST(m.text AS BLOB),
     CAST(m.attributedBody AS BLOB), m.part_count, m.service, m.destination_caller_id, m.error, m.is_sent,
     m.is_delivered, m.is_read, {instant("m.date_delivered")}, {instant("m.date_read")}, m.is_audio_message,
-    m.associated_message_type, m.associated_message_guid, m.thread_originator_guid,
+    CAST(m.associated_message_type AS INTEGER), CAST(m.associated_message_guid AS TEXT),
+    CAST(m.thread_originator_guid AS TEXT),
     {_HAS_SUMMARY} OR m.item_type OR m.group_action_type OR m.schedule_type OR m.schedule_state
         OR coalesce(m.balloon_bundle_id, m.subject, m.expressive_send_style_id, m.thread_originator_guid,
             m.associated_message_emoji) NOT NULL
@@ -63,8 +64,9 @@ _RARE_COLUMNS = f"""
 SELECT m.ROWID, {instant("m.date_edited")}, {instant("m.date_retracted")},
     CASE WHEN {_HAS_SUMMARY} THEN CAST(m.message_summary_info AS BLOB) END,
     m.balloon_bundle_id, CAST(m.payload_data AS BLOB), m.associated_message_emoji, m.reply_to_guid,
-    CAST(m.subject AS BLOB), m.expressive_send_style_id, ifnull(m.schedule_type, 0), ifnull(m.schedule_state, 0),
-    ifnull(m.item_type, 0), ifnull(m.group_action_type, 0), ifnull(m.share_status, 0), m.other_handle,
+    CAST(m.subject AS BLOB), m.expressive_send_style_id, CAST(ifnull(m.schedule_type, 0) AS INTEGER),
+    CAST(ifnull(m.schedule_state, 0) AS INTEGER), CAST(ifnull(m.item_type, 0) AS INTEGER),
+    ifnull(m.group_action_type, 0), ifnull(m.share_status, 0), m.other_handle,
     CAST(m.group_title AS BLOB)
 FROM json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
 """

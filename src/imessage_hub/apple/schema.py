@@ -17,6 +17,14 @@ _REQUIRED = {
     "chat_handle_join": {"chat_id", "handle_id"},
 }
 
+# SQLite keeps a value of any type in any column. A cast hides a column's index, so a column by which
+# rows are looked up is not listed here, and is cast where it is selected.
+_TEXTS = """m.service m.destination_caller_id m.balloon_bundle_id m.associated_message_emoji m.reply_to_guid
+m.expressive_send_style_id a.mime_type a.uti c.guid c.chat_identifier c.display_name c.service_name c.account_id
+c.account_login c.group_id c.original_group_id h.id h.service h.uncanonicalized_id h.person_centric_id"""
+_INTEGERS = "m.error m.part_count m.group_action_type m.share_status m.share_direction m.other_handle a.total_bytes"
+_CASTS = dict.fromkeys(_TEXTS.split(), "TEXT") | dict.fromkeys(_INTEGERS.split(), "INTEGER")
+
 
 def instant(column: str) -> str:
     """SQL for a date column of either unit, as a `clock` instant."""
@@ -62,11 +70,14 @@ class Schema:
         return name in self._tables
 
     def fit(self, sql: str) -> str:
-        """The statement with NULL for each `m.`, `j.`, `c.`, `h.` or `a.` column that this file lacks."""
+        """The statement with NULL for each `m.`, `j.`, `c.`, `h.` or `a.` column that this file lacks,
+        and with a cast for each that the domain model takes as it comes."""
         fitted = self._fitted.get(sql)
         if fitted is None:
-            fitted = self._fitted[sql] = re.sub(r"\b([mjcha])\.(?!ROWID)(\w+)", self._column_or_null, sql)
+            fitted = self._fitted[sql] = re.sub(r"\b([mjcha])\.(?!ROWID)(\w+)", self._fitted_column, sql)
         return fitted
 
-    def _column_or_null(self, match: re.Match[str]) -> str:
-        return match[0] if match[2].lower() in self._columns[_ALIASES[match[1]]] else "NULL"
+    def _fitted_column(self, match: re.Match[str]) -> str:
+        if match[2].lower() not in self._columns[_ALIASES[match[1]]]:
+            return "NULL"
+        return f"CAST({match[0]} AS {_CASTS[match[0]]})" if match[0] in _CASTS else match[0]

@@ -26,7 +26,8 @@ _TRANSLATED = "instr(m.message_summary_info, CAST('translatedText' AS BLOB))"
 _IN_COLUMN = "m.text != '' AND NOT (ifnull(m.date_edited, 0) > 0 AND ifnull(length(m.attributedBody), 0))"
 _IS_PLAIN_TEXT, _IS_RARE = 1, 2
 _ROWS = f"""
-SELECT {DATE}, m.ROWID, j.chat_id, CASE WHEN m.is_from_me THEN {ME} ELSE max(ifnull(m.handle_id, 0), 0) + 1 END,
+SELECT {DATE}, m.ROWID, j.chat_id,
+    CASE WHEN m.is_from_me THEN {ME} ELSE max(CAST(ifnull(m.handle_id, 0) AS INTEGER), 0) + 1 END,
     CAST(CASE WHEN {_IN_COLUMN} THEN m.text ELSE ifnull(m.attributedBody, '') END AS BLOB),
     {_IS_PLAIN_TEXT} * (({_IN_COLUMN}) IS 1)
         + {_IS_RARE} * ((m.is_audio_message OR coalesce(m.balloon_bundle_id, m.subject) NOT NULL OR {_TRANSLATED}) IS 1)
@@ -34,8 +35,9 @@ FROM {{}} AND {IS_SHOWN} AND NOT {IS_TAPBACK} AND NOT ifnull(m.item_type, 0)
 """
 _RARE = f"""
 SELECT m.ROWID, m.is_audio_message, m.balloon_bundle_id, ifnull(m.associated_message_type, 0),
-    CAST(m.payload_data AS BLOB), CAST(m.subject AS BLOB), CASE WHEN {_TRANSLATED} THEN m.message_summary_info END,
-    CASE WHEN instr(m.attributedBody, :transcript_key) THEN m.attributedBody END
+    CAST(m.payload_data AS BLOB), CAST(m.subject AS BLOB),
+    CASE WHEN {_TRANSLATED} THEN CAST(m.message_summary_info AS BLOB) END,
+    CASE WHEN instr(m.attributedBody, :transcript_key) THEN CAST(m.attributedBody AS BLOB) END
 FROM json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
 """
 

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 _BUSY_SECONDS = 2
+_DENIALS = ("unable to open database file", "authorization denied", "not authorized", "access permission denied")
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -13,9 +14,15 @@ def connect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(
         f"{path.as_uri()}?mode=ro", uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
     )
+    db.text_factory = lenient_text
     db.execute("PRAGMA temp_store = MEMORY")  # a sort must not spill message text to disk
     db.execute("PRAGMA cache_size = -1024")
     return db
+
+
+def lenient_text(stored: bytes) -> str:
+    """SQLite stores any bytes as text, and Python's own decoding fails a whole query for one bad byte."""
+    return stored.decode(errors="replace")
 
 
 def columns(db: sqlite3.Connection, table: str) -> set[str]:
@@ -48,6 +55,10 @@ def explain(error: Exception, path: Path, what: str) -> str:
         return f"{what} does not exist at {path}. Run this on a Mac that is signed in, or try --demo."
     except OSError:
         pass
+    if not isinstance(error, PermissionError) and not str(error).startswith(_DENIALS):
+        # The error's own words may quote a message.
+        cause = reason or getattr(error, "strerror", None) or type(error).__name__
+        return f"{what} at {path} cannot be read ({cause}). Try again, and report it if that does not help."
     return (
         f"{what} at {path} cannot be opened. In System Settings > Privacy & Security > Full Disk Access, "
         f"allow {responsible_program()}, then restart it. After an upgrade, turn its entry off and on again."
