@@ -50,7 +50,7 @@ def read_balloon(bundle: str | None, associated_type: int, payload: bytes | None
             options = [PollOption(option.option_identifier, option.text, []) for option in item.ordered_poll_options]
             return Poll(item.title or "", options)
         if app == URL_BALLOON:
-            return _link(Keyed.unarchive(payload)) if payload else None
+            return _link(Keyed.archived_or_plain(payload)) if payload else None
         if app in _DRAWINGS or not payload:
             return AppCard(_DRAWINGS.get(app, app))
         return _app_card(Keyed.unarchive(payload))
@@ -67,9 +67,7 @@ def balloon_words(balloon: Balloon | None) -> list[str]:
 
 
 def _link(root: Keyed) -> Link | None:
-    metadata = root.child("richLinkMetadata") or root.child("metadata")
-    if metadata is None:
-        return None
+    metadata = root.child("richLinkMetadata") or root.child("metadata") or root
     original = metadata.text("originalURL")
     link = Link(
         metadata.text("URL") or original,
@@ -87,7 +85,7 @@ def _link(root: Keyed) -> Link | None:
         link.title = shared.text("title")
     if not link.artist and link.subtitle and "spotify." in (link.url or ""):
         link.artist = link.subtitle.partition(" · ")[0]
-    return link
+    return link if metadata is not root or link.url or link.title else None
 
 
 def _app_card(root: Keyed) -> AppCard:

@@ -133,7 +133,18 @@ class Keyed:
 
     @classmethod
     def unarchive(cls, blob: bytes) -> "Keyed":
-        archive = Plist(blob).root()
+        return cls._root_of(Plist(blob).root())
+
+    @classmethod
+    def archived_or_plain(cls, blob: bytes) -> "Keyed":
+        """A plain property list reads like an archive without references."""
+        plist = Plist(blob)
+        root = plist.root()
+        is_archive = "$objects" in root.keys or "$top" in root.keys
+        return cls._root_of(root) if is_archive else cls(Array(plist, ()), root)
+
+    @classmethod
+    def _root_of(cls, archive: Dictionary) -> "Keyed":
         objects, top = archive.get("$objects"), archive.get("$top")
         root = None
         if isinstance(objects, Array) and isinstance(top, Dictionary):
