@@ -5,12 +5,15 @@ from urllib.parse import unquote
 
 import msgspec
 
+from imessage_hub.apple.body import ATTACHMENT_MARK
 from imessage_hub.apple.plist import Keyed, decoding
 from imessage_hub.core.model import AppCard, Link, Poll, PollOption, Vote
 
 URL_BALLOON = "com.apple.messages.URLBalloonProvider"
 POLLS = "com.apple.messages.Polls"
 VOTE_TYPE = 4000
+APP_MARK = "\ufffd"
+"""Stands in a message's text where Messages draws an app's card."""
 # Their payloads are protobuf drawings, with nothing to read.
 _DRAWINGS = {
     "com.apple.Handwriting.HandwritingProvider": "Handwriting",
@@ -90,8 +93,13 @@ def _link(root: Keyed) -> Link | None:
 
 def _app_card(root: Keyed) -> AppCard:
     layout = root.child("userInfo")
-    lines = [layout.text(key) for key in ("caption", "subcaption", "image-title", "image-subtitle")] if layout else []
-    return AppCard(root.text("an"), root.text("ldtext"), root.text("URL"), *lines)
+    keys = ("caption", "subcaption", "image-title", "image-subtitle")
+    lines = [without_marks(layout.text(key)) for key in keys] if layout else []
+    return AppCard(root.text("an"), without_marks(root.text("ldtext")), root.text("URL"), *lines)
+
+
+def without_marks(text: str | None) -> str | None:
+    return (text or "").replace(APP_MARK, "").replace(ATTACHMENT_MARK, "").strip() or None
 
 
 def _poll_item(payload: bytes | None) -> _PollItem:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from imessage_hub.apple.attachments import Folders, load_attachments
-from imessage_hub.apple.balloons import URL_BALLOON, VOTE_TYPE, read_balloon
+from imessage_hub.apple.balloons import URL_BALLOON, VOTE_TYPE, read_balloon, without_marks
 from imessage_hub.apple.body import ATTACHMENT_MARK, Body, read_body
 from imessage_hub.apple.chatdb import Reader, each
 from imessage_hub.apple.directory import Directory
@@ -180,6 +180,8 @@ def _add_rare(
         _add_balloon(message, bundle, associated_type, payload)
     if edited_at or retracted_at or summary:
         _add_edits(message, edited_at, retracted_at, summary, body)
+    if bundle and not message.is_preview:
+        _resolve_placeholders(message)
 
 
 def parse_target(raw: str) -> tuple[int | None, str]:
@@ -208,9 +210,6 @@ def _add_target(message: Message, associated_type: int, target: str, emoji: str 
 def _add_balloon(message: Message, bundle: str | None, associated_type: int, payload: bytes | None) -> None:
     message.balloon = bundle
     message.is_preview = bundle == URL_BALLOON
-    if message.text and _BREADCRUMB in message.text:
-        recipient = message.handle.label if message.from_me and message.handle else "You"
-        message.text = message.text.replace(_BREADCRUMB, recipient)
     try:
         balloon = read_balloon(bundle, associated_type, payload)
     except DamagedBlob:
@@ -224,6 +223,22 @@ def _add_balloon(message: Message, bundle: str | None, associated_type: int, pay
         message.poll = balloon
     else:
         message.vote = balloon
+
+
+def _resolve_placeholders(message: Message) -> None:
+    """An app's row holds a mark for its card, and may hold a variable for its recipient's name."""
+    recipient = message.handle.label if message.from_me and message.handle else "You"
+
+    def shown(text: str | None) -> str | None:
+        return without_marks(text and text.replace(_BREADCRUMB, recipient))
+
+    message.text = shown(message.text)
+    for revision in message.revisions:
+        revision.text = shown(revision.text) or ""
+    for part in message.parts or ():
+        if part.kind == "text":
+            part.text = shown(part.text) or ""
+            part.kind = "text" if part.text else "unknown"
 
 
 def _add_edits(message: Message, edited_at: int, retracted_at: int, blob: bytes | None, body: Body | None) -> None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from imessage_hub.apple.attachments import Folders, load_attachments
-from imessage_hub.apple.balloons import URL_BALLOON, balloon_words, read_balloon
+from imessage_hub.apple.balloons import APP_MARK, URL_BALLOON, balloon_words, read_balloon
 from imessage_hub.apple.body import TRANSCRIPT_KEY, raw_text, read_body
 from imessage_hub.apple.chatdb import Reader, each
 from imessage_hub.apple.edits import read_summary
@@ -62,10 +62,13 @@ class Batch:
         self._add_rare(reader, {*sounds, *(row[1] for row in rows if row[5] & _IS_RARE)})
 
     def _add_rare(self, reader: Reader, ids: set[int]) -> None:
+        cards = set()
         for row in reader.rows(_RARE, ids=each(ids), transcript_key=TRANSCRIPT_KEY):
             message_id, audio, bundle, associated_type, payload, subject, summary, spoken = row
             self.kinds[message_id] |= (AUDIO if audio else 0) | (LINK if bundle == URL_BALLOON else 0)
             words = self.words[message_id]
+            if bundle and bundle != URL_BALLOON:
+                cards.add(message_id)
             if subject:
                 words.append(subject.decode(errors="replace"))
             if spoken:
@@ -75,6 +78,9 @@ class Batch:
                 words += [read_summary(summary).translation or ""] if summary else ()
             except DamagedBlob:
                 continue  # flagged when the message is read
+        if cards:
+            mark = APP_MARK.encode()
+            self.rows = [(*row[:4], row[4].replace(mark, b"")) if row[1] in cards else row for row in self.rows]
 
 
 def _file_words(files: Sequence[Attachment]) -> list[str]:
