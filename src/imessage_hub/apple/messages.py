@@ -10,6 +10,7 @@ from imessage_hub.apple.body import ATTACHMENT_MARK, Body, read_body
 from imessage_hub.apple.chatdb import Reader, each
 from imessage_hub.apple.directory import Directory
 from imessage_hub.apple.edits import read_summary
+from imessage_hub.apple.events import add_event, with_changed_numbers
 from imessage_hub.apple.schema import DATE, IS_SHOWN, instant
 from imessage_hub.apple.typedstream import DamagedBlob
 from imessage_hub.core import clock
@@ -17,7 +18,6 @@ from imessage_hub.core.model import (
     TAPBACKS,
     AppCard,
     Attachment,
-    GroupEvent,
     Link,
     Message,
     Part,
@@ -27,18 +27,6 @@ from imessage_hub.core.model import (
 )
 
 _KINDS = (*TAPBACKS, "emoji", "sticker")
-_EVENTS = {
-    (1, 0): "added",
-    (1, 1): "removed",
-    (2, 0): "renamed",
-    (3, 0): "left",
-    (3, 1): "photo_set",
-    (3, 2): "photo_removed",
-    (4, 0): "location_started",
-    (4, 1): "location_stopped",
-    (5, 0): "audio_kept",
-    (6, 0): "facetime",
-}
 _TARGET = re.compile(r"(?:p:(-?\d{1,9})/|bp:)?(.*)", re.DOTALL)
 _EMOJI = "[\u203c-\u3299\U0001f000-\U0001faff][\u200d\ufe0f\u203c-\u3299\U0001f000-\U0001faff]*"
 _BREADCRUMB = "$(kIMTranscriptPluginBreadcrumbTextReceiverIdentifier)"
@@ -66,11 +54,11 @@ SELECT m.ROWID, {instant("m.date_edited")}, {instant("m.date_retracted")},
     m.balloon_bundle_id, CAST(m.payload_data AS BLOB), m.associated_message_emoji, m.reply_to_guid,
     CAST(m.subject AS BLOB), m.expressive_send_style_id, CAST(ifnull(m.schedule_type, 0) AS INTEGER),
     CAST(ifnull(m.schedule_state, 0) AS INTEGER), CAST(ifnull(m.item_type, 0) AS INTEGER),
-    ifnull(m.group_action_type, 0), ifnull(m.share_status, 0), m.other_handle,
+    ifnull(m.group_action_type, 0), ifnull(m.share_status, 0), m.share_direction, m.other_handle,
     CAST(m.group_title AS BLOB)
 FROM json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
 """
-_PLAIN_ROW = (0, 0, 0, None, None, None, None, None, None, None, 0, 0, 0, 0, 0, None, None)
+_PLAIN_ROW = (0, 0, 0, None, None, None, None, None, None, None, 0, 0, 0, 0, 0, None, None, None)
 
 
 def load_messages(
@@ -87,7 +75,8 @@ def load_messages(
     rare = {row[0]: row for row in reader.rows(_RARE_COLUMNS, ids=each(unusual))} if unusual else {}
     files = load_attachments(reader, folders, rows)
     messages = (_message(row, rare.get(key), files.get(key, ()), directory) for key, row in rows.items())
-    return [message for message in messages if message]
+    found = [message for message in messages if message]
+    return with_changed_numbers(reader, directory, found) if rare else found
 
 
 def _message(row: Any, rare: Any, files: Sequence[Attachment], directory: Directory) -> Message | None:
@@ -165,15 +154,16 @@ def _add_rare(
     message: Message, rare: Any, associated_type: int, target: str | None, directory: Directory, body: Body | None
 ) -> None:
     (_, edited_at, retracted_at, summary, bundle, payload, emoji, reply_to, subject, effect,
-     schedule_type, schedule_state, item_type, action, share_status, other, title) = rare  # fmt: skip
+     schedule_type, schedule_state, item_type, action, share_status, share_direction, other,
+     title) = rare  # fmt: skip
     message.provider_reply_to = reply_to if message.thread_root else None
     message.subject = subject.decode(errors="replace") if subject else None
     message.effect = effect.rpartition(".")[2] if effect else None
     if schedule_type or schedule_state:
         message.schedule = Schedule(schedule_type, schedule_state, schedule_type == 2 and message.date > clock.now())
     if item_type or action:
-        kind = _EVENTS.get((item_type, share_status if item_type == 4 else action), f"unknown_{item_type}_{action}")
-        message.event = GroupEvent(kind, directory.handle(other), title.decode(errors="replace") if title else None)
+        title = title.decode(errors="replace") if title else None
+        add_event(message, item_type, action, share_status, share_direction, directory.handle(other), title)
     if associated_type:
         _add_target(message, associated_type, target or "", emoji)
     if bundle or associated_type == VOTE_TYPE:

@@ -25,8 +25,9 @@ _EVENTS = {
     "left": "left the conversation",
     "photo_set": "changed the group photo",
     "photo_removed": "removed the group photo",
-    "location_started": "started sharing location",
-    "location_stopped": "stopped sharing location",
+    "background_changed": "changed the background",
+    "location_started": "started sharing location with {other}",
+    "location_stopped": "stopped sharing location with {other}",
     "audio_kept": "kept an audio message",
     "facetime": "started FaceTime or SharePlay",
 }
@@ -40,10 +41,16 @@ def tapback_symbol(reaction: Reaction) -> str:
     return reaction.emoji or _TAPBACKS.get(reaction.kind, reaction.kind)
 
 
-def event_words(event: GroupEvent, quote: Quote) -> str:
+def event_words(message: Message, event: GroupEvent, quote: Quote) -> str:
+    """What the message's sender did."""
+    if event.kind == "number_changed":
+        # The address is given because both numbers may be on one card, and so have one name.
+        new = event.other if event.other and event.other.key != message.sender_key else None
+        return f"changed their number to {quote(new.address)}" if new else "changed their number"
     if event.kind == "renamed" and not event.title:
         return "removed the conversation's name"
-    other = quote(event.other.label) if event.other else "someone"
+    is_with_owner = event.kind.startswith("location_") and not message.from_me
+    other = quote(event.other.label) if event.other else "you" if is_with_owner else "someone"
     return _EVENTS.get(event.kind, f"event {event.kind}").format(other=other, title=quote(event.title or ""))
 
 
@@ -75,7 +82,7 @@ def descriptions(message: Message, quote: Quote) -> list[str]:
     """What stands in for a text, or follows it, each in brackets."""
     if message.unsent_at:
         return ["[message unsent]"]
-    found = [event_words(message.event, quote)] if message.event else []
+    found = [event_words(message, message.event, quote)] if message.event else []
     if is_voice(message):
         file = voice_note(message)
         length = f", {duration_words(file.duration)}" if file and file.duration is not None else ""
