@@ -7,22 +7,25 @@ from collections.abc import Iterable, Sequence
 # Only optional marks: in Indic scripts, Thai and kana a mark makes another letter.
 _IGNORED = re.compile(
     "[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\ufe20-\ufe2f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7"
-    "\u064b-\u065f\u0670\u0640\ufe0e\ufe0f\ufffc\u00ad\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff]"
+    "\u064b-\u065f\u0670\u0640\ufe0e\ufe0f\ufffc\u00ad\u200b-\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]"
 )
-_PLAIN = dict(zip("øłđıħ‘’“”", "oldih''\"\"", strict=True))
+_PLAIN = dict(zip("øłđðıħ‘’“”", "olddih''\"\"", strict=True))
+_PLAIN |= {"œ": "oe", "æ": "ae", "þ": "th", "ꜳ": "aa", "ꜵ": "ao", "ꜷ": "au", "ꝏ": "oo", "ᵫ": "ue"}
+# Arabic and Persian keyboards type different code points for yeh and for kaf.
+_PLAIN |= {"\u064a": "\u06cc", "\u0649": "\u06cc", "\u0643": "\u06a9"}
 _UNUSUAL = re.compile(f"[{''.join(_PLAIN)}]")
 
 
 def fold(text: str) -> str:
-    """Without case, accents, curly quotes or outer space."""
+    """Without case, accents, ligatures, joiners or curly quotes, and with one space between words."""
     if text.isascii():
-        return text.lower().strip()
+        return " ".join(text.lower().split())
     bare = _IGNORED.sub("", unicodedata.normalize("NFKD", text).casefold())
-    return unicodedata.normalize("NFC", _UNUSUAL.sub(lambda match: _PLAIN[match[0]], bare)).strip()
+    return " ".join(unicodedata.normalize("NFC", _UNUSUAL.sub(lambda match: _PLAIN[match[0]], bare)).split())
 
 
 def fold_name(name: str) -> str:
-    return " ".join(fold(name).split())
+    return fold(name)
 
 
 _PICTURE = "\u00a9\u00ae\u203c-\u3299\U0001f000-\U0001faff"
@@ -78,6 +81,7 @@ def matches_in(text: str, words: Iterable[str]) -> list[tuple[int, int]]:
         forms = {letter: letter if letter.isspace() else fold(letter) for letter in set(text)}
         plain = "".join(forms[letter] for letter in text)
         places = [place for place, letter in enumerate(text) for _ in forms[letter]] + [len(text)]
-    wanted = "|".join(re.escape(word) for word in sorted(map(fold, words), key=len, reverse=True) if word)
+    phrases = sorted(filter(None, map(fold, words)), key=len, reverse=True)
+    wanted = "|".join(r"\s+".join(map(re.escape, phrase.split())) for phrase in phrases)
     found = re.finditer(wanted, plain) if wanted else ()
     return [(places[hit.start()], max(places[hit.end()], places[hit.end() - 1] + 1)) for hit in found]

@@ -9,6 +9,7 @@ from imessage_hub.apple import queries, searchable
 from imessage_hub.core.errors import BadArgument
 from imessage_hub.core.model import Message, Position
 from imessage_hub.core.text import fold
+from imessage_hub.history.search.domains import mentions_link
 
 Mode = Literal["contains", "words", "exact"]
 Has = Literal["attachment", "image", "link", "audio"]
@@ -19,7 +20,7 @@ KINDS = dict(
 
 MAX_QUERY = 20_000
 _MAX_WORDS = 32
-_DOT = ord(".")
+_ASCII_FOLDED = bytes(ord(fold(chr(code)) or " ") if code < 128 else code for code in range(256))
 _ONLY_A_FILE = "\ufffc".encode()
 EDGE = b"\0"
 """Stands before and after each field, so that a match cannot span two and `exact` can find whole ones."""
@@ -27,17 +28,14 @@ EDGE = b"\0"
 
 def folded(utf8: bytes) -> bytes:
     if utf8.isascii():
-        return utf8.lower().strip()
+        text = utf8.translate(_ASCII_FOLDED).strip()
+        return text if text.find(b"  ") < 0 else b" ".join(text.split())
     return b"" if utf8 == _ONLY_A_FILE else fold(utf8.decode(errors="replace")).encode()
 
 
 def joined(text: bytes, words: Iterable[str]) -> bytes:
     """A message's entry: its folded text, then each of its other words that the text lacks."""
     return EDGE.join(dict.fromkeys((text, *[fold(word).encode() for word in words])))
-
-
-def mentions_link(entry: bytes) -> bool:
-    return _DOT in entry and (entry.find(b"://") >= 0 or entry.find(b"www.") >= 0)
 
 
 def needles_for(text: str, mode: Mode) -> tuple[bytes, ...]:
@@ -69,8 +67,9 @@ class Query(Struct, frozen=True):
     def matches(self, message: Message) -> bool:
         """On the message as the caller sees it now: the index may be stale, and knows the hidden codes."""
         words, kinds = searchable.words_and_kinds(message)
-        entry = EDGE + joined(folded((message.text or "").encode()), words) + EDGE
-        kinds |= searchable.LINK if mentions_link(entry) else 0
+        text = folded((message.text or "").encode())
+        entry = EDGE + joined(text, words) + EDGE
+        kinds |= searchable.LINK if mentions_link(text, entry) else 0
         return (
             all(needle in entry for needle in self.needles)
             and kinds & self.kinds == self.kinds

@@ -14,7 +14,8 @@ import stringzilla
 
 from imessage_hub.apple.searchable import LINK, Batch, Row
 from imessage_hub.core.model import Position
-from imessage_hub.history.search.query import EDGE, Query, folded, joined, mentions_link
+from imessage_hub.history.search.domains import mentions_link
+from imessage_hub.history.search.query import EDGE, Query, folded, joined
 
 Hit = tuple[Position, "Segment", int]
 Finder = Callable[[int], int]
@@ -26,10 +27,11 @@ def segments_of(batch: Batch) -> list["Segment"]:
     by_kinds: dict[int, list[Row]] = defaultdict(list)
     kinds_of, words = batch.kinds, batch.words
     for date, message_id, chat, sender, raw in batch.rows:
-        text, kinds = folded(raw), 0
+        text = entry = folded(raw)
+        kinds = 0
         if message_id in kinds_of:
-            text, kinds = joined(text, words[message_id]), kinds_of[message_id]
-        by_kinds[kinds | LINK if mentions_link(text) else kinds].append((date, message_id, chat, sender, text))
+            entry, kinds = joined(text, words[message_id]), kinds_of[message_id]
+        by_kinds[kinds | LINK if mentions_link(text, entry) else kinds].append((date, message_id, chat, sender, entry))
     return [Segment(rows, kinds) for kinds, rows in by_kinds.items()]
 
 
