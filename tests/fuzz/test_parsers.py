@@ -19,6 +19,7 @@ from imessage_hub.apple.plist import Array, Dictionary, Plist
 from imessage_hub.apple.typedstream import HEADER, DamagedBlob
 from imessage_hub.core import clock
 from imessage_hub.core.addresses import canonical
+from imessage_hub.core.dates import parse_moment
 from imessage_hub.core.errors import BadArgument
 from imessage_hub.core.text import quoted
 from imessage_hub.feed.rules import parse_rules
@@ -180,7 +181,7 @@ def test_rules(fields, complete):
 )
 def test_dates(typed, end):
     with suppress(BadArgument):
-        assert abs(clock.parse_moment(typed, "from", end=end)) < 2**63
+        assert abs(parse_moment(typed, "from", end=end)) < 2**63
 
 
 @pytest.mark.parametrize(
@@ -198,8 +199,7 @@ def test_dates(typed, end):
 )
 def test_date_spellings(typed, start, end):
     assert [
-        clock.local_iso(instant)[:16]
-        for instant in (clock.parse_moment(typed, "from"), clock.parse_moment(typed, "to", end=True))
+        clock.local_iso(instant)[:16] for instant in (parse_moment(typed, "from"), parse_moment(typed, "to", end=True))
     ] == [start, end]
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from imessage_hub.apple import queries
 from imessage_hub.core import clock
 from imessage_hub.core.addresses import kind_of
+from imessage_hub.core.dates import parse_moment, parse_period
 from imessage_hub.core.errors import InvalidDestination
 from imessage_hub.core.model import Call, Chat, Conversation, Handle, Person
 from imessage_hub.history import calls as call_history
@@ -120,8 +121,8 @@ def calls(
 ) -> Page[Call]:
     """Phone and FaceTime calls, newest first, missed ones included."""
     view = run.view
-    after = clock.parse_moment(since, "since") if since else -1
-    before = clock.parse_moment(until, "until") if until else clock.FOREVER
+    after = parse_moment(since, "since") if since else -1
+    before = parse_moment(until, "until") if until else clock.FOREVER
     addresses = {*naming.find_addresses(view, handle)} if handle else set()
     addresses |= call_history.members_of(view, naming.find_chats(view, chat)) if chat else set()
     wanted, most = addresses if handle or chat else None, offset_of(run, cursor) + limit + 1
@@ -138,6 +139,6 @@ class Counts(Struct):
 @operation(lane="search", tool=False, command=False)
 def counts(run: Run, chat: ChatName, *, start: Start = None, end: End = None) -> Counts:
     """How many messages were sent and received in a period."""
-    found, period = naming.find_chats(run.view, chat), clock.parse_period(start, end)
+    found, period = naming.find_chats(run.view, chat), parse_period(start, end)
     sent, received = zip(*(conversations.count_messages(run.view, one, *period) for one in found), strict=True)
     return Counts(found[0], sum(sent), sum(received))

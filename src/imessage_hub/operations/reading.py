@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from imessage_hub.apple import queries
 from imessage_hub.core import clock
+from imessage_hub.core.dates import parse_period
 from imessage_hub.core.errors import BadArgument, CallsUnavailable
 from imessage_hub.core.model import Excerpt, Message, Position
 from imessage_hub.history import calls, naming, timeline
@@ -50,7 +51,7 @@ def recent(
     cursor: Cursor = None,
 ) -> Messages:
     """The latest messages of one conversation, however old. Oldest first. Poll it with since_msg_id."""
-    place = _Place(*clock.parse_period(start, end), before_msg_id, later_than_msg_id, since_msg_id, cursor)
+    place = _Place(*parse_period(start, end), before_msg_id, later_than_msg_id, since_msg_id, cursor)
     page = _conversation(run, chat, limit, place, with_calls=include_calls, whole_period=False)
     page.is_latest_only = page.more == "earlier" and before_msg_id is None
     return page
@@ -73,7 +74,7 @@ def read(
 ) -> Messages:
     """Read a conversation over a period: from/to, else the last `days`. A person's iMessage, SMS and email chats
     read as one. Oldest first."""
-    place = _Place(*clock.parse_period(start, end), before_msg_id, later_than_msg_id, since_msg_id, cursor)
+    place = _Place(*parse_period(start, end), before_msg_id, later_than_msg_id, since_msg_id, cursor)
     is_placed = any(given is not None for given in (start, end, before_msg_id, later_than_msg_id, since_msg_id))
     span = days or (None if is_placed else _DEFAULT_DAYS)
     if place.start is None and span:
@@ -204,7 +205,7 @@ def messages(
 ) -> Messages:
     """A timeline: of one conversation, one person or everyone."""
     view, ids = run.view, _chat_ids(run, chat)
-    after, before = queries.between(*clock.parse_period(start, end))
+    after, before = queries.between(*parse_period(start, end))
     if since_msg_id is not None:
         since = offset_of(run, cursor) or since_msg_id
         return polled(run, timeline.arrivals(view, ids, since, limit, (after[0], before[0])), since)
@@ -239,7 +240,7 @@ def search(
     since = since_msg_id or (None if order == "relevance" or before_msg_id else since_msg_id)
     if (order == "relevance") + (since is not None) + (before_msg_id is not None) > 1:
         raise BadArgument("Use only one of order=relevance, since_msg_id and before_msg_id.")
-    view, index, (first, last) = run.view, run.hub.search, clock.parse_period(start, end)
+    view, index, (first, last) = run.view, run.hub.search, parse_period(start, end)
     wanted = find.build_query(
         view, query, mode=mode, chats=_chat_ids(run, chat), sender=sender, has=has, start=first, end=last
     )
