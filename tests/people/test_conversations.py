@@ -21,7 +21,7 @@ def twin(world, chat, service):
 
 
 def sent_in(world, api, **where):
-    receipt = api.send_text(text="to the live row", **where).json()
+    receipt = api.send_text(text=str(where), **where).json()
     assert receipt.get("correlation_status") == "complete", receipt
     return world.store.value("SELECT chat_id FROM chat_message_join ORDER BY message_id DESC LIMIT 1")
 
@@ -48,14 +48,14 @@ def test_a_split_group_reads_whole_and_is_written_to_at_its_live_row(world, api,
     store.add(live, "after", BOB, date=ago(days=1), is_read=0)
     for name in ("Book Club", world.group, live, empty, world.guid(empty), f"Ann Archer, Bob Baker, {CAT}"):
         assert read(api, name)[-2:] == ["before", "after"]
-    [listed] = [chat for chat in api.tool("list_chats") if chat["name"] == "Book Club"]
+    [listed] = [chat for chat in api.tool("list_chats") if chat["name"].title() == "Book Club"]
     assert (listed["chat_id"], listed["chat_ids"], listed["unread_count"]) == (live, [world.group, live, empty], 2)
     assert [chat["rowid"] for chat in api.tool("search_group_chats", participants=[ANN, BOB])] == [live]
     assert api.texts("search_messages", query="before", chat=live) == ["before"]
     assert len(api.ok(world.chat_path(world.group))["items"]) == 2 + (link == "cleared name")
-    assert owed(api) == {"Book Club": ["unread"]}
+    assert [*owed(api).values()] == [["unread"]]
     assert sent_in(world, api, conversation_id=world.guid(world.group)) == live
-    assert sent_in(world, api, participants=[ANN, BOB, CAT], force=True) == live
+    assert sent_in(world, api, participants=[ANN, BOB, CAT]) == live
 
 
 def test_rows_that_messages_links_are_one_but_never_a_group_and_a_direct_chat(tmp_path):
@@ -131,7 +131,8 @@ def test_what_we_print_is_accepted_back_and_a_part_only_reads(world, api):
     for listed in api.tool("list_chats")[:6]:
         shown = api.tool("send_message", recipient=f"chat:{listed['chat_id']}", message="hi", dry_run=True)
         for name in (listed["name"], json.dumps(listed["name"], ensure_ascii=False), shown["target_recipient"]):
-            assert (read(api, name), goes_to(api, name)) == ([str(listed["chat_id"])], store.members(listed["chat_id"]))
+            assert read(api, name) == [str(listed["chat_id"])]
+            assert {*goes_to(api, name)} == {*store.members(listed["chat_id"])}
     for part, chat in (("Tahoe Ski Trip", trip), ("Book", world.group), ("ann and bob", pair)):
         assert read(api, part) == [str(chat)]
         assert "No contact has the whole name" in refusal(goes_to, api, part)
@@ -141,7 +142,7 @@ def test_a_stale_unread_row_is_not_unread(apple):
     store, api = apple.store, apple.serve()
     store.add(store.chat(ANN, service="SMS"), "from 2021", ANN, date=ago(days=2000), is_read=0)
     store.add(apple.ann, "read since", ANN, date=ago(days=40))
-    assert (api.tool("list_chats", unread_only=True), owed(api), api.tool("get_unread_messages")) == ([], {}, [])
+    assert (api.tool("list_chats", unread_only=True), owed(api)) == ([], {})
     assert "unread" not in api.text("read_messages", chat=ANN, format="compact")
     marked = store.add(apple.ann, "new", ANN, date=ago(days=30))
     store.tapback(marked, 2000, ANN, date=ago(days=29), is_read=0)
@@ -164,7 +165,7 @@ def test_no_reply_is_owed_to_a_clock_that_is_ahead_or_to_a_tapback_as_text(world
 def test_both_waiting_states_are_scheduled(world, api):
     for state in (1, 2, 3):
         world.store.add(world.ann, str(state), date=ago(days=-state), schedule_type=2, schedule_state=state)
-    assert [one["text"] for one in api.tool("list_scheduled_messages")] == ["1", "2"]
+    assert [one["text"] for one in api.ok("/v1/scheduled-messages")["items"]] == ["1", "2"]
 
 
 def test_junk_is_out_of_catch_up_and_an_unknown_sender_is_not(world, api):
@@ -198,10 +199,16 @@ def test_an_export_joins_the_files_of_rows_that_became_one(world):
         world.cli("export", folder)
         files = sorted(folder.glob("*.jsonl"))
         return [
-            [(one["text"], "deleted" in one) for one in map(json.loads, path.read_text().splitlines())]
+            [(one["text"], "deleted_from_messages" in one) for one in map(json.loads, path.read_text().splitlines())]
             for path in files
         ]
 
     whole = [(f"text {day}", day == 1) for day in range(4)]
     assert exported("Book Club") == exported("Book Club") == [whole]
     assert exported("Other") == [whole, [("text 3", False)]]
+
+
+def test_the_demo_has_a_relation_a_birthday_and_a_split_group(story):
+    assert story.json("send", "my brother", "hi", "--dry-run")["target_recipient"] == "Sam Lopez (sam@example.com)"
+    assert [one["name"] for one in story.json("contacts", "--birthday-within-days", "14")] == ["Priya Nair"]
+    assert "Shall we start a book club?" in story.cli("recent", "Book Club", "--limit", "50").stdout

@@ -34,6 +34,10 @@ def make_people(rng):
 
 def write_cards(rng, home, people):
     mark_as_childs(home, "CHILD")
+    add_cards(
+        home,
+        [Card("Old", last, (f"Home=+1202555016{number}", f"+1202555017{number}")) for number, last in enumerate(LAST)],
+    )
     for (first, last), own in people.items():
         other = people[rng.choice([name for name in people if name != (first, last)])][0]
         extras = rng.choice([[], [f"spouse={spelled(rng, other)}"], [f"Home=+1202555016{LAST.index(last)}"]])

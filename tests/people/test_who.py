@@ -199,9 +199,3 @@ def test_a_misspelt_name_is_read_but_never_written_to(world, api):
     limited = world.client(api, "--chat", TWO)
     assert "Katherine" not in refusal(read, limited, "Catherine")
     assert world.cli("token", "create", "guess", "--chat", "Catherine", status=1).stderr.count("Katherine") == 1
-
-
-def test_the_demo_has_a_relation_a_birthday_and_a_split_group(story):
-    assert story.json("send", "my brother", "hi", "--dry-run")["target_recipient"] == "Sam Lopez (sam@example.com)"
-    assert [one["name"] for one in story.json("contacts", "--birthday-within-days", "14")] == ["Priya Nair"]
-    assert "Shall we start a book club?" in story.cli("recent", "Book Club", "--limit", "50").stdout

@@ -5,12 +5,15 @@ from urllib.parse import unquote
 
 import msgspec
 
+from imessage_hub.apple.body import ATTACHMENT_MARK
 from imessage_hub.apple.plist import Keyed, decoding
 from imessage_hub.core.model import AppCard, Link, Poll, PollOption, Vote
 
 URL_BALLOON = "com.apple.messages.URLBalloonProvider"
 POLLS = "com.apple.messages.Polls"
 VOTE_TYPE = 4000
+APP_MARK = "\ufffd"
+"""Stands in a message's text where Messages draws an app's card."""
 # Their payloads are protobuf drawings, with nothing to read.
 _DRAWINGS = {
     "com.apple.Handwriting.HandwritingProvider": "Handwriting",
@@ -50,7 +53,7 @@ def read_balloon(bundle: str | None, associated_type: int, payload: bytes | None
             options = [PollOption(option.option_identifier, option.text, []) for option in item.ordered_poll_options]
             return Poll(item.title or "", options)
         if app == URL_BALLOON:
-            return _link(Keyed.unarchive(payload)) if payload else None
+            return _link(Keyed.archived_or_plain(payload)) if payload else None
         if app in _DRAWINGS or not payload:
             return AppCard(_DRAWINGS.get(app, app))
         return _app_card(Keyed.unarchive(payload))
@@ -67,9 +70,7 @@ def balloon_words(balloon: Balloon | None) -> list[str]:
 
 
 def _link(root: Keyed) -> Link | None:
-    metadata = root.child("richLinkMetadata") or root.child("metadata")
-    if metadata is None:
-        return None
+    metadata = root.child("richLinkMetadata") or root.child("metadata") or root
     original = metadata.text("originalURL")
     link = Link(
         metadata.text("URL") or original,
@@ -87,13 +88,18 @@ def _link(root: Keyed) -> Link | None:
         link.title = shared.text("title")
     if not link.artist and link.subtitle and "spotify." in (link.url or ""):
         link.artist = link.subtitle.partition(" · ")[0]
-    return link
+    return link if metadata is not root or link.url or link.title else None
 
 
 def _app_card(root: Keyed) -> AppCard:
     layout = root.child("userInfo")
-    lines = [layout.text(key) for key in ("caption", "subcaption", "image-title", "image-subtitle")] if layout else []
-    return AppCard(root.text("an"), root.text("ldtext"), root.text("URL"), *lines)
+    keys = ("caption", "subcaption", "image-title", "image-subtitle")
+    lines = [without_marks(layout.text(key)) for key in keys] if layout else []
+    return AppCard(root.text("an"), without_marks(root.text("ldtext")), root.text("URL"), *lines)
+
+
+def without_marks(text: str | None) -> str | None:
+    return (text or "").replace(APP_MARK, "").replace(ATTACHMENT_MARK, "").strip() or None
 
 
 def _poll_item(payload: bytes | None) -> _PollItem:

@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from imessage_hub.apple.attachments import Folders, load_attachments
-from imessage_hub.apple.balloons import URL_BALLOON, VOTE_TYPE, read_balloon
+from imessage_hub.apple.balloons import URL_BALLOON, VOTE_TYPE, read_balloon, without_marks
 from imessage_hub.apple.body import ATTACHMENT_MARK, Body, read_body
 from imessage_hub.apple.chatdb import Reader, each
 from imessage_hub.apple.directory import Directory
 from imessage_hub.apple.edits import read_summary
+from imessage_hub.apple.events import add_event, with_changed_numbers
 from imessage_hub.apple.schema import DATE, IS_SHOWN, instant
 from imessage_hub.apple.typedstream import DamagedBlob
 from imessage_hub.core import clock
@@ -17,7 +18,6 @@ from imessage_hub.core.model import (
     TAPBACKS,
     AppCard,
     Attachment,
-    GroupEvent,
     Link,
     Message,
     Part,
@@ -27,18 +27,6 @@ from imessage_hub.core.model import (
 )
 
 _KINDS = (*TAPBACKS, "emoji", "sticker")
-_EVENTS = {
-    (1, 0): "added",
-    (1, 1): "removed",
-    (2, 0): "renamed",
-    (3, 0): "left",
-    (3, 1): "photo_set",
-    (3, 2): "photo_removed",
-    (4, 0): "location_started",
-    (4, 1): "location_stopped",
-    (5, 0): "audio_kept",
-    (6, 0): "facetime",
-}
 _TARGET = re.compile(r"(?:p:(-?\d{1,9})/|bp:)?(.*)", re.DOTALL)
 _EMOJI = "[\u203c-\u3299\U0001f000-\U0001faff][\u200d\ufe0f\u203c-\u3299\U0001f000-\U0001faff]*"
 _BREADCRUMB = "$(kIMTranscriptPluginBreadcrumbTextReceiverIdentifier)"
@@ -47,10 +35,11 @@ _MAX_PARTS = 256
 # A translation makes the summary long; an ordinary one is not worth reading.
 _HAS_SUMMARY = "(m.date_edited > 0 OR m.date_retracted > 0 OR length(m.message_summary_info) > 400)"
 _MESSAGES = f"""
-SELECT m.ROWID, m.guid, j.chat_id, {DATE}, m.is_from_me, m.handle_id, CAST(m.text AS BLOB),
+SELECT m.ROWID, CAST(m.guid AS TEXT), j.chat_id, {DATE}, m.is_from_me, m.handle_id, CAST(m.text AS BLOB),
     CAST(m.attributedBody AS BLOB), m.part_count, m.service, m.destination_caller_id, m.error, m.is_sent,
     m.is_delivered, m.is_read, {instant("m.date_delivered")}, {instant("m.date_read")}, m.is_audio_message,
-    m.associated_message_type, m.associated_message_guid, m.thread_originator_guid,
+    CAST(m.associated_message_type AS INTEGER), CAST(m.associated_message_guid AS TEXT),
+    CAST(m.thread_originator_guid AS TEXT),
     {_HAS_SUMMARY} OR m.item_type OR m.group_action_type OR m.schedule_type OR m.schedule_state
         OR coalesce(m.balloon_bundle_id, m.subject, m.expressive_send_style_id, m.thread_originator_guid,
             m.associated_message_emoji) NOT NULL
@@ -63,12 +52,13 @@ _RARE_COLUMNS = f"""
 SELECT m.ROWID, {instant("m.date_edited")}, {instant("m.date_retracted")},
     CASE WHEN {_HAS_SUMMARY} THEN CAST(m.message_summary_info AS BLOB) END,
     m.balloon_bundle_id, CAST(m.payload_data AS BLOB), m.associated_message_emoji, m.reply_to_guid,
-    CAST(m.subject AS BLOB), m.expressive_send_style_id, ifnull(m.schedule_type, 0), ifnull(m.schedule_state, 0),
-    ifnull(m.item_type, 0), ifnull(m.group_action_type, 0), ifnull(m.share_status, 0), m.other_handle,
+    CAST(m.subject AS BLOB), m.expressive_send_style_id, CAST(ifnull(m.schedule_type, 0) AS INTEGER),
+    CAST(ifnull(m.schedule_state, 0) AS INTEGER), CAST(ifnull(m.item_type, 0) AS INTEGER),
+    ifnull(m.group_action_type, 0), ifnull(m.share_status, 0), m.share_direction, m.other_handle,
     CAST(m.group_title AS BLOB)
 FROM json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
 """
-_PLAIN_ROW = (0, 0, 0, None, None, None, None, None, None, None, 0, 0, 0, 0, 0, None, None)
+_PLAIN_ROW = (0, 0, 0, None, None, None, None, None, None, None, 0, 0, 0, 0, 0, None, None, None)
 
 
 def load_messages(
@@ -85,7 +75,8 @@ def load_messages(
     rare = {row[0]: row for row in reader.rows(_RARE_COLUMNS, ids=each(unusual))} if unusual else {}
     files = load_attachments(reader, folders, rows)
     messages = (_message(row, rare.get(key), files.get(key, ()), directory) for key, row in rows.items())
-    return [message for message in messages if message]
+    found = [message for message in messages if message]
+    return with_changed_numbers(reader, directory, found) if rare else found
 
 
 def _message(row: Any, rare: Any, files: Sequence[Attachment], directory: Directory) -> Message | None:
@@ -163,21 +154,24 @@ def _add_rare(
     message: Message, rare: Any, associated_type: int, target: str | None, directory: Directory, body: Body | None
 ) -> None:
     (_, edited_at, retracted_at, summary, bundle, payload, emoji, reply_to, subject, effect,
-     schedule_type, schedule_state, item_type, action, share_status, other, title) = rare  # fmt: skip
+     schedule_type, schedule_state, item_type, action, share_status, share_direction, other,
+     title) = rare  # fmt: skip
     message.provider_reply_to = reply_to if message.thread_root else None
     message.subject = subject.decode(errors="replace") if subject else None
     message.effect = effect.rpartition(".")[2] if effect else None
     if schedule_type or schedule_state:
         message.schedule = Schedule(schedule_type, schedule_state, schedule_type == 2 and message.date > clock.now())
     if item_type or action:
-        kind = _EVENTS.get((item_type, share_status if item_type == 4 else action), f"unknown_{item_type}_{action}")
-        message.event = GroupEvent(kind, directory.handle(other), title.decode(errors="replace") if title else None)
+        title = title.decode(errors="replace") if title else None
+        add_event(message, item_type, action, share_status, share_direction, directory.handle(other), title)
     if associated_type:
         _add_target(message, associated_type, target or "", emoji)
     if bundle or associated_type == VOTE_TYPE:
         _add_balloon(message, bundle, associated_type, payload)
     if edited_at or retracted_at or summary:
         _add_edits(message, edited_at, retracted_at, summary, body)
+    if bundle and not message.is_preview:
+        _resolve_placeholders(message)
 
 
 def parse_target(raw: str) -> tuple[int | None, str]:
@@ -206,9 +200,6 @@ def _add_target(message: Message, associated_type: int, target: str, emoji: str 
 def _add_balloon(message: Message, bundle: str | None, associated_type: int, payload: bytes | None) -> None:
     message.balloon = bundle
     message.is_preview = bundle == URL_BALLOON
-    if message.text and _BREADCRUMB in message.text:
-        recipient = message.handle.label if message.from_me and message.handle else "You"
-        message.text = message.text.replace(_BREADCRUMB, recipient)
     try:
         balloon = read_balloon(bundle, associated_type, payload)
     except DamagedBlob:
@@ -222,6 +213,22 @@ def _add_balloon(message: Message, bundle: str | None, associated_type: int, pay
         message.poll = balloon
     else:
         message.vote = balloon
+
+
+def _resolve_placeholders(message: Message) -> None:
+    """An app's row holds a mark for its card, and may hold a variable for its recipient's name."""
+    recipient = message.handle.label if message.from_me and message.handle else "You"
+
+    def shown(text: str | None) -> str | None:
+        return without_marks(text and text.replace(_BREADCRUMB, recipient))
+
+    message.text = shown(message.text)
+    for revision in message.revisions:
+        revision.text = shown(revision.text) or ""
+    for part in message.parts or ():
+        if part.kind == "text":
+            part.text = shown(part.text) or ""
+            part.kind = "text" if part.text else "unknown"
 
 
 def _add_edits(message: Message, edited_at: int, retracted_at: int, blob: bytes | None, body: Body | None) -> None:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from imessage_hub.apple.attachments import Folders, load_attachments
-from imessage_hub.apple.balloons import URL_BALLOON, balloon_words, read_balloon
+from imessage_hub.apple.balloons import APP_MARK, URL_BALLOON, balloon_words, read_balloon
 from imessage_hub.apple.body import TRANSCRIPT_KEY, raw_text, read_body
 from imessage_hub.apple.chatdb import Reader, each
 from imessage_hub.apple.edits import read_summary
@@ -26,7 +26,8 @@ _TRANSLATED = "instr(m.message_summary_info, CAST('translatedText' AS BLOB))"
 _IN_COLUMN = "m.text != '' AND NOT (ifnull(m.date_edited, 0) > 0 AND ifnull(length(m.attributedBody), 0))"
 _IS_PLAIN_TEXT, _IS_RARE = 1, 2
 _ROWS = f"""
-SELECT {DATE}, m.ROWID, j.chat_id, CASE WHEN m.is_from_me THEN {ME} ELSE max(ifnull(m.handle_id, 0), 0) + 1 END,
+SELECT {DATE}, m.ROWID, j.chat_id,
+    CASE WHEN m.is_from_me THEN {ME} ELSE max(CAST(ifnull(m.handle_id, 0) AS INTEGER), 0) + 1 END,
     CAST(CASE WHEN {_IN_COLUMN} THEN m.text ELSE ifnull(m.attributedBody, '') END AS BLOB),
     {_IS_PLAIN_TEXT} * (({_IN_COLUMN}) IS 1)
         + {_IS_RARE} * ((m.is_audio_message OR coalesce(m.balloon_bundle_id, m.subject) NOT NULL OR {_TRANSLATED}) IS 1)
@@ -34,8 +35,9 @@ FROM {{}} AND {IS_SHOWN} AND NOT {IS_TAPBACK} AND NOT ifnull(m.item_type, 0)
 """
 _RARE = f"""
 SELECT m.ROWID, m.is_audio_message, m.balloon_bundle_id, ifnull(m.associated_message_type, 0),
-    CAST(m.payload_data AS BLOB), CAST(m.subject AS BLOB), CASE WHEN {_TRANSLATED} THEN m.message_summary_info END,
-    CASE WHEN instr(m.attributedBody, :transcript_key) THEN m.attributedBody END
+    CAST(m.payload_data AS BLOB), CAST(m.subject AS BLOB),
+    CASE WHEN {_TRANSLATED} THEN CAST(m.message_summary_info AS BLOB) END,
+    CASE WHEN instr(m.attributedBody, :transcript_key) THEN CAST(m.attributedBody AS BLOB) END
 FROM json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
 """
 
@@ -60,10 +62,13 @@ class Batch:
         self._add_rare(reader, {*sounds, *(row[1] for row in rows if row[5] & _IS_RARE)})
 
     def _add_rare(self, reader: Reader, ids: set[int]) -> None:
+        cards = set()
         for row in reader.rows(_RARE, ids=each(ids), transcript_key=TRANSCRIPT_KEY):
             message_id, audio, bundle, associated_type, payload, subject, summary, spoken = row
             self.kinds[message_id] |= (AUDIO if audio else 0) | (LINK if bundle == URL_BALLOON else 0)
             words = self.words[message_id]
+            if bundle and bundle != URL_BALLOON:
+                cards.add(message_id)
             if subject:
                 words.append(subject.decode(errors="replace"))
             if spoken:
@@ -73,6 +78,9 @@ class Batch:
                 words += [read_summary(summary).translation or ""] if summary else ()
             except DamagedBlob:
                 continue  # flagged when the message is read
+        if cards:
+            mark = APP_MARK.encode()
+            self.rows = [(*row[:4], row[4].replace(mark, b"")) if row[1] in cards else row for row in self.rows]
 
 
 def _file_words(files: Sequence[Attachment]) -> list[str]:
@@ -109,7 +117,7 @@ def occupied_blocks(reader: Reader, size: int) -> list[int]:
 def fingerprint(reader: Reader, ids: range) -> object:
     """Differs once any of these rows was edited, moved, recovered, transcribed or given a file."""
     query = f"""
-    SELECT count(*), total(m.ROWID), total(j.chat_id), total(j.filter_action), total(m.date % 1000003),
+    SELECT count(*), total(m.ROWID), total(j.chat_id), total(m.ROWID * {IS_SHOWN}), total(m.date % 1000003),
         total(m.date_edited % 1000003), total(length(m.attributedBody)), total(length(m.text)),
         total(length(m.payload_data)), total(length(m.message_summary_info))
     FROM {_IN_RANGE}
