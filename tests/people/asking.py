@@ -4,7 +4,7 @@ from tests.world import ToolError
 
 
 def read(api, chat):
-    return api.texts("read_messages", chat=chat, limit=100)
+    return api.texts("get_recent_messages", chat=chat, limit=100)
 
 
 def goes_to(api, name):

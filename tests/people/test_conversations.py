@@ -165,7 +165,7 @@ def test_no_reply_is_owed_to_a_clock_that_is_ahead_or_to_a_tapback_as_text(world
 def test_both_waiting_states_are_scheduled(world, api):
     for state in (1, 2, 3):
         world.store.add(world.ann, str(state), date=ago(days=-state), schedule_type=2, schedule_state=state)
-    assert [one["text"] for one in api.ok("/v1/scheduled-messages")["items"]] == ["1", "2"]
+    assert [one["text"] for one in api.ok("/v1/messages/scheduled")["items"]] == ["1", "2"]
 
 
 def test_junk_is_out_of_catch_up_and_an_unknown_sender_is_not(world, api):

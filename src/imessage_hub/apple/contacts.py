@@ -123,34 +123,34 @@ class Contacts:
 
     def _held(self, key: str) -> tuple[list[Person], Person | None]:
         if (known := self._holders.get(key)) is None:
-            labels: dict[int, set[str]] = defaultdict(set)
-            for card, entry in self._entries(key):
-                labels[self._person_of[card].id].add(entry.label.lower())
+            labels = self._labels(key)
             holders = [self.people[number] for number in labels]
             known = self._holders[key] = holders, holders[0] if len(holders) == 1 else self._plain_owner(key, labels)
         return known
 
-    def _entries(self, key: str) -> list[tuple[int, Labelled]]:
-        return [
-            (card, entry)
-            for card, entry in self._by_ending.get(ending(key), ())
-            if self.key(entry.value) == key or is_national_form(_without_extension(entry.value), self.region, key)
-        ]
+    def _labels(self, key: str) -> dict[int, set[str]]:
+        """What each person who has this address calls it."""
+        labels: dict[int, set[str]] = defaultdict(set)
+        for card, entry in self._by_ending.get(ending(key), ()):
+            if self.key(entry.value) == key or is_national_form(_without_extension(entry.value), self.region, key):
+                labels[self._person_of[card].id].add(entry.label.lower())
+        return labels
 
     def _plain_owner(self, key: str, labels: dict[int, set[str]]) -> Person | None:
         """The only one who has it as their mobile; else the only one who has no other number, or no other address."""
         holders = [self.people[number] for number in labels]
 
-        def has_own(typed: tuple[str, ...]) -> bool:
-            keys = (other for other in map(self.key, typed) if other != key)
-            return any(len({self._person_of[card].id for card, _ in self._entries(other)}) == 1 for other in keys)
+        def has_own(person: Person, typed: tuple[str, ...]) -> bool:
+            """Any other address may be their own, but for a landline that they share."""
+            others = (self._labels(other) for other in map(self.key, typed) if other != key)
+            return any(len(theirs) == 1 or theirs[person.id].isdisjoint(_SHARED_LINES) for theirs in others)
 
         as_mobile = [person for person in holders if not labels[person.id].isdisjoint(_PERSONAL_LINES)]
         is_labelled = all(label for person in holders for label in labels[person.id])
         candidates = as_mobile if as_mobile and is_labelled else holders
         for lacks_other in (
-            lambda person: not has_own(person.emails if "@" in key else person.phones),
-            lambda person: not has_own((*person.phones, *person.emails)),
+            lambda person: not has_own(person, person.emails if "@" in key else person.phones),
+            lambda person: not has_own(person, (*person.phones, *person.emails)),
         ):
             candidates = candidates if len(candidates) == 1 else [*filter(lacks_other, candidates)]
         return candidates[0] if len(candidates) == 1 else None
