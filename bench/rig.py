@@ -26,6 +26,7 @@ ARCHIVES = {
     "other": "--messages 1000000 --seed 2",
     "hard": f"--messages 1000000 {HARD}",
     "huge": "--messages 5000000",
+    "wide": "--messages 300000 --chats 20000 --contacts 20000",
 }
 APPLE_SCHEMAS = {"other": "chat-macos-27.0.1-fresh.sql", "hard": "chat-macos-26.6.2-fresh.sql"}
 
@@ -36,7 +37,7 @@ def generator(name, home):
         return [*ours, *options]
     if name in APPLE_SCHEMAS:
         options += ["--schema", SHARED / "apple/schema" / APPLE_SCHEMAS[name]]
-    return [*(ours if name == "hard" else [sys.executable, SHARED / "bench/make_archive.py"]), *options]
+    return [*(ours if name in ("hard", "wide") else [sys.executable, SHARED / "bench/make_archive.py"]), *options]
 
 
 def archive(name):

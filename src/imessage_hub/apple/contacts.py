@@ -68,12 +68,23 @@ class Contacts:
         for number, card in enumerate(cards):
             for entry in (*card.phones, *card.emails):
                 self._by_ending[ending(_without_extension(entry.value))].append((number, entry))
-        groups = self._same_people()
-        self.people = [self._person(number, [cards[card] for card in group]) for number, group in enumerate(groups)]
-        self._person_of = {card: self.people[number] for number, group in enumerate(groups) for card in group}
+        self._parsed: dict[str, dict[str, list[tuple[int, Labelled]]]] = {}
+        self._groups = self._same_people()
+        self._group_of = {card: number for number, group in enumerate(self._groups) for card in group}
+        self._people: dict[int, Person] = {}
         self.relations = list(dict.fromkeys(relation for card in cards if card.is_me for relation in card.relations))
         """Those on the owner's own card."""
         self._holders: dict[str, tuple[list[Person], Person | None]] = {}
+
+    def __len__(self) -> int:
+        return len(self._groups)
+
+    def person(self, number: int) -> Person:
+        return self._people.get(number) or self._people.setdefault(number, self._person(number))
+
+    @cached_property
+    def people(self) -> list[Person]:
+        return [*map(self.person, range(len(self)))]
 
     def key(self, typed: str) -> str:
         return canonical(_without_extension(typed), self.region)
@@ -124,21 +135,33 @@ class Contacts:
     def _held(self, key: str) -> tuple[list[Person], Person | None]:
         if (known := self._holders.get(key)) is None:
             labels = self._labels(key)
-            holders = [self.people[number] for number in labels]
+            holders = [self.person(number) for number in labels]
             known = self._holders[key] = holders, holders[0] if len(holders) == 1 else self._plain_owner(key, labels)
         return known
 
     def _labels(self, key: str) -> dict[int, set[str]]:
         """What each person who has this address calls it."""
         labels: dict[int, set[str]] = defaultdict(set)
-        for card, entry in self._by_ending.get(ending(key), ()):
-            if self.key(entry.value) == key or is_national_form(_without_extension(entry.value), self.region, key):
-                labels[self._person_of[card].id].add(entry.label.lower())
+        near = self._by_ending.get(ending(key), ())
+        unsure = (
+            found for found in near if found[1].value[0] != "+" and "@" not in key and self.key(found[1].value) != key
+        )
+        abroad = [found for found in unsure if is_national_form(_without_extension(found[1].value), self.region, key)]
+        for card, entry in (*self._by_key(ending(key)).get(key, ()), *abroad):
+            labels[self._group_of[card]].add(entry.label.lower())
         return labels
+
+    def _by_key(self, shared_ending: str) -> dict[str, list[tuple[int, Labelled]]]:
+        if shared_ending not in self._parsed:
+            by_key: dict[str, list[tuple[int, Labelled]]] = {}
+            for card, entry in self._by_ending.get(shared_ending, ()):
+                by_key.setdefault(self.key(entry.value), []).append((card, entry))
+            self._parsed[shared_ending] = by_key
+        return self._parsed[shared_ending]
 
     def _plain_owner(self, key: str, labels: dict[int, set[str]]) -> Person | None:
         """The only one who has it as their mobile; else the only one who has no other number, or no other address."""
-        holders = [self.people[number] for number in labels]
+        holders = [self.person(number) for number in labels]
 
         def has_own(person: Person, typed: tuple[str, ...]) -> bool:
             """Any other address may be their own, but for a landline that they share."""
@@ -170,11 +193,8 @@ class Contacts:
         for number, card in enumerate(cards):
             if card.link:
                 join(linked.setdefault(card.link, number), number)
-        for near in (near for near in self._by_ending.values() if len(near) > 1):
-            by_key: dict[str, list[tuple[int, Labelled]]] = defaultdict(list)
-            for number, entry in near:
-                by_key[self.key(entry.value)].append((number, entry))
-            for sharing in (sharing for sharing in by_key.values() if len(sharing) <= _MOST_COPIES):
+        for shared_ending in (shared for shared, near in self._by_ending.items() if len(near) > 1):
+            for sharing in (found for found in self._by_key(shared_ending).values() if 1 < len(found) <= _MOST_COPIES):
                 for (one, mine), (other, theirs) in combinations(sharing, 2):
                     is_shared_line = "@" not in mine.value and not {mine.label, theirs.label}.isdisjoint(_SHARED_LINES)
                     # A card that says only "Alex" must not become a bridge between two Alexes.
@@ -207,7 +227,9 @@ class Contacts:
         spelled_alike = not (one.name and other.name) or fold_name(one.first) == fold_name(other.first)
         return not each_has_own_number and (spelled_alike or (one.source != other.source and not is_shared_line))
 
-    def _person(self, number: int, cards: list[Card]) -> Person:
+    def _person(self, number: int) -> Person:
+        cards = [self._cards[card] for card in self._groups[number]]
+
         def distinct(entries: Iterable[Labelled]) -> tuple[str, ...]:
             typed = [entry.value for entry in entries]
             return tuple(typed if len(cards) == 1 else {self.key(value): value for value in reversed(typed)}.values())
@@ -231,7 +253,7 @@ class Contacts:
 
 
 def _without_extension(typed: str) -> str:
-    return typed if "@" in typed else _EXTENSION.sub("", typed)
+    return typed if "@" in typed or typed[1:].isdigit() else _EXTENSION.sub("", typed)
 
 
 def _names_agree(one: Card, other: Card) -> bool:

@@ -1,5 +1,6 @@
 """The entry point. A command's module is imported only when that command runs."""
 
+import gc
 import io
 import os
 import sys
@@ -63,6 +64,7 @@ def _prepared(tokens: list[str]) -> list[str]:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # tables and indexes are millions of small objects, and no cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # whatever locale a script runs under
     tokens = _prepared(sys.argv[1:])

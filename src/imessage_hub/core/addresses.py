@@ -43,6 +43,8 @@ def kind_of(raw: str) -> AddressKind:
 @lru_cache(maxsize=32768)
 def canonical(raw: str, region: str) -> str:
     """E.164 for a whole number, lower case for an email. A short code equals only itself."""
+    if region in ("US", "CA") and (found := _NORTH_AMERICAN.fullmatch(raw)):
+        return f"+1{found[1]}"
     kind, value = bare(raw)
     if kind != "phone":
         return value.lower()

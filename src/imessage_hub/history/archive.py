@@ -187,13 +187,13 @@ class View:
             if not message.from_me and self.is_note_to_self(message) and self.is_own_send(message):
                 message.from_me = message.is_echo = True
             if message.is_read is False and not message.from_me and not message.reaction:
-                message.is_read = message.position not in self._unread()
+                message.is_read = message.position not in self._unread(message.chat.id)
             if not self.grant.codes:
                 hide_codes(message)
         return messages
 
-    def _unread(self) -> set[Position]:
-        return self.until_next_commit("unread rows", lambda: set[Position]().union(*unread_by_chat(self).values()))
+    def _unread(self, chat: int) -> set[Position]:
+        return self.until_next_commit(("unread", chat), lambda: {*unread_by_chat(self, [chat]).get(chat, ())})
 
     def load_as_stored(self, ids: Iterable[int], within: Collection[int] | None) -> list[Message]:
         """Without the grant, so never for a caller's eyes."""

@@ -37,7 +37,7 @@ def summarize(view: View, chats: list[Chat]) -> Conversation:
 
 
 def _summary(view: View, live: Chat, rows: list[Chat], last_date: int) -> Conversation:
-    unread = unread_by_chat(view)
+    unread = unread_by_chat(view, [row.id for row in rows])
     if not live.display_name and (name := next((row.display_name for row in reversed(rows) if row.display_name), "")):
         live = structs.replace(live, display_name=name)
     count = len({place for row in rows for place in unread.get(row.id, ())})
@@ -63,8 +63,7 @@ def list_conversations(
     if participant is not None:
         candidates = tables.find("member", canonical(participant, view.contacts.region))
     if unread_only:
-        unread = unread_by_chat(view)
-        candidates = [chat for chat in (unread if candidates is None else candidates) if chat in unread]
+        candidates = unread_by_chat(view, candidates)
 
     def leading(rows: int) -> list[Position]:
         active, horizon = queries.recently_active(view.reader, rows)

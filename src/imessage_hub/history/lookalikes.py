@@ -64,7 +64,7 @@ def _tiers(view: View, typed: str, *, loosely: bool) -> Iterator[tuple[int, Iter
 
     def meaning_of(is_person: bool, number: int) -> Meaning | None:
         if is_person:
-            return meanings.of_person(view, view.contacts.people[number])
+            return meanings.of_person(view, view.contacts.person(number))
         return meanings.of_chat(view, chat) if (chat := view.chat(number)) else None
 
     for cost, tier in groupby(ranked, lambda entry: entry[0]):

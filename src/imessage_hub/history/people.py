@@ -107,7 +107,7 @@ def visible_people(view: View) -> list[Person]:
 
 def search_contacts(view: View, query: str, birthdays_within: int | None) -> list[Person]:
     """By any part of a name, organization, email or number, however the number is spelled; or by a relation."""
-    if view.contacts.problem and not view.contacts.people:
+    if view.contacts.problem and not len(view.contacts):
         raise Unavailable(view.contacts.problem)
 
     def index() -> list[tuple[str, Person]]:
@@ -140,7 +140,7 @@ def with_birthday_soon(people: list[Person], days: int) -> list[Person]:
 
 
 def with_last_talked(view: View, people: list[Person]) -> list[Person]:
-    theirs = [view.direct_chats(addresses_of(view, view.contacts.people[person.id])) for person in people]
+    theirs = [view.direct_chats(addresses_of(view, view.contacts.person(person.id))) for person in people]
     dates = queries.last_dates(view.reader, [chat.id for chats in theirs for chat in chats], tapbacks=False)
     return [
         structs.replace(person, last_talked=max((dates[chat.id] or 0 for chat in chats), default=0))

@@ -1,5 +1,6 @@
 """What is really unread. A row can keep `is_read = 0` for years in a conversation that was read long ago."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from imessage_hub.apple import queries
@@ -9,26 +10,26 @@ if TYPE_CHECKING:
     from imessage_hub.history.archive import View
 
 
-def unread_by_chat(view: "View") -> dict[int, list[Position]]:
-    """Of every chat row, seen or not, oldest first: the incoming messages after the newest one that was read."""
-    return view.until_next_commit("unread", lambda: _unread(view))
-
-
-def _unread(view: "View") -> dict[int, list[Position]]:
-    directory, reader = view.directory, view.reader
-    messages, tapbacks = queries.flagged_unread(reader)
-    flagged = {chat: places for chat, places in (tapbacks | messages).items() if chat in directory.tables.chats}
+def unread_by_chat(view: "View", chats: Iterable[int] | None = None) -> dict[int, list[Position]]:
+    """The incoming messages after the newest one that was read, oldest first. Of these rows, or of all, seen or not."""
+    messages, tapbacks = view.until_next_commit("flagged", lambda: queries.flagged_unread(view.reader))
+    known: dict[int, list[Position]] = view.until_next_commit("unread", dict)
+    wanted = (
+        [*(messages | tapbacks)] if chats is None else [chat for chat in chats if chat in messages or chat in tapbacks]
+    )
+    directory = view.directory
+    rows = {
+        chat: directory.conversation(chat) for chat in wanted if chat not in known and chat in directory.tables.chats
+    }
     oldest: dict[int, int] = {}
-    for chat, places in flagged.items():
-        for row in directory.conversation(chat):
-            oldest[row] = min(places[0][0], oldest.get(row, places[0][0]))
-    read = queries.newest_read(reader, oldest)
-    unread = {}
-    for chat in flagged:
-        rows = directory.conversation(chat)
-        boundary = max(read.get(row, queries.BEGINNING) for row in rows) if read else queries.BEGINNING
+    for chat, conversation in rows.items():
+        date = (messages.get(chat) or tapbacks[chat])[0][0]
+        for row in conversation:
+            oldest[row] = min(date, oldest.get(row, date))
+    read = queries.newest_read(view.reader, oldest) if oldest else {}
+    for chat, conversation in rows.items():
+        boundary = max([read.get(row, queries.BEGINNING) for row in conversation])
         found = [place for place in messages.get(chat, ()) if place > boundary]
         # Mark as Unread lands on the last incoming row, which may be a tapback.
-        if found := found or [place for place in tapbacks.get(chat, ())[-1:] if place > boundary]:
-            unread[chat] = found
-    return unread
+        known[chat] = found or [place for place in tapbacks.get(chat, ())[-1:] if place > boundary]
+    return {chat: places for chat in wanted if (places := known.get(chat))}

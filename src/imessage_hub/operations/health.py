@@ -102,11 +102,11 @@ def _checks(hub: "Hub") -> Iterator[tuple[str, str, bool, Callable[[], str]]]:
 
     def contacts() -> str:
         found = hub.archive.address_book.current()
-        if found.problem or not found.people:
+        if found.problem or not len(found):
             raise Unavailable(
                 found.problem or "No contacts were found, so people show as addresses. Check Contacts.app."
             )
-        return counted(len(found.people), "contact")
+        return counted(len(found), "contact")
 
     def call_history() -> str:
         with hub.archive.reading(OWNER) as view:

@@ -118,7 +118,7 @@ class MarkRead(Change, frozen=True):
 
     def look(self, view: View) -> Plan:
         chat = naming.by_id(view, self.chat_guid)
-        return Plan(self, "read", chat, chat.members, is_done=chat.id not in unread_by_chat(view))
+        return Plan(self, "read", chat, chat.members, is_done=not unread_by_chat(view, [chat.id]))
 
     def check(self, checks: Checks, plan: Plan) -> None:
         checks.require_accessibility(MessagesUnavailable)

@@ -76,7 +76,6 @@ def serve(settings: Settings) -> None:
     server = _Server(config, hub)
     sys.setswitchinterval(0.001)  # a request should not wait 5 ms at a time behind the index builder
     gc.freeze()
-    gc.set_threshold(20_000)  # building the index makes millions of tuples, and no cycles
     with _bind(settings) as listener:
         asyncio.run(_run(hub, app, server, listener))
 

@@ -205,7 +205,7 @@ class SimulatedDesktop:
 
         chat = self.state.chat
         with self._archive.reading(OWNER) as view:
-            unread = chat in unread_by_chat(view)
+            unread = chat in unread_by_chat(view, [chat or 0])
         self._commit("read", lambda store: store.set_read(chat, read=unread))
 
     def _toggle_tapback(self, message: Message, kind: str) -> None:
