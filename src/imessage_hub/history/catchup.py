@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from itertools import compress
 
 from msgspec import Struct, field
 
@@ -53,8 +54,8 @@ class Item(Struct):
 
     @property
     def reasons(self) -> list[str]:
-        found = {"failed_send": self.failed, "missed_call": self.missed_calls, "owes_reply": self.owed}
-        return [reason for reason, evidence in (found | {"unread": self.unread}).items() if evidence]
+        evidence = (self.failed, self.missed_calls, self.owed, self.unread)
+        return [*compress(("failed_send", "missed_call", "owes_reply", "unread"), evidence)]
 
     @property
     def urgency(self) -> tuple[int, int]:
@@ -136,9 +137,12 @@ class _Ledger:
     def __init__(self, view: View) -> None:
         self.view = view
         self.items: dict[int | str, Item] = {}
+        self._people: dict[str, str] = view.directory.remember(("first addresses", view.grant.chats), dict)
 
     def _of_person(self, handle: Handle) -> Item:
-        person = min(addresses_with(self.view, handle.key))
+        person = self._people.get(handle.key) or self._people.setdefault(
+            handle.key, min(addresses_with(self.view, handle.key))
+        )
         return self.items.get(person) or self.items.setdefault(person, Item(handle.label, bool(handle.name)))
 
     def _of_chat(self, chat_id: int) -> Item | None:
@@ -164,7 +168,8 @@ class _Ledger:
         spam = view.until_next_commit("unread spam", lambda: queries.spam_among(view.reader, rows))
         for chat_id, places in unread.items():
             if item := self._of_chat(chat_id):
-                item.unread = sorted({*item.unread, *(place for place in places if place[1] not in spam)})
+                wanted = [place for place in places if place[1] not in spam] if spam else places
+                item.unread = [*{*item.unread, *wanted}] if item.unread else wanted
 
     def add_turns(self, since: int) -> None:
         view = self.view
