@@ -4,8 +4,8 @@ import re
 
 # A full stop without a space after it is a common slip, so only endings that are seldom words count alone.
 _ENDINGS = b"""com org net edu gov mil info biz io co ai app dev xyz tv fm gg ly eu uk ca au nz de fr nl ch se dk fi
-pl cz pt br mx ar cl jp kr cn tw hk sg ru ua tr gr ie il ir za""".split()  # noqa: SIM905
-_WORD_ENDINGS = b"shop store site online blog news link page live tech club social".split()  # noqa: SIM905
+pl cz pt br mx ar cl jp kr cn tw hk sg ru ua tr gr ie il ir za""".split()
+_WORD_ENDINGS = b"shop store site online blog news link page live tech club social".split()
 _ENDING = rb"(?:(?:%b)(?![\w-])|(?:[a-z]{2}|%b)(?=/\w))" % (b"|".join(_ENDINGS), b"|".join(_WORD_ENDINGS))
 _DOT = ord(".")
 _INNER_DOT = re.compile(rb"\.[^ .\0]")
