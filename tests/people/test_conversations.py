@@ -108,10 +108,10 @@ def test_a_phone_and_an_email_that_messages_joined_read_as_one(apple, link):
 
 
 def test_a_link_never_joins_two_people_with_cards(world, api):
-    for address in (ANN, BOB):
+    for address in (ANN, BOB, STRANGER):
         talk(world, address)
     world.store.db.execute("UPDATE chat SET group_id = 'G'")
-    assert (read(api, "Ann Archer"), read(api, BOB)) == ([ANN], [BOB])
+    assert (read(api, "Ann Archer"), read(api, BOB), read(api, STRANGER)) == ([ANN], [BOB], [STRANGER])
 
 
 def test_the_owner_among_the_members_is_dropped(world, api):
