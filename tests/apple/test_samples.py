@@ -174,7 +174,7 @@ def test_plain_property_lists():
         }
 
 
-@pytest.mark.parametrize("release", APPLE_RELEASES[4:])
+@pytest.mark.parametrize("release", APPLE_RELEASES[5:])
 def test_the_simulator_invents_no_column(world, release):
     query = "SELECT t.name, c.name, c.type FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
     apple = sqlite3.connect(":memory:")

@@ -82,6 +82,7 @@ def test_renaming_a_group_does_not_bring_it_into_a_grant(world, api):
     client = world.client(api, "--chat", "Book Club")
     world.store.db.execute("UPDATE chat SET display_name = 'Book Club' WHERE ROWID = ?", (secret,))
     assert (read(api, world.group), read(client, "Book Club")) == (["3", "4", "5"], ["3", "5"])
+    assert f"but not its other row chat:{secret}" in world.json("token", "list")[0]["covers"][0]
 
 
 def test_a_grant_holds_when_the_service_leaves_the_guid(world, api):
@@ -212,3 +213,12 @@ def test_the_demo_has_a_relation_a_birthday_and_a_split_group(story):
     assert story.json("send", "my brother", "hi", "--dry-run")["target_recipient"] == "Sam Lopez (sam@example.com)"
     assert [one["name"] for one in story.json("contacts", "--birthday-within-days", "14")] == ["Priya Nair"]
     assert "Shall we start a book club?" in story.cli("recent", "Book Club", "--limit", "50").stdout
+
+
+def test_naming_two_people_never_reaches_a_third(world, api):
+    old = world.store.chat(ANN, BOB, name="Chat: weekend")
+    grown = twin(world, old, "RCS")
+    world.store.insert("chat_handle_join", chat_id=grown, handle_id=world.store.handle(CAT))
+    world.store.add(grown, "hi", CAT)
+    assert "other members now" in refusal(goes_to, api, "Ann Archer, Bob Baker")
+    assert read(api, "Chat: weekend") == ["hi"]

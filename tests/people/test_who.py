@@ -1,12 +1,16 @@
 """Which cards are one person, and whom a name reaches."""
 
+from contextlib import suppress
 from datetime import date, timedelta
 
 import pytest
 
+from imessage_hub.core.errors import BadArgument
+from imessage_hub.core.grant import OWNER
+from imessage_hub.history import naming
 from imessage_hub.simulator.people import CallRecord, Card, add_calls, add_cards, mark_as_childs
 from tests.people.asking import goes_to, owed, read, refusal, talk
-from tests.world import ANN, BOB, ago, contacts_schema
+from tests.world import ANN, BOB, ToolError, ago, contacts_schema
 
 ONE, TWO, THREE = "+12025550121", "+12025550122", "+12025550123"
 
@@ -146,7 +150,7 @@ def test_a_relation_names_a_person(world, api):
     assert preview["target_recipient"] == f"Maria Lopez ({ONE})"
     assert '"mom" was read as "Maria Lopez"' in api.blocks("read_messages", chat="mom")[1]
     assert read(api, "boss") == [THREE]
-    assert "no contact's whole name" in refusal(goes_to, api, "boss")
+    assert "not the whole name of exactly one contact" in refusal(goes_to, api, "boss")
     assert "No conversation matches" in refusal(read, api, "mother in law")
 
 
@@ -157,8 +161,14 @@ def test_a_relation_names_a_person(world, api):
         [me("Sister=Eve Lopez"), Card("Eve", "Lopez", (ONE,)), Card("Eve", "Lopez", (TWO,))],
         [me("Sister=Eve Lopez"), Card("Eve", "Lopez", (ONE,)), Card("Sister", None, (TWO,))],
         [Card("Gus", None, (TWO,), relations=("Sister=Eve Lopez",)), Card("Eve", "Lopez", (ONE,))],
+        [me("Sister=Eve"), Card("Eve", "Lopez", (ONE,)), Card("Eve", None, (TWO,))],
+        [
+            me("Sister=Eve L"),
+            Card("Eve", "L", (), birthday=date(1950, 1, 5)),
+            Card("Eve", "L", (TWO,), birthday=date(1992, 6, 1)),
+        ],
     ],
-    ids=["two sisters", "two cards", "a card of that name", "someone else's sister"],
+    ids=["two sisters", "two cards", "a card of that name", "someone else's sister", "a first name", "a namesake"],
 )
 def test_a_relation_must_lead_to_one_card_for_a_send(world, api, cards):
     add_cards(world.home, cards)
@@ -199,3 +209,55 @@ def test_a_misspelt_name_is_read_but_never_written_to(world, api):
     limited = world.client(api, "--chat", TWO)
     assert "Katherine" not in refusal(read, limited, "Catherine")
     assert world.cli("token", "create", "guess", "--chat", "Catherine", status=1).stderr.count("Katherine") == 1
+
+
+@pytest.mark.parametrize(
+    "cards",
+    [
+        [Card("Nora", "Quist", (f"Mobile={ONE}", f"Mobile={TWO}")), Card("Omar", "Quist", (f"Home={TWO}",))],
+        [Card("Nora", "Quist", (ONE, TWO)), Card("Omar", "Quist", (TWO,)), Card("Pia", "Quist", (THREE, ONE, TWO))],
+        [Card("Nora", "Quist", (f"Mobile={ONE}",)), Card("Norabel", "Quist", (f"Mobile={TWO}", f"wife={ONE}"))],
+        [Card("Nora", "Quist", (ONE,), link="L"), Card("Nora", None, (ONE, TWO)), Card("Nora", "Chen", (TWO,))],
+        [Card("Nora", "Quist", (ONE, "me@example.com"))],
+        [Card("Nora", "Quist", ("rob@example.com", TWO)), Card("Omar", "Quist", (TWO, "omar@example.com"))],
+    ],
+    ids=["labels", "a family", "a longer name", "a bridge", "the owner's address", "nobody's own"],
+)
+def test_what_is_not_plainly_hers_is_neither_written_to_nor_granted(world, api, cards):
+    for number, card in enumerate(cards):
+        add_cards(world.home, [card], f"Source {number}")
+    for age, address in enumerate((TWO, "me@example.com", ONE, "rob@example.com")):
+        talk(world, address, date=ago(days=age))
+    with suppress(ToolError):
+        assert goes_to(api, "Nora Quist") == [ONE]
+    with suppress(BadArgument), world.hub.archive.reading(OWNER) as view:
+        assert {TWO, "me@example.com"}.isdisjoint(naming.pin(view, ["Nora Quist"]))
+
+
+def test_a_thinner_card_does_not_take_her_number_away(world, api):
+    add_cards(
+        world.home,
+        [Card("Maria", "Lopez", (f"Mobile={ONE}", "rob@example.com")), Card("Mom", None, (f"Mobile={ONE}",))],
+    )
+    talk(world, ONE)
+    assert (read(api, "Maria Lopez"), goes_to(api, "Mom")) == ([ONE], [ONE])
+    assert "which others have too" in refusal(goes_to, api, "Maria Lopez")
+
+
+def test_a_failed_send_does_not_choose_the_next_address(world, api):
+    add_cards(world.home, [Card("Eve", None, (ONE, TWO))])
+    talk(world, ONE, date=ago(days=1))
+    world.store.add(world.store.chat(TWO), "hi", error=22)
+    assert goes_to(api, "Eve") == [ONE]
+
+
+def test_a_foreign_number_in_two_spellings_is_one_conversation(world, api):
+    add_cards(world.home, [Card("Eve", None, ("07700 900123", "rob@example.com"))])
+    chats = [talk(world, address) for address in ("+447700900123", "07700900123", "rob@example.com")]
+    assert [chat["chat_ids"] for chat in api.tool("list_chats") if chat["name"] == "Eve"] == [chats]
+
+
+def test_a_limited_client_learns_no_relation(world, api):
+    add_cards(world.home, [me("therapist=Bob Baker")])
+    client = world.client(api, "--chat", "Book Club")
+    assert (client.tool("search_contacts", q="therapist"), "Bob" in refusal(read, client, "therapist")) == ([], False)

@@ -263,7 +263,7 @@ def test_chats_members_and_contacts(apple):
     assert [chat["rowid"] for chat in api.tool("search_group_chats", participant="bobby")] == [3, 2]
     for query in ("ARCH", "555-0111", "+1 202 555 0111"):
         [found] = api.tool("search_contacts", q=query)
-        assert found.pop("last_talked_iso") == chats[1]["last_msg_date_iso"]
+        assert found.pop("last_talked_iso") == clock.local_iso(date)
         assert found == {"name": "Ann Archer", "organization": "", "phone": "(202) 555-0111", "email": ""}
     add_cards(apple.home, [Card(None, None, (CAT,), organization="Cat Care")])
     assert api.tool("get_recent_messages", chat=3)[0]["sender"] == "Cat Care"

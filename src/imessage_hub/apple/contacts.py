@@ -14,8 +14,8 @@ from imessage_hub.core.model import Labelled, Person
 from imessage_hub.core.text import fold_name, words_of
 
 _EXTENSION = re.compile(r"\s*(?:[,;#]|x|ext\.?)[\s,;#*\d]*$", re.IGNORECASE)
-_PERSONAL_LINES = ("mobile", "iphone", "cell")
-_SHARED_LINES = ("home", "main", "work", "home fax", "work fax", "landline")
+_PERSONAL_LINES = {"mobile", "iphone", "cell"}
+_SHARED_LINES = {"home", "main", "work", "home fax", "work fax", "landline"}
 _MOST_COPIES = 12
 """More cards than this with one address are colleagues with a switchboard, not copies."""
 
@@ -72,6 +72,8 @@ class Contacts:
         self._groups = self._same_people()
         self._group_of = {card: number for number, group in enumerate(self._groups) for card in group}
         self._people: dict[int, Person] = {}
+        self.me = {self._group_of[number] for number, card in enumerate(cards) if card.is_me}
+        """The owner, by id."""
         self.relations = list(dict.fromkeys(relation for card in cards if card.is_me for relation in card.relations))
         """Those on the owner's own card."""
         self._holders: dict[str, tuple[list[Person], Person | None]] = {}
@@ -160,22 +162,25 @@ class Contacts:
         return self._parsed[shared_ending]
 
     def _plain_owner(self, key: str, labels: dict[int, set[str]]) -> Person | None:
-        """The only one who has it as their mobile; else the only one who has no other number, or no other address."""
+        """The only one who has no other number, or whose only mobile it is. If those are two people, neither."""
         holders = [self.person(number) for number in labels]
 
-        def has_own(person: Person, typed: tuple[str, ...]) -> bool:
-            """Any other address may be their own, but for a landline that they share."""
-            others = (self._labels(other) for other in map(self.key, typed) if other != key)
-            return any(len(theirs) == 1 or theirs[person.id].isdisjoint(_SHARED_LINES) for theirs in others)
+        def others(person: Person) -> list[dict[int, set[str]]]:
+            keys = {*map(self.key, person.emails if "@" in key else person.phones)} - {key}
+            return [self._labels(other) for other in keys]
 
-        as_mobile = [person for person in holders if not labels[person.id].isdisjoint(_PERSONAL_LINES)]
-        is_labelled = all(label for person in holders for label in labels[person.id])
-        candidates = as_mobile if as_mobile and is_labelled else holders
-        for lacks_other in (
-            lambda person: not has_own(person, person.emails if "@" in key else person.phones),
-            lambda person: not has_own(person, (*person.phones, *person.emails)),
-        ):
-            candidates = candidates if len(candidates) == 1 else [*filter(lacks_other, candidates)]
+        def has_no_other(person: Person) -> bool:
+            """A landline that they share does not count."""
+            return all(len(theirs) > 1 and theirs[person.id] & _SHARED_LINES for theirs in others(person))
+
+        def is_only_mobile(person: Person) -> bool:
+            is_mobile = labels[person.id] & _PERSONAL_LINES
+            return bool(is_mobile) and not any(theirs[person.id] & _PERSONAL_LINES for theirs in others(person))
+
+        alone, as_mobile = [*filter(has_no_other, holders)], [*filter(is_only_mobile, holders)]
+        is_labelled = all(label for theirs in labels.values() for label in theirs)
+        candidates = [person for person in alone if person in as_mobile] if alone and as_mobile else alone
+        candidates = candidates if alone or not is_labelled else as_mobile
         return candidates[0] if len(candidates) == 1 else None
 
     def _same_people(self) -> list[list[int]]:
@@ -199,9 +204,10 @@ class Contacts:
                     is_shared_line = "@" not in mine.value and not {mine.label, theirs.label}.isdisjoint(_SHARED_LINES)
                     # A card that says only "Alex" must not become a bridge between two Alexes.
                     pairs = [(cards[a], cards[b]) for a, b in product(group_of[one], group_of[other])]
-                    if self._is_copy(cards[one], cards[other], is_shared_line=is_shared_line) and all(
-                        a.link or b.link or _names_agree(a, b) for a, b in pairs
-                    ):
+                    agree = all(_names_agree(a, b) for a, b in pairs) or any(
+                        a.last and a.name == b.name for a, b in pairs
+                    )
+                    if agree and self._is_copy(cards[one], cards[other], is_shared_line=is_shared_line):
                         join(one, other)
         # A card without an address, kept for a birthday perhaps, is its one namesake's.
         bare = {
@@ -212,20 +218,23 @@ class Contacts:
             if (name := fold_name(card.name)) in bare and (card.phones or card.emails):
                 namesakes[name].append(number)
         for name, numbers in namesakes.items():
-            if len({id(group_of[number]) for number in numbers}) == 1 and len(group_of[bare[name]]) == 1:
+            is_one = len({id(group_of[number]) for number in numbers}) == 1 and len(group_of[bare[name]]) == 1
+            if is_one and _birthdays_agree(cards[number] for number in (*numbers, bare[name])):
                 join(numbers[0], bare[name])
         return list({id(group): group for group in group_of}.values())
 
     def _is_copy(self, one: Card, other: Card, *, is_shared_line: bool) -> bool:
         """Of two cards that share an address."""
-        if not _names_agree(one, other) or len({card.birthday[-5:] for card in (one, other) if card.birthday}) > 1:
+        if not _names_agree(one, other) or not _birthdays_agree((one, other)):
             return False
         mine, theirs = ({self.key(entry.value) for entry in card.phones} for card in (one, other))
         each_has_own_number = bool(mine - theirs and theirs - mine)
         if fold_name(one.name) == fold_name(other.name):
             return not (is_shared_line and each_has_own_number)  # a parent and a child of one name
         spelled_alike = not (one.name and other.name) or fold_name(one.first) == fold_name(other.first)
-        return not each_has_own_number and (spelled_alike or (one.source != other.source and not is_shared_line))
+        if spelled_alike:
+            return not each_has_own_number
+        return mine == theirs and one.source != other.source and not is_shared_line
 
     def _person(self, number: int) -> Person:
         cards = [self._cards[card] for card in self._groups[number]]
@@ -254,6 +263,10 @@ class Contacts:
 
 def _without_extension(typed: str) -> str:
     return typed if "@" in typed or typed[1:].isdigit() else _EXTENSION.sub("", typed)
+
+
+def _birthdays_agree(cards: Iterable[Card]) -> bool:
+    return len({card.birthday[-5:] for card in cards if card.birthday}) <= 1
 
 
 def _names_agree(one: Card, other: Card) -> bool:

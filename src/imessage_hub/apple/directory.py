@@ -87,14 +87,25 @@ class Directory:
 
     # People
 
+    def owner_of(self, key: str) -> Person | None:
+        if key not in self.tables.own:
+            return self.contacts.owner_of(key)
+        return next(filter(self._is_the_owner, self.contacts.holders(key)), None)
+
+    def _is_the_owner(self, person: Person) -> bool:
+        """Someone else's card may list an address of the owner's, whose notes to self are not that person's."""
+        me = self.contacts.me
+        return person.id in me if me else self.tables.own.issuperset(self.contacts.addresses(person))
+
     def name_of(self, key: str) -> str | None:
-        person = self.contacts.owner_of(key) or self.person_at(key)[0]
-        return (person.name or None) if person else self.contacts.name_of(key)
+        if person := self.owner_of(key) or self.person_at(key)[0]:
+            return person.name or None
+        return None if key in self.tables.own else self.contacts.name_of(key)
 
     def person_at(self, key: str) -> tuple[Person | None, tuple[str, ...]]:
         """Whose this address is, if they have a card, and all their addresses."""
         if (known := self._people.get(key)) is None:
-            owner = self.contacts.owner_of(key)
+            owner = self.owner_of(key)
             owners = [owner] if owner else self._owners(self._linked(key))
             if len(owners) == 1:
                 known = owners[0], tuple(dict.fromkeys((*self.addresses_of(owners[0]), key)))
@@ -105,38 +116,31 @@ class Directory:
 
     def addresses_of(self, person: Person) -> list[str]:
         """Their own, then those without a card that Messages files under them and nobody else."""
-        own = [key for key in self.listed_for(person) if self.contacts.owner_of(key) is person]
+        own = [key for key in self.listed_for(person) if self.owner_of(key) is person]
         linked = (found for found in map(self._linked, own) if len(found) > 1 and len(self._owners(found)) == 1)
         return list(dict.fromkeys((*own, *sorted(key for found in linked for key in found))))
 
     def listed_for(self, person: Person) -> list[str]:
         """What their cards list. A foreign number that lacks its country code is known by the handle that it fits."""
-        keys = self.contacts.addresses(person)
-        for place, key in enumerate(keys):
-            if "@" not in key and not self.tables.find("handle", key):
-                alike = {
-                    self.tables.key(self.tables.handles[row].address)
-                    for row in self.tables.find("handle ending", ending(key))
-                }
-                fitting = [
-                    other
-                    for other in alike - {*keys}
-                    if any(holder is person for holder in self.contacts.holders(other))
-                ]
-                keys[place] = fitting[0] if len(fitting) == 1 else key
-        return keys
+        tables, listed = self.tables, []
+        for key in self.contacts.addresses(person):
+            fitting = []
+            if "@" not in key and not (key.startswith("+") and tables.find("handle", key)):
+                alike = {tables.key(tables.handles[row].address) for row in tables.find("handle ending", ending(key))}
+                fitting = [other for other in alike - {key} if person in self.contacts.holders(other)]
+            listed += [*fitting, *[key] * bool(tables.find("handle", key))] if len(fitting) == 1 else [key]
+        return [key for key in dict.fromkeys(listed) if key not in tables.own or self._is_the_owner(person)]
 
     def _owners(self, keys: Iterable[str]) -> list[Person]:
-        return list({owner.id: owner for owner in map(self.contacts.owner_of, keys) if owner}.values())
+        return list({owner.id: owner for owner in map(self.owner_of, keys) if owner}.values())
 
     def _linked(self, key: str) -> set[str]:
         """The addresses that Messages shows as one with this. One that people share, or a machine's, links nothing."""
         tables = self.tables
 
         def is_personal(address: str) -> bool:
-            return not is_machine(address) and bool(
-                self.contacts.owner_of(address) or not self.contacts.holders(address)
-            )
+            is_shared = self.contacts.holders(address) and not self.contacts.owner_of(address)
+            return not (is_shared or is_machine(address) or address in tables.own)
 
         def neighbours(address: str) -> list[str]:
             people = (tables.handles[handle].person for handle in tables.find("handle", address))

@@ -26,12 +26,12 @@ class Meaning(Struct):
     person: Person | None = None
     chosen: str | None = None
     """The one of the addresses that was spelled out."""
+    members: frozenset[str] | None = None
+    """Of a group that was named by them."""
 
     @property
     def identity(self) -> tuple[object, ...]:
-        return (
-            (self.person.id,) if self.person else (None, *sorted(self.addresses or [chat.guid for chat in self.chats]))
-        )
+        return tuple(sorted(self.addresses or [chat.guid for chat in self.chats]))
 
     @property
     def words(self) -> str:
@@ -110,15 +110,16 @@ def _people(view: View, text: str) -> list[Meaning]:
 
 
 def by_first_name(view: View, typed: str) -> list[Meaning]:
-    people = view.contacts.by_first_name.get(" ".join(words_of(typed)), ())
+    """Also of a relation that the owner's card gives only so."""
+    names = (" ".join(words_of(name)) for name in (typed, *related_names(view, typed)))
+    people = (person for name in names for person in view.contacts.by_first_name.get(name, ()))
     return distinct(of_person(view, person) for person in people)
 
 
 def by_first_or_last_name(view: View, typed: str) -> list[Meaning]:
-    """Also of a relation that the owner's card gives only so."""
     names = (typed, *related_names(view, typed))
     last = (of_person(view, person) for name in names for person in view.contacts.by_last_name.get(fold_name(name), ()))
-    return distinct((*(meaning for name in names for meaning in by_first_name(view, name)), *last))
+    return distinct((*by_first_name(view, typed), *last))
 
 
 def _by_members(view: View, text: str, *, by_parts: bool = False) -> list[Meaning]:
@@ -140,7 +141,10 @@ def _by_members(view: View, text: str, *, by_parts: bool = False) -> list[Meanin
     titled = [chat for chat in groups if not chat.display_name and fold_name(chat.title) == fold_name(text)]
     wanted = [addresses(piece) for piece in pieces] if groups and not titled else []
     fitting = titled or [chat for chat in groups if has_exactly(chat, wanted)]
-    return distinct(of_chat(view, chat) for chat in [chat for chat in fitting if not chat.display_name] or fitting)
+    best = [chat for chat in fitting if not chat.display_name] or fitting
+    return distinct(
+        Meaning(view.conversation(chat), members=frozenset(one.key for one in chat.members)) for chat in best
+    )
 
 
 def by_members_first_names(view: View, typed: str) -> list[Meaning]:

@@ -4,7 +4,7 @@ Reading takes one clear match, and says which. Nothing else guesses.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from imessage_hub.core.addresses import canonical, kind_of
 from imessage_hub.core.errors import AmbiguousConversation, BadArgument, UnknownConversation
@@ -17,7 +17,7 @@ from imessage_hub.history.meanings import Meaning
 from imessage_hub.history.people import addresses_of
 
 _ROW_ID = re.compile(r"0|[1-9][0-9]{0,17}")
-_ID_PREFIX = re.compile(r"\s*chat:", re.IGNORECASE)
+_ID_PREFIX = re.compile(r"\s*chat:(?=.*[0-9;])", re.IGNORECASE)
 _LISTED = 8
 
 
@@ -52,19 +52,22 @@ def pin(view: View, names: Iterable[str]) -> tuple[str, ...]:
         by_id_or_address = exact_chat(view, typed) or kind_of(typed) != "other"
         rivals = meanings.by_first_name(view, typed) if is_whole and not by_id_or_address else []
         meant = _only(view, typed, meanings.distinct((*candidates, *rivals)), [])
-        if meant.person and not addresses_of(view, meant.person):
+        addresses = addresses_of(view, meant.person) if meant.person else meant.addresses
+        if meant.person and not addresses:
             raise BadArgument(f"{meant.words} has only an address that someone else has too. Name that address itself.")
-        pinned += meant.addresses or [(exact_chat(view, typed) or live_row(view, meant.chats)).guid]
+        pinned += addresses or [(exact_chat(view, typed) or live_row(view, meant.chats)).guid]
     return tuple(dict.fromkeys(pinned))
 
 
-def pins_in_words(view: View, pins: Iterable[str]) -> list[str]:
+def pins_in_words(view: View, pins: Sequence[str]) -> list[str]:
     """Whom a grant covers today, by name."""
     people: dict[str, list[str]] = {}
     for pin in pins:
         if chat := view.chat(view.directory.row_with_guid(pin)):
             members = (member.label if chat.is_group else member.address for member in chat.members)
             people.setdefault(f"group {chat.title}" if chat.is_group else chat.title, []).extend(members)
+            if chat.is_group and (apart := {*view.directory.conversation(chat.id)} - view.directory.pinned_rows(pins)):
+                people[f"group {chat.title}"] += [f"but not its other row chat:{row}" for row in sorted(apart)]
         else:
             key = view.directory.tables.key(pin)
             people.setdefault(view.directory.name_of(key) or pin, []).append(pin)

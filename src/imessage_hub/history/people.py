@@ -60,10 +60,15 @@ def addresses_of(view: View, person: Person) -> list[str]:
     return _known(view, view.directory.addresses_of(person))
 
 
+def shared_by(view: View, person: Person) -> list[str]:
+    """Those on their cards that are nobody's own, like a landline."""
+    return _known(view, [key for key in view.directory.listed_for(person) if view.directory.owner_of(key) is None])
+
+
 def reachable_at(view: View, person: Person) -> list[str]:
-    """Their own addresses; or, if they have none, one that they share and that is nobody's own, like a landline."""
-    shared = (key for key in view.directory.listed_for(person) if view.contacts.owner_of(key) is None)
-    return _known(view, view.directory.addresses_of(person) or list(shared))
+    """Their own addresses and, if none of those is a number, what they share."""
+    own = view.directory.addresses_of(person)
+    return _known(view, own) + (shared_by(view, person) if all("@" in key for key in own) else [])
 
 
 def addresses_with(view: View, key: str) -> list[str]:
@@ -73,6 +78,8 @@ def addresses_with(view: View, key: str) -> list[str]:
 
 def related_names(view: View, typed: str) -> list[str]:
     """What the owner's card says for a word such as "mom". It is free text, and no link to a card."""
+    if view.scope is not None:  # who is the owner's spouse or doctor is in no chat that was granted
+        return []
 
     def label_of(text: str) -> str:
         words = [word for word in words_of(text) if word != "my"]

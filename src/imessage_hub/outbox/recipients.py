@@ -20,7 +20,7 @@ from imessage_hub.history import lookalikes, meanings, naming
 from imessage_hub.history.archive import View
 from imessage_hub.history.conversations import live_row
 from imessage_hub.history.meanings import Meaning
-from imessage_hub.history.people import known_addresses, related_names
+from imessage_hub.history.people import addresses_of, known_addresses, reachable_at, related_names, shared_by
 
 
 class Destination(Struct):
@@ -71,7 +71,11 @@ def resolve(view: View, typed: str) -> Destination:
         raise UnknownConversation("No conversation has this id. List conversations to find it.")
     meant = _meaning(view, typed, "destination")
     if not meant.addresses:
-        return _of_rows(view, meant.chats)
+        live = of_conversation(view, live_row(view, meant.chats))
+        if meant.members not in (None, {member.key for member in live.recipients}):
+            why = "The group of these people has other members now."
+            raise UnresolvedName(f"{why} Name it by its id, or give participants.", "destination")
+        return live
     recipient = _recipient(view, meant, "destination")
     chats = view.direct_chats([recipient.key])
     if (
@@ -80,7 +84,8 @@ def resolve(view: View, typed: str) -> Destination:
         and recipient.key not in map(view.directory.tables.key, view.grant.chats)
     ):
         raise _outside_grant()
-    return Destination(_working_chat(view, chats) if chats else None, (recipient,), by_address=True)
+    chat = (len(chats) > 1 and _last_used(view, chats)) or (live_row(view, chats) if chats else None)
+    return Destination(chat, (recipient,), by_address=True)
 
 
 def resolve_group(view: View, typed: Sequence[str]) -> Destination:
@@ -103,15 +108,10 @@ def resolve_group(view: View, typed: Sequence[str]) -> Destination:
     return Destination(None, tuple(_recipient(view, meant, field) for meant, field in zip(people, fields, strict=True)))
 
 
-def _of_rows(view: View, chats: list[Chat]) -> Destination:
-    return of_conversation(view, live_row(view, chats))
-
-
-def _working_chat(view: View, chats: list[Chat]) -> Chat:
-    """One failed iMessage must not outweigh a history of SMS."""
-    places = queries.positions(view.reader, [chat.id for chat in chats], 10) if len(chats) > 1 else []
-    worked = (row.chat for row in view.load(place[1] for place in places) if not row.error)
-    return next(worked, None) or live_row(view, chats)
+def _last_used(view: View, chats: list[Chat]) -> Chat | None:
+    """A send that failed is no sign of use."""
+    places = queries.positions(view.reader, [chat.id for chat in chats], 50)
+    return next((row.chat for place in places for row in view.load([place[1]]) if not row.error), None)
 
 
 def _outside_grant() -> UnknownConversation:
@@ -131,9 +131,10 @@ def _meaning(view: View, typed: str, field: str) -> Meaning:
     if view.contacts.problem:  # a namesake could be in the part that cannot be read
         raise UnresolvedName(f"{view.contacts.problem} Until then, use an address or a chat id.", field)
     related = related_names(view, typed)
-    if len(related) > 1 or (related and not view.contacts.named(related[0])):
-        names = " and ".join(map(quoted, related)) if view.scope is None and view.grant.read else "someone"
-        why = "several people" if len(related) > 1 else "which is no contact's whole name"
+    cards = [person for name in related for person in view.contacts.named(name)]
+    if related and (len(related) > 1 or len(cards) != 1 or not reachable_at(view, cards[0])):
+        names = " and ".join(map(quoted, related)) if view.grant.read else "someone"
+        why = "which is not the whole name of exactly one contact with an address"
         raise UnresolvedName(
             f"For {quoted(typed)} the owner's card says {names}, {why}. Use a name or an address.", field
         )
@@ -161,15 +162,25 @@ def _not_an_address(typed: str, field: str) -> InvalidDestination:
 
 def _recipient(view: View, meant: Meaning, field: str) -> Handle:
     """Of a person's several addresses, the one where the owner last talked with them."""
-    key = meant.chosen or (meant.addresses[0] if len(meant.addresses) == 1 else None)
-    if key is None:
-        in_use = [chat for chat in meant.chats if chat.members and queries.highest_in(view.reader, [chat.id])]
-        if not in_use:
-            raise UnresolvedName(
-                f"{meant.words} has several addresses and no conversation yet. Use one of them.", field
-            )
-        key = live_row(view, in_use).members[0].key
+    key = meant.chosen or _address_in_use(view, meant, field)
     if not is_reachable(key):
         raise _not_an_address(key, field)
     known = known_addresses(view)
     return Handle(key, key, view.directory.name_of(key) if known is None or key in known else None)
+
+
+def _address_in_use(view: View, meant: Meaning, field: str) -> str:
+    own = addresses_of(view, meant.person) if meant.person else meant.addresses
+    shared = shared_by(view, meant.person) if meant.person and own else []
+    if len(meant.addresses) == 1 and not shared:
+        return meant.addresses[0]
+    used = _last_used(view, [chat for chat in meant.chats if chat.members])
+    key = used.members[0].key if used else meant.addresses[0] if len(meant.addresses) == 1 else None
+    if key in shared or (not used and _last_used(view, view.direct_chats(shared))):
+        listed = ", ".join(map(quoted, shared))
+        raise UnresolvedName(
+            f"{meant.words} was last written to at {listed}, which others have too. Use an address.", field
+        )
+    if key is None:
+        raise UnresolvedName(f"{meant.words} has several addresses and no conversation yet. Use one of them.", field)
+    return key
