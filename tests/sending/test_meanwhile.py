@@ -7,6 +7,7 @@ import pytest
 
 from imessage_hub.core import clock
 from imessage_hub.core.files import file_lock
+from imessage_hub.operations import caller
 from imessage_hub.outbox import pipeline
 from imessage_hub.simulator.people import Card, add_cards
 from tests.world import ANN, BOB, CAT, STRANGER, Api, ago, error_of, eventually
@@ -42,11 +43,10 @@ def test_a_send_is_checked_again_when_its_turn_comes(world, api, change):
 
 
 def test_a_slow_answer_may_never_have_been_heard(world, api, monkeypatch):
-    monkeypatch.setattr(pipeline, "_CALLER_PATIENCE", 0.5)
+    monkeypatch.setattr(caller, "_PATIENCE", 0.5)
     world.behave(script_delay=0.6)
-    for sent in (1, 1, 2):
-        api.text("send_message", recipient=ANN, message="hi")
-        assert world.outgoing() == sent
+    answers = [api.result("send_message", recipient=ANN, message="hi") for _ in range(3)]
+    assert ([answer["isError"] for answer in answers], world.outgoing()) == ([False, True, True], 1)
 
 
 def test_the_owners_look_does_not_tell_the_client(world, api):
@@ -55,18 +55,18 @@ def test_the_owners_look_does_not_tell_the_client(world, api):
     receipt = json.loads(client.result("send_message", recipient=ANN, message="hi")["content"][1]["text"])
     api.settled(receipt)
     world.behave(fault="", row_delay=0)
-    client.text("send_message", recipient=ANN, message="hi")
+    client.result("send_message", recipient=ANN, message="hi")
     assert world.outgoing() == 1
 
 
 def test_a_message_held_by_an_offline_mac_is_not_sent_again(world, monkeypatch):
     world.behave(fault="no_row", patience=0.3)
-    api, now = world.serve(), clock.now
+    api, awake = world.serve(), clock.awake
     receipt = json.loads(api.blocks("send_message", recipient=ANN, message="hi")[1])
     world.store.add(world.ann, "hi", is_sent=0, is_delivered=0)
     api.settled(receipt, ["sending"])
-    monkeypatch.setattr(clock, "now", lambda: now() + clock.HOUR)
-    assert receipt["request_id"] in api.blocks("send_message", recipient=ANN, message="hi")[1]
+    monkeypatch.setattr(clock, "awake", lambda: awake() + clock.HOUR)
+    assert receipt["request_id"] in api.result("send_message", recipient=ANN, message="hi")["content"][1]["text"]
 
 
 def test_a_late_file_confirms_its_own_request_only(world):

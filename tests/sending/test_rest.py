@@ -181,8 +181,8 @@ def test_only_a_row_in_the_intended_chat_and_window_confirms(world):
 
 def test_the_window_closes(world, monkeypatch):
     _, poll = pending(world, to=ANN, text="hi", files=["a.txt"])
-    later = clock.now() + 12 * clock.MINUTE
-    monkeypatch.setattr(clock, "now", lambda: later)
+    later = clock.awake() + 12 * clock.MINUTE
+    monkeypatch.setattr(clock, "awake", lambda: later)
     assert states(poll()) == ("result_unknown", "ambiguous")
     assert list((world.home / "Library/Messages/Attachments/imessage-hub").iterdir()) == []
 

@@ -121,7 +121,8 @@ def test_a_keyless_repeat_returns_the_unfinished_request(world, behaviour):
     assert "successfully" not in first[0] + again[0]
     assert json.loads(first[1])["request_id"] == json.loads(again[1])["request_id"]
     eventually(lambda: world.store.value("SELECT is_sent FROM message"))
-    assert "nothing new was sent. Message sent" in send()[0]
+    assert send()[0].startswith("Error executing imessage_send_message: Held back: nothing new was sent")
+    api.tool("get_send_status", request_id=json.loads(first[1])["request_id"])
     assert len(world.reached_mac()) == 1
     world.behave(row_delay=0, fault="")
     assert "repeats" not in send()[0]

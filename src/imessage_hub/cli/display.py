@@ -149,14 +149,18 @@ def _exported(done: "Exported", arguments: Arguments) -> None:
 def _sent(written: "Written", arguments: Arguments) -> None:
     if written.receipt is None:
         content = " and ".join(map(quoted, filter(None, (written.text, *written.files))))
-        print(f"Would send {content} to {visible(written.addressee)} by {visible(written.service or '')}.")
+        print(
+            f"Would send {content} to {visible(written.addressee)} by {visible(written.service or '')}.",
+            *filter(None, [written.warning]),
+        )
     elif not failure_of("send", written, arguments):
         print(_send_words(written, arguments))
 
 
 def _send_words(written: "Written", arguments: Arguments) -> str:
     request_id = written.receipt and written.receipt.request_id
-    return written.in_words(arguments["to"], f"Do not send it again: check with `imessage status {request_id}`.")
+    check = f"Do not send it again: check with `imessage status {request_id}`."
+    return written.in_words(arguments["to"], check, "give a new --idempotency-key")
 
 
 @display.of("status")
@@ -183,7 +187,7 @@ def _marked(marked: "Marked", arguments: Arguments) -> None:
 
 def failure_of(operation: str, result: Any, arguments: Arguments) -> str | None:
     """Why a command that has a result still exits with an error."""
-    if operation == "send" and result.status in ("failed", "result_unknown"):
+    if operation == "send" and result.status in ("failed", "result_unknown", "held_back"):
         return _send_words(result, arguments)
     if operation == "mark_read" and result.left_unread:
         return "\n".join(f"Still unread: {title_of(left.chat)}. {left.reason}" for left in result.left_unread)

@@ -67,7 +67,7 @@ class Connection(Methods):
             raise ServerGone(f"{error.message} To try again safely, pass idempotency_key={key!r}.") from None
         if sent.receipt and sent.status in ("failed", "result_unknown"):
             request_id = sent.receipt.request_id
-            words = sent.in_words(None, f"Do not send it again: ask status({request_id!r}).")
+            words = sent.in_words(None, f"Do not send it again: ask status({request_id!r}).", "give a new key")
             raise (
                 SendFailed(words, request_id=request_id)
                 if sent.status == "failed"

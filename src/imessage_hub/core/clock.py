@@ -18,6 +18,11 @@ def now() -> int:
     return time.time_ns() - _UNIX_OFFSET * SECOND
 
 
+def awake() -> int:
+    """Nanoseconds that the Mac has been awake since it started. Neither sleep nor setting the clock moves it."""
+    return time.monotonic_ns()
+
+
 def from_seconds(apple_seconds: float) -> int:
     """Float seconds, as in plists and Core Data. Nonsense becomes never."""
     return round(apple_seconds * 1e6) * 1000 if 0 < apple_seconds < 9e9 else 0

@@ -32,11 +32,15 @@ class Grant(Struct, frozen=True):
     """The stored client that it came from, which the owner can revoke."""
     first_record: str | None = None
     """Of the same OAuth client, before it was authorized again."""
+    assistant: str = ""
+    """On stdio, where there is no token to tell two callers apart: what it calls itself."""
 
     @property
     def principal(self) -> str:
         """Owns requests, uploads and idempotency keys. The owner is one caller, whichever door they use.
         A name can be taken again after a revocation, so a stored client goes by its record."""
+        if self.assistant:
+            return f"{self.client}/{self.assistant}"
         return "owner" if self.owner else self.first_record or self.record or self.client
 
     def describe(self, covers: list[str] | None) -> str:

@@ -15,7 +15,7 @@ from imessage_hub.core.model import Message
 from imessage_hub.core.state import State
 
 WINDOW = 10 * clock.MINUTE
-"""A row confirms a request only if it is dated within this of the dispatch."""
+"""A row confirms a request only if it came within this much waking time of the dispatch."""
 APPROVAL_WAIT = 15 * clock.MINUTE
 
 Status = Literal[
@@ -79,6 +79,10 @@ class Request(Struct):
     checkpoint: int | None = None
     database: str = ""
     dispatched: int = 0
+    awake: int = 0
+    """`clock.awake` at the dispatch."""
+    window: int = WINDOW
+    """Shorter once Messages has reported an error: a later row is the owner's own try."""
     service: str | None = None
     driver: str | None = None
     detail: str | None = None
@@ -92,6 +96,13 @@ class Request(Struct):
         if phase not in TRANSITIONS[self.phase]:
             raise Conflict(f"This request is {self.phase} already, and was left so. {self.detail or ''}".strip())
         self.phase, self.detail = phase, detail
+
+    @property
+    def age(self) -> int:
+        """The waking time since the dispatch. A restart of the Mac can only make it too short."""
+        if not self.awake:
+            return clock.now() - self.dispatched
+        return now - self.awake if (now := clock.awake()) >= self.awake else now
 
     @property
     def is_matching(self) -> bool:

@@ -13,11 +13,12 @@ from imessage_hub.macos.system import Mac, run
 
 SCRIPT = Path(__file__).with_name("send.applescript")
 _TIMEOUT = 30
+_TIMED_OUT = -1712
 _NO_DESTINATION = "Messages does not know this conversation or account. Open it in Messages, and check the sign-in."
 _CAUSES = {
     -1728: _NO_DESTINATION,
     -1719: _NO_DESTINATION,
-    -1712: "Messages did not answer. Look for a permission prompt on the Mac.",
+    _TIMED_OUT: "Messages did not answer. Look for a permission prompt on the Mac.",
     -600: "Messages is not running. Log in on the Mac and open it.",
     -609: "Messages quit. Open it again.",
 }
@@ -58,7 +59,11 @@ def send(mac: Mac, order: Order, lock: int) -> Outcome:
         return DONE
     number = int(result[3])
     if result[2] == b"1":
-        return Outcome("unknown", f"Messages reported error {number} after the send began.")
+        return Outcome(
+            "unknown",
+            f"Messages reported error {number} after the send began.",
+            "error" if number != _TIMED_OUT else "",
+        )
     if number == -1743:
         return Outcome("not_started", cure("automation"), "permission")
     return Outcome("not_started", f"{_CAUSES.get(number, 'Messages refused the order.')} (AppleScript error {number})")

@@ -201,7 +201,10 @@ def _attachment(opened: "Opened", _: Arguments) -> Json:
 @document.of("send", "status")
 def _sent(written: "Written", _: Arguments) -> Json:
     if written.receipt:
-        return {**msgspec.to_builtins(written.receipt), "msg_id": written.message_id}
+        held = (
+            {"status": "held_back", "earlier_status": written.receipt.status} if written.status == "held_back" else {}
+        )
+        return {**msgspec.to_builtins(written.receipt), "msg_id": written.message_id, **held}
     chat, people = written.chat, written.recipients
     label = ", ".join(person.label for person in people)
     newcomers = [
@@ -219,6 +222,7 @@ def _sent(written: "Written", _: Arguments) -> Json:
         "chat_id": chat and chat.id,
         "service": written.service,
         "reply_to": written.target_id and {"msg_id": written.target_id},
+        **({"warning": written.warning} if written.warning else {}),
         "confirm_token": written.confirm_token,
         "instructions": "Nothing was sent. To send exactly this, call again with the confirm_token within 10 minutes.",
     }

@@ -1,5 +1,6 @@
 """MCP over Streamable HTTP and legacy SSE, with the replaced server's leniencies in front of the SDK."""
 
+import asyncio
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -166,7 +167,14 @@ class McpOverHttp:
                 message["headers"] = [*message["headers"], (b"mcp-protocol-version", spoken.encode())]
             await send(message)
 
-        await manager.handle_request(scope, receive, send_with_version)
+        hung_up = scope["hung_up"] = asyncio.Event()
+
+        async def receive_watching() -> Message:
+            if (message := await receive())["type"] == "http.disconnect":
+                hung_up.set()
+            return message
+
+        await manager.handle_request(scope, receive_watching, send_with_version)
 
     async def _open_sse(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_renamed(message: Message) -> None:

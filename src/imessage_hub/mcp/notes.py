@@ -91,4 +91,5 @@ def _on_attachment(opened: Opened, arguments: Arguments) -> Iterator[str]:
 def on_send(written: Written, arguments: Arguments) -> str:
     assert written.receipt
     check = f"Do not send it again: check with imessage_get_send_status, request_id {written.receipt.request_id}."
-    return written.in_words(None if arguments["confirm_token"] else arguments["to"], check)
+    on_purpose = "preview it with dry_run and confirm it, or give a new idempotency_key"
+    return written.in_words(None if arguments["confirm_token"] else arguments["to"], check, on_purpose)

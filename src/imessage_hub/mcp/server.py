@@ -26,14 +26,17 @@ from imessage_hub.mcp import size, tools
 from imessage_hub.mcp.documents import to_json
 from imessage_hub.mcp.replies import SHOWN_PICTURES, Reply
 from imessage_hub.operations import activity, reading
+from imessage_hub.operations.caller import Caller
 from imessage_hub.operations.invoker import Invoker
 from imessage_hub.operations.operation import Operation, R
+from imessage_hub.operations.writing import Written
 
 log = logging.getLogger(__name__)
 
 NAME = "imessage-mcp-server"
 RECENT = "resource://messages/recent"
 _RECENT_COUNT, _RECENT_TEXT = 20, 400
+_MOST_CALLERS = 200
 _READMES = ("resource://readme", "file:///README.md")
 INSTRUCTIONS = (
     "The owner's Apple Messages, Contacts and calls. Start with imessage_catch_up for what is new, and "
@@ -66,6 +69,9 @@ class MessagesServer(Server[Any]):
         self.middleware.clear()  # tracing would record arguments
         self._invoker = invoker
         self._grant_of = grant_of
+        self._callers: dict[tuple[str, str], Caller] = {}
+        """The latest calls about sends, by principal and request id: a cancellation can cross its answer."""
+        self.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, self._cancelled)
 
     def create_initialization_options(self, *_: Any, **__: Any) -> InitializationOptions:
         return super().create_initialization_options(NotificationOptions(tools_changed=True))
@@ -88,8 +94,7 @@ class MessagesServer(Server[Any]):
         grant = self._grant_of(context)
         try:
             if tool := tools.tools(grant.format).get(params.name):
-                work = partial(tool.call, self._invoker, grant, params.arguments or {})
-                reply = await run_in(tool.operation.offer.lane, work)
+                reply = await self._call(tool, grant, context, params.arguments or {})
             else:
                 is_guide = params.name == tools.GUIDE_TOOL
                 reply = Reply([tools.guide() if is_guide else "Unknown tool."], is_error=not is_guide)
@@ -104,6 +109,25 @@ class MessagesServer(Server[Any]):
         if reply.media:
             content.append(_media_block(reply.media.mime_type, base64.b64encode(reply.media.data).decode()))
         return types.CallToolResult(content=content, is_error=reply.is_error)
+
+    async def _call(self, tool: tools.Tool, grant: Grant, context: Context, arguments: dict[str, Any]) -> Reply:
+        caller = Caller()
+        if tool.operation.returns is Written:
+            self._callers = dict([*self._callers.items()][-_MOST_CALLERS:])
+            self._callers[grant.principal, str(context.request_id)] = caller
+        try:
+            return await run_in(tool.operation.offer.lane, partial(tool.call, self._invoker, grant, arguments, caller))
+        except asyncio.CancelledError:
+            caller.leave()
+            raise
+        finally:
+            if context.request and (hung_up := context.request.scope.get("hung_up")) and hung_up.is_set():
+                caller.leave()
+
+    async def _cancelled(self, context: Context, params: types.CancelledNotificationParams) -> None:
+        """It does not yield, so that it is on record before a repeat that follows it."""
+        if caller := self._callers.pop((self._grant_of(context).principal, str(params.request_id)), None):
+            caller.leave()
 
     async def _list_prompts(self, *_: object) -> types.ListPromptsResult:
         return types.ListPromptsResult(prompts=[])

@@ -2,14 +2,22 @@
 
 import anyio
 from mcp.server.stdio import stdio_server
+from msgspec import structs
 
 from imessage_hub.core.grant import Grant
-from imessage_hub.mcp.server import MessagesServer
+from imessage_hub.mcp.server import Context, MessagesServer
 from imessage_hub.operations.invoker import Invoker
 
 
 def serve_stdio(invoker: Invoker, grant: Grant) -> None:
-    server = MessagesServer(invoker, lambda _: grant)
+    def grant_of(context: Context) -> Grant:
+        """An assistant keeps its requests and keys across its restarts, and shares them with no other."""
+        said = context.session.client_params
+        return structs.replace(
+            grant, assistant=grant.assistant or (said.client_info.name[:100] if said else "") or "unnamed"
+        )
+
+    server = MessagesServer(invoker, grant_of)
 
     async def run() -> None:
         async with stdio_server() as (incoming, outgoing):

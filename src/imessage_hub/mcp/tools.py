@@ -1,7 +1,7 @@
 """Each operation as an MCP tool: its arguments as models spell them, and its result as blocks of text."""
 
-from collections.abc import Mapping
-from functools import cache, cached_property
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +15,12 @@ from imessage_hub.mcp.documents import Arguments, document, to_json
 from imessage_hub.mcp.replies import Reply, attachment_reply, text_reply
 from imessage_hub.operations import catalog
 from imessage_hub.operations.attachments import Opened
+from imessage_hub.operations.caller import Caller
 from imessage_hub.operations.invoker import Invoker
 from imessage_hub.operations.operation import Binding
 from imessage_hub.operations.pages import Messages, Page
 from imessage_hub.operations.parameter import REQUIRED, About, Parameter
-from imessage_hub.operations.writing import Marked, Written
+from imessage_hub.operations.writing import NOT_SENT, Marked, Written
 from imessage_hub.outbox.uploads import PREFIX
 
 GUIDE_TOOL = "imessage_get_readme"
@@ -65,11 +66,16 @@ class Tool:
         required = [one.name for one in self.binding.parameters if one.default is REQUIRED]
         return {"type": "object", "properties": properties, **({"required": required} if required else {})}
 
-    def call(self, invoker: Invoker, grant: Grant, given: Mapping[str, object]) -> Reply:
+    def call(self, invoker: Invoker, grant: Grant, given: Mapping[str, object], caller: Caller) -> Reply:
         ignored = self.binding.unknown(given, refuse=self.writes)
         arguments = self._completed(self.binding.read(given, must_agree=self.writes))
         try:
-            return self._fitting(invoker, grant, arguments, [ignored] if ignored else [])
+            return self._fitting(
+                partial(invoker.invoke, self.operation, grant, caller=caller),
+                grant,
+                arguments,
+                [ignored] if ignored else [],
+            )
         except HubError as error:
             if not (answer := documents.in_place_of(error, self.operation.name)):
                 raise
@@ -89,12 +95,14 @@ class Tool:
             arguments["uploads" if file.startswith(PREFIX) and "." not in file else "attachments"] = [file]
         return arguments
 
-    def _fitting(self, invoker: Invoker, grant: Grant, arguments: dict[str, Any], said: list[str]) -> Reply:
+    def _fitting(
+        self, invoke: Callable[[Arguments], Any], grant: Grant, arguments: dict[str, Any], said: list[str]
+    ) -> Reply:
         """Shortens long texts first, then asks for fewer items, so that every cut comes with its way on."""
         keys = {one.key for one in self.operation.parameters}
         around, is_shrunk = (arguments.get("query") or "").split(), False
         while True:
-            result = invoker.invoke(self.operation, grant, {key: arguments[key] for key in keys & arguments.keys()})
+            result = invoke({key: arguments[key] for key in keys & arguments.keys()})
             if is_shrunk and isinstance(result, Messages):
                 result.is_latest_only = False
             if isinstance(result, Opened):
@@ -123,7 +131,7 @@ class Tool:
         name, is_compact = self.operation.name, arguments.get("format") == "compact"
         if isinstance(result, Written) and name == "send" and result.receipt:
             blocks = [notes.on_send(result, arguments), to_json(document(name, result, arguments))]
-            return Reply(blocks, is_error=result.status in ("failed", "result_unknown"))
+            return Reply(blocks, is_error=result.status in NOT_SENT)
         if isinstance(result, CatchUp):
             budget = {"max_chars": arguments["max_chars"] - _CATCH_UP_NOTES}
             result = documents.fitted(

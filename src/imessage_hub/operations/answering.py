@@ -13,6 +13,7 @@ from imessage_hub.core.errors import INTERNAL, HubError, ServerGone
 from imessage_hub.core.settings import Settings
 from imessage_hub.hub import Hub
 from imessage_hub.operations import catalog
+from imessage_hub.operations.caller import Caller
 from imessage_hub.operations.invoker import Invoker
 from imessage_hub.operations.relay import Answer, Failure, Question, frame
 
@@ -37,7 +38,10 @@ def answer(invoker: Invoker, question: Question, tell: Callable[[bytes], object]
 
     operation = catalog.by_name()[question.operation]
     try:
-        result = invoker.invoke(operation, question.grant, question.arguments, label=question.label, progress=progress)
+        caller = Caller(has_left=True)  # only the process that asked can know whether its caller heard
+        result = invoker.invoke(
+            operation, question.grant, question.arguments, label=question.label, progress=progress, caller=caller
+        )
         return frame(Answer.of(result))
     except HubError as error:
         return frame(Answer(failure=Failure.of(error)))

@@ -1,18 +1,24 @@
 """The one way in which an operation is invoked, whichever surface asks."""
 
 import threading
+import time
 from collections.abc import Mapping
+from contextlib import nullcontext, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from imessage_hub.core.errors import Forbidden, ServerGone
+from imessage_hub.core.errors import Forbidden, HubError, ServerGone
 from imessage_hub.core.grant import Grant
 from imessage_hub.core.settings import Settings
 from imessage_hub.operations import relay
+from imessage_hub.operations.caller import Caller
 from imessage_hub.operations.operation import Operation, Progress, R, Run
 from imessage_hub.operations.pages import Page
 
 if TYPE_CHECKING:
     from imessage_hub.hub import Hub
+
+_UNAUDITED = "bookkeeping"
 
 
 class Invoker:
@@ -48,13 +54,35 @@ class Invoker:
         label: str | None = None,
         request_id: str | None = None,
         progress: Progress | None = None,
+        caller: Caller | None = None,
+    ) -> R:
+        """`label` is for the audit log."""
+        started, label = time.monotonic(), label or operation.tool or operation.name
+        result = self._result(operation, grant, arguments, label, request_id, progress)
+        if ended := getattr(result, "ended_request", None):
+            (caller or Caller()).answered(time.monotonic() - started, partial(self._record_heard, grant, ended))
+        return result
+
+    def _record_heard(self, grant: Grant, request_id: str, is_heard: bool) -> None:
+        from imessage_hub.operations.writing import status
+
+        with suppress(HubError):  # the answer stands, and a repeat is at worst held back
+            self._result(status, grant, {"request_id": request_id, "heard": is_heard}, _UNAUDITED, None, None)
+
+    def _result(
+        self,
+        operation: Operation[..., R],
+        grant: Grant,
+        arguments: Mapping[str, Any],
+        label: str,
+        request_id: str | None,
+        progress: Progress | None,
     ) -> R:
         """macOS grants permissions to the service and not to a terminal, so a running server does the work.
 
-        That is decided for each call, so a caller outlives the server's restart. `label` is for the audit log.
+        That is decided for each call, so a caller outlives the server's restart.
         """
-        offer, label = operation.offer, label or operation.tool or operation.name
-        checked = operation.checked(arguments)
+        offer, checked = operation.offer, operation.checked(arguments)
         if not self._is_server:
             # A server that reads another chat.db does not count, unless only a server can answer.
             if link := relay.connect(self.settings, on_any_archive=offer.needs_server):
@@ -63,7 +91,8 @@ class Invoker:
                 raise ServerGone(
                     "This needs the running server. Start it with `imessage serve`, or `imessage service install`."
                 )
-        with self.hub.audit.action(grant, label) as line, Run(self.hub, grant, request_id, progress, line) as run:
+        audited = nullcontext(dict[str, object]()) if label == _UNAUDITED else self.hub.audit.action(grant, label)
+        with audited as line, Run(self.hub, grant, request_id, progress, line) as run:
             if offer.needs == "read":
                 grant.require_read()
             if offer.needs == "write":

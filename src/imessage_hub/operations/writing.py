@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Struct
 
+from imessage_hub.core import clock
 from imessage_hub.core.errors import BadArgument, BadContent, HubError, RateLimited, ResultUnknown
 from imessage_hub.core.model import TAPBACKS, Chat, Handle
 from imessage_hub.core.request import Request, Status
@@ -17,18 +18,22 @@ from imessage_hub.operations.operation import Run, operation
 from imessage_hub.operations.parameter import About
 from imessage_hub.outbox.changes import Change, Edit, MarkRead, React, Unsend
 from imessage_hub.outbox.draft import Draft
+from imessage_hub.outbox.ledger import key_hash
 from imessage_hub.outbox.plan import Plan
 from imessage_hub.outbox.receipt import Receipt
 from imessage_hub.outbox.uploads import PREFIX, Upload
 
 _SENT = ("sent", "delivered", "read")
+NOT_SENT = ("failed", "result_unknown", "held_back")
+"""What every surface reports as an error."""
 _REACTION_WORDS = {"none": None, "remove": None, "emphasis": "emphasize"}
 
 
 class Written(Struct):
     """What a write did, or with `dry_run` what it would do."""
 
-    status: Status | Literal["preview", "applied", "unchanged"]
+    status: Status | Literal["preview", "applied", "unchanged", "held_back"]
+    """`held_back`: it looked like a retry, and `receipt` is that of the earlier request."""
     recipients: Sequence[Handle] = ()
     chat: Chat | None = None
     text: str = ""
@@ -45,6 +50,8 @@ class Written(Struct):
     driver: str | None = None
     is_repeat: bool = False
     """This is an earlier request, and the call sent nothing new."""
+    warning: str | None = None
+    """In a preview: that the same message went to the same people just before."""
 
     @property
     def addressee(self) -> str:
@@ -52,24 +59,41 @@ class Written(Struct):
             return self.chat.title
         return ", ".join(f"{to.name} ({to.key})" if to.name else to.key for to in self.recipients)
 
-    def in_words(self, typed: str | None, how_to_check: str) -> str:
-        """How a send stands. Only one that chat.db shows as sent reads as a success."""
+    @property
+    def ended_request(self) -> str | None:
+        """The id of a send whose end this tells."""
+        has_ended = self.receipt and self.receipt.correlation_status == "complete" and self.status in ("failed", *_SENT)
+        return self.receipt.request_id if self.receipt and has_ended else None
+
+    def in_words(self, typed: str | None, how_to_check: str, on_purpose: str) -> str:
+        """How a send stands. Only one that this call made, and chat.db shows as sent, reads as a success."""
         receipt = self.receipt
         assert receipt
-        repeat, detail = "This repeats an earlier request, so nothing new was sent. " * self.is_repeat, receipt.detail
+        if self.is_repeat:
+            why = (
+                "it repeats an earlier request" if self.status == "held_back" else "its idempotency key was used before"
+            )
+            details = (
+                receipt.detail,
+                receipt.approval_url,
+                None if receipt.status in ("failed", *_SENT) else how_to_check,
+            )
+            stands = " ".join(filter(None, (f"That request is {receipt.status}.", *details)))
+            return f"Held back: nothing new was sent, because {why}. {stands} For a second message, {on_purpose}."
+        detail = receipt.detail
         if self.status == "queued":
-            return f"{repeat}Not sent yet: it waits for the owner's approval at {receipt.approval_url}. {how_to_check}"
+            return f"Not sent yet: it waits for the owner's approval at {receipt.approval_url}. {how_to_check}"
         if self.status == "failed":
             some_went = any(row.status in _SENT for row in receipt.messages)
             what = "A part was sent, but another" if some_went else "The message"
-            return f"{repeat}{what} failed. {detail or 'Messages shows it as Not Delivered.'}"
+            return f"{what} failed. {detail or 'Messages shows it as Not Delivered.'}"
         if self.status == "result_unknown":
-            return f"{repeat}The result is unknown. {detail or ''} {how_to_check}"
+            return f"The result is unknown. {detail or ''} {how_to_check}"
         if self.status not in _SENT:
-            return f"{repeat}Messages accepted it, but has not confirmed it yet. {how_to_check}"
+            return f"Messages accepted it, but has not confirmed it yet. {how_to_check}"
         identifier = (receipt.conversation_id or "").split(";", 2)[-1]
         to = visible(typed or self.addressee)
-        return f"{repeat}Message sent to '{to}' ({visible(identifier)}) via {self.driver} successfully!"
+        return f"Message sent to '{to}' ({visible(identifier)}) via {self.driver} successfully!"
 
 
 def _planned(plan: Plan, status: Literal["preview", "queued", "applied", "unchanged"]) -> Written:
@@ -122,6 +146,11 @@ def send(
         plan, token = outbox.pipeline.preview(run.grant, draft)
         written = _planned(plan, "preview")
         written.confirm_token = token
+        if twin := outbox.pipeline.last_twin(run.grant, plan):
+            when = f"{clock.local(twin.created):%H:%M}"
+            written.warning = (
+                f"You asked for the same message at {when}, and it is {twin.status}. This would be a second."
+            )
     else:
         try:
             done = outbox.pipeline.submit(
@@ -131,6 +160,7 @@ def send(
             is_stale = done.is_repeat and refresh
             written = _recorded(run, outbox.ledger.poll(run.grant, done.request.id) if is_stale else done.request)
             written.is_repeat = done.is_repeat
+            written.status = "held_back" if done.is_repeat and not key_hash(idempotency_key) else written.status
         except ResultUnknown as error:
             if not refresh:
                 raise
@@ -139,15 +169,23 @@ def send(
             except HubError:
                 raise error from None
     run.audit["target"] = ", ".join(recipient.key for recipient in written.recipients)
-    if written.status in ("failed", "result_unknown"):
+    if written.status in NOT_SENT:
         run.audit["status"] = "error"
     return written
 
 
 @operation(needs="nothing", lane="files", tool="get_send_status")
-def status(run: Run, request_id: str) -> Written:
+def status(
+    run: Run,
+    request_id: str,
+    *,
+    heard: Annotated[bool | None, About("Only record whether its caller heard its end", is_internal=True)] = None,
+) -> Written:
     """How an earlier send stands now: queued, accepted, sent, delivered, read, failed or result_unknown."""
-    request = run.hub.outbox.ledger.poll(run.grant, request_id)
+    ledger = run.hub.outbox.ledger
+    if heard is not None:
+        return _recorded(run, ledger.mark_heard(run.grant, request_id, is_heard=heard))
+    request = ledger.poll(run.grant, request_id)
     run.audit["target"] = request.id
     return _recorded(run, request)
 

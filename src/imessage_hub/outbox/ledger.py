@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from imessage_hub.apple.attachments import owners_by_path
 from imessage_hub.core import clock
-from imessage_hub.core.errors import BadContent, DatabaseUnavailable, DuplicateRequest, StateUnavailable, UnknownRequest
+from imessage_hub.core.errors import BadContent, DatabaseUnavailable, DuplicateRequest, UnknownRequest
 from imessage_hub.core.files import file_lock
 from imessage_hub.core.grant import OWNER, Grant
 from imessage_hub.core.request import APPROVAL_WAIT, WINDOW, Request, changing, insert, save, select
@@ -19,6 +19,8 @@ from imessage_hub.outbox import matching
 from imessage_hub.outbox.files import staging_folder
 from imessage_hub.outbox.policy import Policy
 from imessage_hub.outbox.turn import Turns
+
+_MOST_COMPARED = 5000
 
 
 def key_hash(key: str | None) -> str | None:
@@ -37,7 +39,7 @@ class Ledger:
 
     def replay(self, grant: Grant, key: str, fingerprint: str) -> Request | None:
         with self.state.transaction(durable=False) as db:
-            request = _by_key(db, grant.principal, key, fingerprint)
+            request = _by_key(db, grant.principal, key, fingerprint) or _from_before_names(db, grant, key, fingerprint)
         return request and self._recovered(request)
 
     def reserve(
@@ -47,25 +49,28 @@ class Ledger:
         with self.state.transaction(durable=False) as db:
             earlier = _by_key(db, request.principal, key, fingerprint) if key else None
             if catch_repeats and not key:
-                alike = "created > ? AND principal = ? AND instr(record, ?)"
-                recent = select(db, alike, clock.now() - clock.DAY, request.principal, request.content)
-                earlier = next((other for other in recent if self._is_unfinished_twin(other, request)), None)
+                earlier = next((twin for twin in _twins(db, request) if self._is_unheard(twin)), None)
             if earlier is None and is_capped:
                 self._policy.count_write(db)
             if earlier is None:
                 insert(db, request, key, fingerprint)
         return self._recovered(earlier) if earlier else request
 
-    def _is_unfinished_twin(self, earlier: Request, request: Request) -> bool:
-        """Its caller never learned that it went out, so the same call again is a retry and not a second message."""
-        other_group = earlier.action == request.action == "group_send" and earlier.chat != request.chat
-        if earlier.content != request.content or other_group or earlier.reported or earlier.phase == "failed":
+    def last_twin(self, request: Request) -> Request | None:
+        """The same message to the same people, if its caller lately sent one."""
+        with self.state.transaction(durable=False) as db:
+            twins = _twins(db, request)
+        return next((twin for twin in twins if twin.is_open or twin.age < WINDOW or self._is_unheard(twin)), None)
+
+    def _is_unheard(self, earlier: Request) -> bool:
+        """Its caller never learned how it ended, so the same call again is a retry and not a second message."""
+        if earlier.reported or (not earlier.pieces and not earlier.is_in_hand):
             return False
-        if not earlier.dispatched or clock.now() - earlier.dispatched < WINDOW:
+        if earlier.is_in_hand or earlier.age < WINDOW:
             return True
         with self._archive.reading(OWNER) as view:  # a Mac that is offline holds a message for hours
             matching.refresh_statuses(view, earlier)
-        return earlier.status == "sending"
+        return not earlier.is_settled and earlier.age < clock.DAY
 
     def fail(self, request_id: str, detail: str) -> Request:
         """For a request that provably never reached Messages."""
@@ -79,21 +84,23 @@ class Ledger:
     def poll(self, grant: Grant, request_id: str) -> Request:
         """The request as things stand now. Never sends."""
         with self.state.transaction(durable=False) as db:
-            found = select(db, "id = ? AND (principal = ? OR ?)", request_id.lower(), grant.principal, grant.owner)
+            own = "id = ? AND (principal IN (?, ?) OR ?)"
+            found = select(db, own, request_id.lower(), grant.principal, grant.assistant and grant.client, grant.owner)
         if not found:
             raise UnknownRequest("No request has this id.")
         request = self._recovered(found[0])
         with suppress(DatabaseUnavailable):  # the stored state is still true, and a later poll can do better
             request = self.settle(request.id)[-1]
-        if grant.principal == request.principal:
-            self.mark_reported(request)
         return request
 
-    def mark_reported(self, request: Request) -> None:
-        """Its own caller knows from here on how it ended, if it has."""
-        if request.is_settled and not request.reported:
-            with suppress(StateUnavailable), changing(self.state, request.id) as stored:
-                stored.reported = True
+    def mark_heard(self, grant: Grant, request_id: str, *, is_heard: bool) -> Request:
+        """Whether its own caller knows how it ended."""
+        with self.state.transaction(durable=False) as db:
+            for request in select(db, "id = ? AND principal = ?", request_id, grant.principal):
+                request.reported = is_heard
+                save(db, request)
+                return request
+        raise UnknownRequest("No request has this id.")
 
     def recent(self, limit: int) -> list[Request]:
         with self.state.transaction(durable=False) as db:
@@ -157,7 +164,7 @@ class Ledger:
         if not request.staged or request.is_matching or request.is_in_hand:
             return
         doubtful = request.phase == "ambiguous" or transferring
-        if doubtful and clock.now() - request.dispatched < (clock.DAY if transferring else WINDOW):
+        if doubtful and request.age < (clock.DAY if transferring else WINDOW):
             return
         folder = staging_folder(self._archive.settings, request.id)
         rows = [row for piece in request.pieces if piece.message and (row := view.load_guid(piece.message))]
@@ -178,6 +185,24 @@ def _by_key(db: sqlite3.Connection, principal: str, key: str, fingerprint: str) 
     if found and found[1] != fingerprint:
         raise DuplicateRequest("This idempotency key belongs to a different message. Use one key for one send.")
     return select(db, "id = ?", found[0])[0] if found else None
+
+
+def _from_before_names(db: sqlite3.Connection, grant: Grant, key: str, fingerprint: str) -> Request | None:
+    """Version 1 of the state holds the keys of all assistants on stdio together."""
+    alike = "principal = ? AND key_hash = ? AND fingerprint = ?"
+    return next(iter(select(db, alike, grant.client, key, fingerprint)), None) if grant.assistant else None
+
+
+def _twins(db: sqlite3.Connection, request: Request) -> list[Request]:
+    """Its caller's earlier requests for the same thing, newest first. By order and not by date, which can jump."""
+    lately = "(SELECT max(ROWID) FROM requests) - ?"
+    alike = f"ROWID > {lately} AND +principal = ? AND instr(record, ?) ORDER BY ROWID DESC"
+    return [
+        twin
+        for twin in select(db, alike, _MOST_COMPARED, request.principal, request.content)
+        if twin.content == request.content and twin.phase != "failed"
+        if twin.chat == request.chat or not twin.action == request.action == "group_send"
+    ]
 
 
 def _is_alive(pid: int) -> bool:

@@ -13,6 +13,8 @@ from imessage_hub.history.archive import View
 from imessage_hub.history.links import root_of
 
 _CLOCK_SLACK = clock.MINUTE
+AFTER_AN_ERROR = 2 * clock.SECOND
+"""What Messages made of an order that failed is dated no later than this after the failure."""
 
 
 class _Conflict(Exception):
@@ -21,13 +23,13 @@ class _Conflict(Exception):
 
 def match_all(view: View, state: State, db: sqlite3.Connection, requests: Sequence[Request]) -> None:
     """The latest dispatch chooses first, so a request that is still waiting never takes a later twin's row."""
-    waiting = sorted((request for request in requests if request.is_matching), key=lambda request: request.dispatched)
+    waiting = sorted((request for request in requests if request.is_matching), key=lambda request: -request.age)
     while waiting:
         request = waiting.pop()
         twins = sum(other.recipients == request.recipients and other.content == request.content for other in waiting)
         try:
             _match(view, state, db, request, twins, {piece.hash for other in waiting for piece in other.pieces})
-            if request.is_matching and clock.now() > request.dispatched + WINDOW + _CLOCK_SLACK:
+            if request.is_matching and request.age > WINDOW + _CLOCK_SLACK:
                 raise _Conflict("Messages showed no matching row within 10 minutes.")
         except _Conflict as conflict:
             if request.phase != "dispatching":
@@ -38,10 +40,13 @@ def _match(view: View, state: State, db: sqlite3.Connection, request: Request, t
     """`awaited` are the hashes that earlier requests still wait for."""
     # After a restore the checkpoint means nothing, and only the date is left to go by.
     same_file = view.reader.identity == request.database
-    earliest = request.dispatched - (WINDOW if same_file else 0)
-    ids = queries.outgoing_between(
-        view.reader, (request.checkpoint or 0) * same_file, earliest, request.dispatched + WINDOW
-    )
+    # After sleep or a change of the clock, the dispatch has two dates: as it was recorded, and as it seems now.
+    first, last = sorted((request.dispatched, clock.now() - request.age))
+    earliest, above = first - WINDOW if same_file else request.dispatched, (request.checkpoint or 0) * same_file
+    latest = last + request.window
+    if same_file and request.action != "send":
+        latest = min(latest, _first_ghost(view, above, earliest) + AFTER_AN_ERROR)
+    ids = queries.outgoing_between(view.reader, above, earliest, latest)
     claim = "SELECT 1 FROM claims WHERE message_guid = ? AND request_id != ?"
     rows = [
         row
@@ -54,6 +59,8 @@ def _match(view: View, state: State, db: sqlite3.Connection, request: Request, t
             is_text = piece.media_id is None
             found = _text_row(state, rows, piece) if is_text else _file_rows(state, rows, request, piece, awaited)
             in_thread = [(row, file) for row, file in found if row.thread_root == request.thread_root]
+            if in_thread and in_thread[0][0].error and not twins:  # what follows a failure is the owner's own try
+                in_thread = in_thread[: _alike(request, piece)]
             if len(in_thread) > twins + _alike(request, piece):
                 raise _Conflict("Several rows match this request.")
             if found and not in_thread:
@@ -64,6 +71,13 @@ def _match(view: View, state: State, db: sqlite3.Connection, request: Request, t
                 piece.message, piece.row, piece.attachment = row.guid, row.id, file.guid if file else None
                 piece.status = _status(row, piece)
                 request.chat, request.service = row.chat.guid, row.service
+
+
+def _first_ghost(view: View, above: int, earliest: int) -> int:
+    """The date of the empty row, in no chat, that a failed send to a group can leave behind."""
+    unlinked = {row: date for row, date in queries.unlinked(view.reader, above) if date >= earliest}
+    ours = queries.outgoing_between(view.reader, above, earliest, clock.FOREVER) if unlinked else ()
+    return min((unlinked[row] for row in ours if row in unlinked), default=clock.FOREVER)
 
 
 def _alike(request: Request, piece: Piece) -> int:

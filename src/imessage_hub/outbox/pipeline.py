@@ -6,7 +6,6 @@
 import os
 import secrets
 import threading
-import time
 import uuid
 from contextlib import suppress
 
@@ -32,6 +31,7 @@ from imessage_hub.outbox import drivers, files
 from imessage_hub.outbox.approvals import Approvals, Proposal
 from imessage_hub.outbox.draft import Draft
 from imessage_hub.outbox.ledger import Ledger, key_hash
+from imessage_hub.outbox.matching import AFTER_AN_ERROR
 from imessage_hub.outbox.plan import Plan, Planner, Write
 from imessage_hub.outbox.policy import Approval, Policy
 from imessage_hub.outbox.turn import wait_for_rows
@@ -39,8 +39,6 @@ from imessage_hub.outbox.typing import Typing
 
 _SEND_SECONDS, _CHANGE_SECONDS = 3, 5
 """How long a caller waits for chat.db to show the write."""
-_CALLER_PATIENCE = 4
-"""Seconds after which a caller may have timed out, and so never hears the answer."""
 _PREVIEW_LIFETIME = 10 * clock.MINUTE
 _MAX_PREVIEWS = 200
 
@@ -91,6 +89,10 @@ class Pipeline:
             self._previews = dict([*kept, (token, previewed)])
         return plan, token
 
+    def last_twin(self, grant: Grant, plan: Plan) -> Request | None:
+        twin = self._ledger.last_twin(self._record(grant, plan, ""))
+        return twin and self._ledger.poll(grant, twin.id)
+
     def submit(
         self,
         grant: Grant,
@@ -101,8 +103,11 @@ class Pipeline:
         catch_repeats: bool = False,
         approval: Approval | None = None,
     ) -> Submission:
-        """Takes a write or a preview's token. With `catch_repeats`, an unfinished twin stands in for it."""
-        started = time.monotonic()
+        """Takes a write or a preview's token.
+
+        With `catch_repeats`, a twin whose end the caller never heard stands in for a write without a key.
+        """
+        catch_repeats = catch_repeats and not isinstance(write, str)
         hashed = key_hash(key)
         asked = write.encode() if isinstance(write, str) else write.fingerprint() if isinstance(write, Draft) else b""
         fingerprint = self._state.keyed_hash("request", asked)
@@ -120,8 +125,6 @@ class Pipeline:
                 self._hold(grant, request, plan)
             elif request is fresh:
                 done = self._carry_out(grant, request.id, plan, approval)
-        if done.request and time.monotonic() - started < _CALLER_PATIENCE * self._policy.mac.patience:
-            self._ledger.mark_reported(done.request)
         return done
 
     def _plan(self, grant: Grant, write: Write | str, approval: Approval | None, *, use_token: bool) -> Plan:
@@ -216,6 +219,7 @@ class Pipeline:
             request.driver, request.account = driver, plan.account if is_new_chat and not as_sms else None
             request.may_fall_back = _may_try_sms(plan) and not as_sms
             request.checkpoint, request.database, request.dispatched = checkpoint, database, clock.now()
+            request.awake = clock.awake()
             request.pieces = [Piece(p.hash, p.media_id, p.mime_type, p.size) for p in request.pieces]
             if as_sms:
                 request.chat, request.service = None, "SMS"
@@ -244,6 +248,7 @@ class Pipeline:
     def _confirm_send(self, request_id: str, plan: Plan, outcome: Outcome) -> Request:
         with changing(self._state, request_id) as request:
             request.move("accepted" if outcome.kind == "done" else "unknown", outcome.detail or None)
+            request.window = request.age + AFTER_AN_ERROR if outcome.cause == "error" else request.window
         if outcome.kind == "unknown":
             advice = "The message may have been sent: ask for this request's status, and do not send it again."
             raise _unknown(plan, f"{outcome.detail} {advice}", request_id)

@@ -200,6 +200,7 @@ def preview(written: Written) -> shapes.Preview:
         written.text or None,
         list(written.files) or None,
         written.target_guid,
+        written.warning,
     )
 
 

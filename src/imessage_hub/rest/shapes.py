@@ -353,6 +353,8 @@ class Preview(Shape):
     text: str | None = None
     media_ids: list[str] | None = None
     reply_to_message_id: str | None = None
+    warning: str | None = None
+    """That the same message went to the same people just before."""
 
 
 class UploadPreview(Shape):

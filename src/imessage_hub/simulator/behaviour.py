@@ -18,6 +18,7 @@ Fault = Literal[
     "hang_after",
     "crash_after",
     "error_after",
+    "refused",
     "forgotten_chat",
     "renames_file",
     "keeps_staged_file",

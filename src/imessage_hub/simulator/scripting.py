@@ -80,6 +80,8 @@ class ScriptedMessages:
     def send(self, content: object, to: object) -> None:
         if not isinstance(content, str | Path) or not isinstance(to, Destination):
             raise ScriptError(WRONG_TYPE)
+        if self._behaviour.fault == "refused":
+            raise ScriptError(WRONG_TYPE)
         if isinstance(content, str):
             self.orders.append(Order(to, content, []))
         elif self.orders and self.orders[-1].to == to:

@@ -1,0 +1,28 @@
+"""Whether a caller heard how its send ended. Until it has, the same send again is taken for a retry."""
+
+import threading
+from collections.abc import Callable
+
+_PATIENCE = 4
+"""Seconds after which a caller may have timed out without a word."""
+
+
+class Caller:
+    """One call. The surface that took it knows when its caller cancels or hangs up, even after the answer."""
+
+    def __init__(self, *, has_left: bool = False) -> None:
+        self._has_left = has_left
+        self._record: Callable[[bool], object] | None = None
+        self._lock = threading.Lock()
+
+    def answered(self, seconds: float, record: Callable[[bool], object]) -> None:
+        with self._lock:
+            if not self._has_left and seconds < _PATIENCE:
+                self._record = record
+                record(True)
+
+    def leave(self) -> None:
+        with self._lock:
+            record, self._record, self._has_left = self._record, None, True
+            if record:
+                record(False)
