@@ -17,6 +17,12 @@ from tests.world import ANN, eventually
 HI = {"recipient": ANN, "message": "hi"}
 CALL = {"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": {"name": "imessage_send_message", "arguments": HI}}
 CANCEL = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 7}}
+READY = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+
+
+def hello(name):
+    about = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": name, "version": "1"}}
+    return {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": about}
 
 
 def wait_until_delivered(world):
@@ -29,9 +35,8 @@ class Assistant:
 
     def __init__(self, world, name="one"):
         self.process = world.spawn("mcp")
-        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": name, "version": "1"}}
-        self.ask({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello})
-        self.tell({"jsonrpc": "2.0", "method": "notifications/initialized"})
+        self.ask(hello(name))
+        self.tell(READY)
 
     def tell(self, message):
         print(json.dumps(message), file=self.process.stdin, flush=True)
@@ -61,7 +66,11 @@ async def test_a_caller_that_cancels_was_not_told(world, kind, mode):
     assert "successfully" not in again.content[0].text
 
 
-def test_a_caller_that_hangs_up_was_not_told(world, api):
+@pytest.mark.parametrize("in_session", [False, True])
+def test_a_caller_that_hangs_up_was_not_told(world, api, in_session):
+    if in_session:
+        api.headers["mcp-session-id"] = api.post("/mcp", json=hello("one")).headers["mcp-session-id"]
+        api.post("/mcp", json=READY)
     world.behave(script_delay=1)
     with suppress(httpx2.ReadTimeout):
         api.post("/mcp", json=CALL, timeout=0.5)
