@@ -126,6 +126,7 @@ class Mac:
         self.set_clock(self.rng.choice([1, 9]))
 
     def set_the_clock_back(self):
+        self.send()  # a row from between two jumps can be placed only if the outbox looked meanwhile
         self.set_clock(-min(1, self.shift // clock.HOUR))
 
     def arrive(self):

@@ -43,8 +43,7 @@ def _match(view: View, state: State, db: sqlite3.Connection, request: Request, t
     # After sleep or a change of the clock, the dispatch has two dates: as it was recorded, and as it seems now.
     first, last = sorted((request.dispatched, clock.now() - request.age))
     earliest, above = first - WINDOW if same_file else request.dispatched, (request.checkpoint or 0) * same_file
-    is_in_time = same_file and request.window == WINDOW and request.age < WINDOW  # whatever a new row's date says
-    latest = clock.FOREVER if is_in_time else last + request.window
+    latest = last + request.window
     if same_file and request.action != "send":
         latest = min(latest, _first_ghost(view, above, earliest) + AFTER_AN_ERROR)
     ids = queries.outgoing_between(view.reader, above, earliest, latest)
