@@ -111,3 +111,9 @@ def test_a_groups_empty_twin_is_no_rival(world, api):
 def test_spoken_periods(world, api, period):
     world.store.add(world.ann, "now", ANN)
     assert api.texts("read_messages", chat=ANN, **period) == ["now"]
+
+
+def test_a_period_that_was_cut_says_so(world, api):
+    world.store.add(world.ann, "long ago", ANN, date=ago(days=500))
+    found, note = api.blocks("read_messages", chat=ANN, days=1000)
+    assert (found, "pass from" in note) == ("[]", True)

@@ -19,6 +19,7 @@ def _clamped(most: int, **more: Any) -> dict[str, Any]:
     return {"most": most, "clamps": True, **more}
 
 
+MOST_DAYS = 365
 _SINCE = "since_message_id sinceMsgId sinceMessageId after_msg_id after_id afterMsgId afterId since_id since"
 
 EVERYWHERE: Changes = {
@@ -35,10 +36,10 @@ EVERYWHERE: Changes = {
 }
 
 BY_OPERATION: dict[str, Changes] = {
-    "catch_up": {"days": _clamped(365), "max_chars": _clamped(50_000, default=8000, aliases=("budget",))},
+    "catch_up": {"days": _clamped(MOST_DAYS), "max_chars": _clamped(50_000, default=8000, aliases=("budget",))},
     "chats": _limit(30, 100),
     "recent": _limit(5, 50),
-    "read": {"days": _clamped(365, aliases=("lookback_days", "lookbackDays")), **_limit(200, 200)},
+    "read": {"days": _clamped(MOST_DAYS, aliases=("lookback_days", "lookbackDays")), **_limit(200, 200)},
     "search": _limit(30, 100),
     "context": {"before": _clamped(50), "after": _clamped(50), "limit": _clamped(200)},
     "attachment": {"path": _also("file file_path filePath filepath"), "audio": _also("include_audio")},

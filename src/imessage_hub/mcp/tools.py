@@ -69,13 +69,11 @@ class Tool:
     def call(self, invoker: Invoker, grant: Grant, given: Mapping[str, object], caller: Caller) -> Reply:
         ignored = self.binding.unknown(given, refuse=self.writes)
         arguments = self._completed(self.binding.read(given, must_agree=self.writes))
+        said = [ignored] if ignored else []
+        if arguments.get("days") == spelling.MOST_DAYS:
+            said.append(f"days reaches back {spelling.MOST_DAYS} days at most. To read further, pass from.")
         try:
-            return self._fitting(
-                partial(invoker.invoke, self.operation, grant, caller=caller),
-                grant,
-                arguments,
-                [ignored] if ignored else [],
-            )
+            return self._fitting(partial(invoker.invoke, self.operation, grant, caller=caller), grant, arguments, said)
         except HubError as error:
             if not (answer := documents.in_place_of(error, self.operation.name)):
                 raise
