@@ -8,7 +8,7 @@ demo: $(UV)
 	$(RUN) --no-dev --extra media imessage serve --demo
 
 serve: $(UV)
-	$(RUN) --no-dev --extra media imessage serve
+	$(RUN) --no-dev --extra media imessage serve $(if $(wildcard .env),--env-file .env)
 
 test: $(UV)
 	$(RUN) pytest -n 3

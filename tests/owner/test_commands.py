@@ -60,7 +60,7 @@ def test_settings_as_people_save_them(copied):
     (copied.home / ".env").write_bytes(
         b'\xef\xbb\xbfAUTH_TOKEN = "a$b c"\r\nexport bearer_token=second # note\r\nLEGACY_BEARER_TOKENS=old, older\r\n'
     )
-    api = copied.start()
+    api = copied.start("--env-file", ".env")
     assert [Api(api.url, token).get("/v1/status").status_code for token in ("a$b c", "second", "older", TOKEN)] == [
         200,
         200,

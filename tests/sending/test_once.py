@@ -101,7 +101,7 @@ def test_other_commands_use_the_running_servers_outbox(copied, tmp_path):
     )
     del copied.env["RELAY_ALLOWED_RECIPIENTS"]
     assert copied.json("allow", cwd=tmp_path) == []
-    copied.start(cwd=tmp_path)
+    copied.start("--env-file", ".env", cwd=tmp_path)
     assert [entry["address"] for entry in copied.json("allow", ANN)] == [ANN, "cat@example.com"]
     with closing(sqlite3.connect(tmp_path / "moved.db")) as db:
         assert db.execute("SELECT * FROM allowlist").fetchall() == [(ANN,)]

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -29,8 +30,10 @@ def use_demo() -> None:
     _flags.add("demo")
 
 
-def settings(*, serving: bool = False, overrides: Mapping[str, str] = {}) -> Settings:
-    loaded = load_settings(demo="demo" in _flags, serving=serving, environ={**os.environ, **overrides})
+def settings(*, serving: bool = False, env_file: Path | None = None, overrides: Mapping[str, str] = {}) -> Settings:
+    loaded = load_settings(
+        demo="demo" in _flags, serving=serving, env_file=env_file, environ={**os.environ, **overrides}
+    )
     logs.configure(loaded.log_level)
     return loaded
 

@@ -1,6 +1,7 @@
 """Commands that serve."""
 
 import hashlib
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -8,6 +9,7 @@ from msgspec import structs
 
 from imessage_hub.cli.access import NO_OPTIONS, GrantOptions
 from imessage_hub.cli.context import invoke, invoker, settings
+from imessage_hub.cli.screen import print_note
 from imessage_hub.core import presence
 from imessage_hub.macos.system import run, this_mac
 from imessage_hub.operations import owner
@@ -18,14 +20,17 @@ def serve(
     *,
     port: Annotated[int | None, Parameter(help="Default: PORT, or 8765.")] = None,
     hostname: Annotated[str | None, Parameter(alias="--host", help="Default: HOST, or 127.0.0.1.")] = None,
+    env_file: Annotated[Path | None, Parameter(help="Settings that win over the state folder's .env.")] = None,
 ) -> None:
     """Serve MCP, REST, events and the console on one port."""
     from imessage_hub.server import run as server
 
     given = {"PORT": port, "HOST": hostname}
-    server.serve(
-        settings(serving=True, overrides={name: str(value) for name, value in given.items() if value is not None})
-    )
+    overrides = {name: str(value) for name, value in given.items() if value is not None}
+    loaded = settings(serving=True, env_file=env_file, overrides=overrides)
+    if not (env_file or loaded.demo) and Path(".env").is_file() and Path.cwd() != loaded.state_dir.resolve():
+        print_note("The .env in this folder is not read. To use it, pass --env-file .env.")
+    server.serve(loaded)
 
 
 def mcp(*, options: GrantOptions = NO_OPTIONS) -> None:

@@ -22,7 +22,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     home: Path
     state_dir: Path
     presence_dir: Path
-    """Where commands look for a running server: the state folder, before `./.env` moves it."""
+    """Where commands look for a running server: the state folder, before `--env-file` moves it."""
     chat_db: Path
     attachment_dir: Path
     calls_db: Path
@@ -120,8 +120,14 @@ _SWITCHES = {"true": True, "1": True, "yes": True, "on": True}
 _SWITCHES |= {"false": False, "0": False, "no": False, "off": False}
 
 
-def load_settings(*, demo: bool = False, serving: bool = False, environ: Mapping[str, str] = os.environ) -> Settings:
-    """The environment, over `./.env` (only when serving real Messages), over the state folder's `.env`."""
+def load_settings(
+    *, demo: bool = False, serving: bool = False, env_file: Path | None = None, environ: Mapping[str, str] = os.environ
+) -> Settings:
+    """The environment, over `env_file`, over the state folder's `.env`.
+
+    The working directory's `.env` is never read: it may be another project's, with its own token and HOST."""
+    if env_file and not env_file.is_file():
+        raise BadSetting(f"There is no settings file at {env_file}. Check --env-file.")
     user_home = Path(environ.get("HOME") or Path.home())
     home = _demo_home(environ, user_home) if demo else user_home
 
@@ -131,8 +137,8 @@ def load_settings(*, demo: bool = False, serving: bool = False, environ: Mapping
 
     presence_dir = state_folder(environ)
     running = presence.find(presence_dir)
-    local = _read_env_file(Path(".env")) if serving and not demo else {}
-    values = {**local, **environ, **(running.variables if running and not serving else {})}
+    named = _read_env_file(env_file) if env_file else {}
+    values = {**named, **environ, **(running.variables if running and not serving else {})}
     state_dir = state_folder(values)
     values = _read_env_file(state_dir / ".env") | values
     if serving and not values.get("RELAY_TOKEN", "unset").strip():
