@@ -97,11 +97,11 @@ def arrived_after(
     return sorted({message_id for found in rows for (message_id,) in found})[:limit]
 
 
-def highest_in(reader: Reader, chats: Collection[int] | None) -> int:
+def highest_in(reader: Reader, chats: Collection[int] | None, up_to: int = 2**62) -> int:
     if chats is None:
-        return highest_id(reader)
-    query = "SELECT max(message_id) FROM chat_message_join WHERE chat_id = :chat"
-    return max((reader.value(query, chat=chat) or 0 for chat in chats), default=0)
+        return min(highest_id(reader), up_to)
+    query = "SELECT max(message_id) FROM chat_message_join WHERE chat_id = :chat AND message_id <= :up_to"
+    return max((reader.value(query, chat=chat, up_to=up_to) or 0 for chat in chats), default=0)
 
 
 def count_links(reader: Reader, chat: int) -> int:

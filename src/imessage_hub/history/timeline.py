@@ -75,7 +75,20 @@ def arrivals(
 def newest_cursor(view: View, chats: Collection[int] | None) -> int | None:
     """Where a poller that has seen these chats up to now goes on from."""
     highest = queries.highest_in(view.reader, view.scope if chats is None else chats)
-    return min(highest, view.settled_up_to()) if highest else None
+    return settled_cursor(view, highest) if highest else None
+
+
+def settled_cursor(view: View, row: int) -> int:
+    """A cursor at this row, or before it while an earlier row may yet get its chat link."""
+    cursor = min(row, view.settled_up_to())
+    # A limited caller is given the same place by one of its own rows, because any other id is another chat's.
+    return cursor if view.scope is None else queries.highest_in(view.reader, view.scope, cursor)
+
+
+def is_ahead(view: View, cursor: int) -> bool:
+    """Above every row that the caller has, as after a restore. Other chats' rows do not count, or probing with
+    cursors would show when they get a message."""
+    return cursor > queries.highest_in(view.reader, view.scope)
 
 
 def find(view: View, reference: int | str) -> Message:

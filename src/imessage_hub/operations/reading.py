@@ -176,7 +176,7 @@ def polled(run: Run, found: timeline.Arrivals, since: int) -> Messages:
     if found.has_more:
         page.next_cursor, page.more = cursor_at(run, (0, found.cursor)), "arrived"
         page.go_on = {"since_msg_id": found.cursor}
-    if not found.rows and since > queries.highest_id(run.view.reader):
+    if not found.rows and timeline.is_ahead(run.view, since):
         page.highest_msg_id = timeline.newest_cursor(run.view, None) or 0
     return page
 
@@ -264,7 +264,7 @@ def search(
         before = position_of(run, cursor) or (before_msg_id and timeline.position_of(view, before_msg_id))
         page = _paged(run, find.newest(view, index, wanted, limit, before or queries.END), "earlier")
     if page.items:
-        page.next_since_msg_id = min(max(row.id for row in page.items), view.settled_up_to())
+        page.next_since_msg_id = timeline.settled_cursor(view, max(row.id for row in page.items))
     return page
 
 
