@@ -79,11 +79,9 @@ def test_a_client_cannot_approve(world, api):
 
     owner = Api(api.url, None)
     csrf = re.search(r'name="csrf" value="(\w+)"', owner.get("/").text)[1]
-    assert (
-        owner.post("/login", data={"csrf": csrf, "password": TOKEN, "then": "//evil.example.com"}).headers["location"]
-        == "/"
-    )
-    assert owner.post(url, data={"decision": "approve"}).status_code == 403
+    login = owner.post("/login", data={"csrf": csrf, "password": TOKEN, "then": "//evil.example.com"})
+    path, key = login.headers["location"].split("?key=")
+    assert (path, owner.post(url, params={"key": key}, data={"decision": "approve"}).status_code) == ("/", 403)
     eventually(lambda: world.reached_mac() == ["notification"] * 2)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+import sqlite3
 from typing import Literal
 
 import msgspec
@@ -69,7 +70,7 @@ class Clients:
     def admit(self, kind: Kind, oauth_id: str, grant: Grant) -> Client:
         """An OAuth client chooses its own name, so it is made plain and never takes another's."""
         if earlier := self.find("oauth_id", oauth_id):
-            self.revoke(earlier.name)
+            self.forget(earlier)
             grant = structs.replace(grant, first_record=earlier.grant.principal)
         base = " ".join(re.sub(r"[^\w .@-]", " ", grant.client).split())[:50].lstrip(" .@-") or "client"
         base = f"oauth {base}" if _RESERVED.fullmatch(base) else base
@@ -85,7 +86,33 @@ class Clients:
         return self._state.execute("INSERT OR IGNORE INTO clients VALUES (?, ?, ?, ?, ?, ?, ?)", *row) > 0
 
     def revoke(self, name: str) -> None:
+        """The owner's decision. A client that knows a secret would simply come back, so its id is barred."""
+        client = self.find("name", name)
+        if client is None:
+            raise NotFound(f"No client is named {quoted(name)}. See `imessage token list`.")
         with self._state.transaction() as db:
-            db.execute("DELETE FROM refresh_tokens WHERE client IN (SELECT id FROM clients WHERE name = ?)", (name,))
-            if not db.execute("DELETE FROM clients WHERE name = ?", (name,)).rowcount:
-                raise NotFound(f"No client is named {quoted(name)}. See `imessage token list`.")
+            if client.kind == "client_credentials":
+                db.execute("INSERT OR IGNORE INTO revoked_ids VALUES (?)", (client.oauth_id,))
+            _delete(db, client)
+
+    def is_barred(self, oauth_id: str) -> bool:
+        return bool(self._state.query("SELECT 1 FROM revoked_ids WHERE oauth_id = ?", oauth_id))
+
+    def forget(self, client: Client) -> None:
+        """Ends its access, and leaves it free to authorize again."""
+        with self._state.transaction() as db:
+            _delete(db, client)
+
+    def end_login(self, client: Client) -> None:
+        """Every token names the record, so a new one ends them all. The grant and the requests stay the client's."""
+        grant = structs.replace(client.grant, record=secrets.token_hex(12), first_record=client.grant.principal)
+        with self._state.transaction() as db:
+            db.execute("DELETE FROM refresh_tokens WHERE client = ?", (client.id,))
+            row = (grant.record, msgspec.json.encode(grant).decode(), client.id)
+            db.execute("UPDATE clients SET id = ?, grant_json = ? WHERE id = ?", row)
+
+
+def _delete(db: sqlite3.Connection, client: Client) -> None:
+    """By name, because the record's id may have changed since it was read."""
+    db.execute("DELETE FROM refresh_tokens WHERE client IN (SELECT id FROM clients WHERE name = ?)", (client.name,))
+    db.execute("DELETE FROM clients WHERE name = ?", (client.name,))

@@ -12,7 +12,8 @@ import jwt
 from msgspec import structs
 
 from imessage_hub.access.clients import UNGUESSABLE, Client, Clients, token_hash
-from imessage_hub.access.hosts import Hosts
+from imessage_hub.access.hosts import Hosts, is_loopback
+from imessage_hub.access.logins import Logins
 from imessage_hub.core.errors import BadSetting, RateLimited
 from imessage_hub.core.files import kept_secret
 from imessage_hub.core.grant import OWNER, Grant
@@ -22,7 +23,6 @@ from imessage_hub.core.state import State
 READ, WRITE, ALL = SCOPES = ("imessage:read", "imessage:write", "imessage:all")
 ACCESS_SECONDS = 3600
 _LEGACY = Grant("legacy-client", send="allow")
-_FAILURES, _FAILURE_SECONDS = 10, 300
 
 
 def is_one_of(given: str, secrets_: Iterable[str]) -> bool:
@@ -33,23 +33,35 @@ def is_one_of(given: str, secrets_: Iterable[str]) -> bool:
 class Throttle:
     """Counts wrong guesses for the whole server: behind a tunnel, a caller's address is whatever it claims."""
 
-    def __init__(self) -> None:
-        self._failures: deque[float] = deque(maxlen=_FAILURES)
+    def __init__(self, failures: int = 10, seconds: int = 300) -> None:
+        self._failures: deque[float] = deque(maxlen=failures)
+        self._seconds = seconds
         self._lock = threading.Lock()
 
     def check(self, given: str, guessable: Iterable[str], random: Iterable[str] = ()) -> bool:
-        """After ten failures only long, `random` secrets are compared, so a flood locks out none of those."""
-        random = list(random)
+        """After too many failures only long, `random` secrets are compared, so a flood locks out none of those."""
+        if is_one_of(given, _long(random := list(random))):
+            return True
         with self._lock:
-            wait = self._failures[0] + _FAILURE_SECONDS - time.monotonic() if len(self._failures) == _FAILURES else 0
-            if is_one_of(given, [secret for secret in random if wait <= 0 or len(secret) >= UNGUESSABLE]):
-                return True
-            if wait > 0:
-                raise RateLimited(f"Too many failed attempts. Try again in {int(wait) + 1} s.", int(wait) + 1)
-            if is_one_of(given, guessable):
+            self._require_turn()
+            if is_one_of(given, (*random, *guessable)):
                 return True
             self._failures.append(time.monotonic())
             return False
+
+    def count_failure(self) -> None:
+        with self._lock:
+            self._require_turn()
+            self._failures.append(time.monotonic())
+
+    def _require_turn(self) -> None:
+        is_full = len(self._failures) == self._failures.maxlen
+        if is_full and (wait := self._failures[0] + self._seconds - time.monotonic()) > 0:
+            raise RateLimited(f"Too many failed attempts. Try again in {int(wait) + 1} s.", int(wait) + 1)
+
+
+def _long(secrets_: Iterable[str]) -> list[str]:
+    return [secret for secret in secrets_ if len(secret) >= UNGUESSABLE]
 
 
 class Credentials:
@@ -59,7 +71,8 @@ class Credentials:
         self.hosts = Hosts(settings)
         self.token_file = settings.state_dir / "token"
         self._state = state
-        self._logins = Throttle()
+        self._passwords = Throttle()
+        self._bearers = Throttle(failures=20, seconds=60)
         self._tickets: dict[str, float] = {}
 
     @cached_property
@@ -73,7 +86,31 @@ class Credentials:
     def _jwt_key(self) -> str:
         return self.settings.jwt_secret or self._state.keyed_hash("access tokens")
 
-    def authenticate(self, bearer: str) -> Grant | None:
+    @cached_property
+    def logins(self) -> Logins:
+        return Logins(self.settings, self._state, self.owner_tokens)
+
+    def require_safe_tokens(self) -> None:
+        """A right token is never throttled, so only its length keeps it from being guessed over a network."""
+        settings, tokens = self.settings, [*self.owner_tokens, *self.settings.legacy_tokens]
+        if (settings.public_domain or not is_loopback(settings.host)) and _long(tokens) != tokens:
+            raise BadSetting(
+                f"A token has fewer than {UNGUESSABLE} characters, which is too short to serve "
+                f"{'behind a tunnel' if settings.public_domain else 'beyond loopback'}. Check RELAY_TOKEN, "
+                f"BEARER_TOKEN, AUTH_TOKEN, LEGACY_BEARER_TOKENS and {self.token_file}. "
+                "`openssl rand -hex 32` makes a good one."
+            )
+
+    def count_wrong_token(self, bearer: str) -> None:
+        """Raises after too many. An access token of ours is no guess, and its client refreshes only on a 401."""
+        try:
+            jwt.api_jws.decode(bearer, self._jwt_key, ["HS256"])
+        except jwt.InvalidTokenError:
+            self._bearers.count_failure()
+
+    def authenticate(self, bearer: str, *, is_local: bool) -> Grant | None:
+        if not is_local and len(bearer) < UNGUESSABLE:
+            return None
         if is_one_of(bearer, self.owner_tokens):
             return OWNER
         if is_one_of(bearer, self.settings.legacy_tokens):
@@ -87,7 +124,7 @@ class Credentials:
     def is_owner(self, username: str, password: str) -> bool:
         """The owner's token is a password for any user name."""
         expected = self.settings.auth_password if username == self.settings.auth_username else None
-        return self._logins.check(password, [expected] if expected else [], self.owner_tokens)
+        return self._passwords.check(password, [expected] if expected else [], self.owner_tokens)
 
     def issue_ticket(self) -> str:
         """Logs a browser in once, within a minute, so that no lasting secret goes into an address."""
@@ -98,10 +135,6 @@ class Credentials:
 
     def redeem_ticket(self, ticket: str) -> bool:
         return self._tickets.pop(token_hash(ticket), 0) > time.time()
-
-    def login_secret(self) -> str:
-        """Signs login cookies, and changes with the token or password, which logs every browser out."""
-        return self._state.keyed_hash("login", repr((self.owner_tokens, self.settings.auth_password)).encode())
 
     def issue_access_token(self, client: Client, subject: str, scope: str, issuer: str, audience: str) -> str:
         now = int(time.time())

@@ -19,6 +19,10 @@ def host_name(authority: str) -> str | None:
     return parts.hostname if plain else None
 
 
+def is_loopback(name: str) -> bool:
+    return name.lower() == "localhost" or (_is_address(name) and ipaddress.ip_address(name).is_loopback)
+
+
 class Hosts:
     def __init__(self, settings: Settings) -> None:
         self._public = settings.public_domain

@@ -117,7 +117,7 @@ def revoke(name: str, /, *, json: Json = False) -> None:
     else:
         print(f"Revoked {quoted(name)}.")
     if client and client.kind == "client_credentials":
-        print_note("Its secret still gets new tokens. Change or unset it in the settings, and restart.")
+        print_note("This id stays revoked, but its secret works with other ids. If it leaked, change it and restart.")
 
 
 def approve(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import msgspec
@@ -11,11 +11,11 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from imessage_hub.access.credentials import READ, SCOPES
-from imessage_hub.access.hosts import LOOPBACK, host_name
-from imessage_hub.console.session import Form, Sessions
+from imessage_hub.access.credentials import ALL, READ, SCOPES
+from imessage_hub.console.consent import chosen_grant, starting_choices, widening_choices
+from imessage_hub.console.session import Form, Sessions, new_key
 from imessage_hub.core.errors import BadArgument, HubError, Unauthenticated
-from imessage_hub.core.grant import OWNER, Grant, SendMode
+from imessage_hub.core.grant import OWNER, Grant
 from imessage_hub.core.lanes import run_in
 from imessage_hub.operations import owner
 from imessage_hub.operations.invoker import Invoker
@@ -134,26 +134,28 @@ class OAuthPages:
                 request, "notice.html", 400, title="This request cannot be approved", text=error.message
             )
 
-        # Cookies ignore ports, so a client on this host would be handed the owner's logins with the redirect.
-        target = urlsplit(consent.redirect_uri)
-        names = {target.hostname, host_name(request.headers["host"])}
-        shares_cookies = len(names) == 1 or names <= set(LOOPBACK)
+        earlier = self._hub.clients.find("oauth_id", asked["client_id"])
+        present, may_write = earlier.grant if earlier else None, consent.scope != READ
 
         def page(status: int = 200, problem: str | None = None) -> Response:
+            target = urlsplit(consent.redirect_uri)
             place = target.netloc if target.scheme in ("http", "https") else f"{target.scheme}: (an app on this device)"
-            earlier = self._hub.clients.find("oauth_id", asked["client_id"])
-            chosen = form or Form(b"send=ask&json=on" if earlier and earlier.grant.format == "json" else b"send=ask")
+            wider, had = widening_choices(present), server.refresh_tokens.scopes_of(earlier.id) if earlier else set()
+            if had and not had & {READ, ALL} and {READ, ALL} & {*consent.scope.split()}:
+                wider.add("read")
             values = {
                 "consent": consent,
                 "place": place,
                 "asked": asked,
-                "chosen": chosen,
-                "may_write": consent.scope != READ,
-                "may_remember": not shares_cookies,
+                "present": present and self._in_words(present, with_names=remembered),
+                "wider": wider,
+                "chosen": form or starting_choices(present),
+                "may_write": may_write,
+                "new_key": new_key(),
+                "remembered": remembered,
+                "problem": problem,
             }
-            return self._sessions.page(
-                request, "authorize.html", status, remembered=remembered, problem=problem, **values
-            )
+            return self._sessions.page(request, "authorize.html", status, asks_login=not remembered, **values)
 
         if form is None:
             return page()
@@ -167,7 +169,7 @@ class OAuthPages:
             grant = (
                 None
                 if form["decision"] == "deny"
-                else self._chosen_grant(consent.name, form, may_write=consent.scope != READ)
+                else chosen_grant(consent.name, form, present, self._pin, may_write=may_write)
             )
         except HubError as error:
             return page(status_of(error), error.message)
@@ -175,20 +177,19 @@ class OAuthPages:
         with self._hub.audit.action(who, "oauth_approve" if grant else "oauth_deny") as line:
             line["target"] = asked["client_id"]
             response = _response(server.decide(request.scope["base"], asked, grant))
-        if shares_cookies:
-            self._sessions.log_out(response)
-        elif grant and form["remember_me"] and not remembered:
-            self._sessions.log_in(request, response, "oauth", remember=True)
+        if grant and form["remember_me"] and not remembered:
+            self._sessions.log_in(request, response, "oauth", form["new_key"] or new_key(), remember=True)
         return response
 
-    def _chosen_grant(self, name: str, form: Form, *, may_write: bool) -> Grant:
-        send: SendMode = next((mode for mode in get_args(SendMode) if mode == form["send"]), "ask")
-        typed = [line.strip() for line in form["chats"].splitlines() if line.strip()]
-        chats = self._invoker.invoke(owner.pin, OWNER, {"chats": typed}) if typed else None
-        extras: dict[str, Any] = {"files": bool(form["files"]), "codes": bool(form["codes"])}
-        return Grant(
-            name, chats, send if may_write else "never", format="json" if form["json"] else "compact", **extras
-        )
+    def _pin(self, typed: list[str]) -> tuple[str, ...]:
+        return self._invoker.invoke(owner.pin, OWNER, {"chats": typed})
+
+    def _in_words(self, grant: Grant, *, with_names: bool) -> str:
+        """Whoever knows the client's id can open this page, so only the owner's login is shown names."""
+        if grant.chats is None or not with_names:
+            return grant.describe(None if grant.chats is None else ["only the conversations below"])
+        listed = self._invoker.invoke(owner.token_list, OWNER, {})
+        return grant.describe(next((one.covers for one in listed if one.client.name == grant.client), [*grant.chats]))
 
     async def _log_out(self, request: Request) -> Response:
         target = request.query_params.get("redirect_uri") or request.query_params.get("return_to") or ""
@@ -200,7 +201,7 @@ class OAuthPages:
                 request, "notice.html", title="Logged out", text="This browser is no longer remembered."
             )
         )
-        self._sessions.log_out(response)
+        await run_in("files", partial(self._sessions.log_out, request, response, "oauth", "console"))
         return response
 
 

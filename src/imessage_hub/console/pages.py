@@ -6,11 +6,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from starlette.datastructures import URL
 from starlette.requests import Request
 from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from imessage_hub.console.session import Form, Sessions
+from imessage_hub.console.session import Form, Sessions, new_key
 from imessage_hub.core.errors import BadContent, HubError, Unauthenticated
 from imessage_hub.core.grant import OWNER
 from imessage_hub.core.lanes import Lane, run_in
@@ -22,6 +23,7 @@ from imessage_hub.rest.responses import status_of
 
 Handler = Callable[[Request, Form], Response]
 _AREAS = ("/approvals/", "/console/")
+_STATIC = ("style.css", "demo.js", "login.js")
 _RETURNS = re.compile(r"/(approvals/[0-9a-f-]{36}|console/demo)?")
 
 
@@ -50,7 +52,7 @@ class Console:
         pages = [
             Route(route.split()[1], self._serving(handler), methods=route.split()[:1]) for route, handler in handlers
         ]
-        return [*pages, *(Route(f"/static/{name}", partial(_static, name)) for name in ("style.css", "demo.js"))]
+        return [*pages, *(Route(f"/static/{name}", partial(_static, name)) for name in _STATIC)]
 
     def owns(self, path: str) -> bool:
         return path.startswith(_AREAS)
@@ -78,11 +80,12 @@ class Console:
         return serve
 
     def _login_page(self, request: Request, then: str, status: int, problem: str | None = None) -> Response:
-        return self._sessions.page(request, "login.html", status, then=then, problem=problem)
+        return self._sessions.page(request, "login.html", status, asks_login=True, then=then, problem=problem)
 
     def _enter(self, request: Request, then: str, *, remember: bool) -> Response:
-        response = RedirectResponse(then if _RETURNS.fullmatch(then) else "/", 303)
-        self._sessions.log_in(request, response, "console", remember=remember)
+        key = new_key()
+        response = _go_to(then if _RETURNS.fullmatch(then) else "/", key)
+        self._sessions.log_in(request, response, "console", key, remember=remember)
         return response
 
     def _redeem_ticket(self, request: Request, form: Form) -> Response:
@@ -91,7 +94,7 @@ class Console:
         return (
             self._login_page(request, "/", 401, "That link was used or has expired.")
             if form["ticket"]
-            else self._login_page(request, "/", 200)
+            else self._home(request, form)
         )
 
     def _log_in(self, request: Request, form: Form) -> Response:
@@ -103,8 +106,9 @@ class Console:
         return self._enter(request, form["then"], remember=bool(form["remember_me"]))
 
     def _log_out(self, request: Request, _: Form) -> Response:
-        response = RedirectResponse("/", 303)
-        self._sessions.log_out(response)
+        # The cookie of a browser that is remembered for OAuth is sent only to /oauth, so that login is ended there.
+        response = RedirectResponse("/oauth/logout?return_to=/", 303)
+        self._sessions.log_out(request, response, "console")
         return response
 
     def _home(self, request: Request, _: Form) -> Response:
@@ -128,11 +132,11 @@ class Console:
 
     def _revoke(self, request: Request, form: Form) -> Response:
         self._invoke(owner.revoke, name=form["name"])
-        return RedirectResponse("/#clients", 303)
+        return _go_to("/#clients", request.scope["login_key"])
 
     def _change_allowlist(self, request: Request, form: Form) -> Response:
         self._invoke(owner.disallow if form["remove"] else owner.allow, people=[form["remove"] or form["add"]])
-        return RedirectResponse("/#allowlist", 303)
+        return _go_to("/#allowlist", request.scope["login_key"])
 
     def _approval(self, request: Request, _: Form) -> Response:
         outbox, request_id = self._hub.outbox, request.path_params["id"]
@@ -154,7 +158,7 @@ class Console:
             self._invoke(owner.approve, request_id=request_id, admit=None if decision == "approve" else decision)
         else:
             self._invoke(owner.refuse, request_id=request_id)
-        return RedirectResponse(f"/approvals/{request_id}", 303)
+        return _go_to(f"/approvals/{request_id}", request.scope["login_key"])
 
     def _demo(self, request: Request, form: Form) -> Response:
         chats = self._invoke(lookup.chats, with_last=False).items
@@ -176,7 +180,11 @@ class Console:
         if not form["text"].strip() or form["sender"] not in [member.address for member in chat.members]:
             raise BadContent("Write a text, as one of this conversation's members.")
         self._invoke(owner.receive, sender=form["sender"], text=form["text"], chat=chat.guid)
-        return RedirectResponse(f"/console/demo?chat={chat.id}", 303)
+        return _go_to(f"/console/demo?chat={chat.id}", request.scope["login_key"])
+
+
+def _go_to(address: str, key: str) -> Response:
+    return RedirectResponse(URL(address).include_query_params(key=key), 303)
 
 
 async def _static(name: str, _: Request) -> Response:

@@ -1,17 +1,16 @@
-"""The owner's login in a browser: signed cookies, forms that cannot be forged, and pages that stay inert."""
+"""The owner's login in a browser: its cookie and key, forms that cannot be forged, and pages that stay inert."""
 
 import hmac
 import secrets
-import time
 from functools import cache
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl
 
-import jwt
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from imessage_hub.access.credentials import Credentials
+from imessage_hub.access.logins import Area
 from imessage_hub.core import clock
 from imessage_hub.core.errors import Forbidden
 from imessage_hub.core.text import visible
@@ -19,7 +18,6 @@ from imessage_hub.core.text import visible
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-Area = Literal["oauth", "console"]
 _COOKIES: dict[Area, tuple[str, str]] = {"oauth": ("imessage_session", "/oauth"), "console": ("imessage_console", "/")}
 _FORM_COOKIE = "imessage_form"
 _REMEMBERED, _ONE_VISIT = 30 * 86400, 12 * 3600
@@ -56,22 +54,17 @@ class Sessions:
         self.credentials = credentials
 
     def is_owner(self, request: Request, area: Area) -> bool:
-        try:
-            jwt.decode(
-                request.cookies.get(_COOKIES[area][0], ""), self.credentials.login_secret(), ["HS256"], audience=area
-            )
-        except jwt.InvalidTokenError:
-            return False
-        return True
+        """The cookie and the key must belong to one login. The answer is kept for the page that follows."""
+        cookie, key = request.cookies.get(_COOKIES[area][0], ""), request.query_params.get("key", "")
+        is_open = self.credentials.logins.is_open(area, cookie, key)
+        request.scope["login_key"] = key if is_open else ""
+        return is_open
 
-    def log_in(self, request: Request, response: Response, area: Area, *, remember: bool) -> None:
-        claims = {
-            "user": self.credentials.settings.auth_username,
-            "aud": area,
-            "exp": int(time.time()) + (_REMEMBERED if remember else _ONE_VISIT),
-        }
+    def log_in(self, request: Request, response: Response, area: Area, key: str, *, remember: bool) -> None:
         name, path = _COOKIES[area]
-        value = jwt.encode(claims, self.credentials.login_secret(), "HS256")
+        if earlier := request.cookies.get(name):
+            self.credentials.logins.end(area, earlier)
+        value = self.credentials.logins.begin(area, key, _REMEMBERED if remember else _ONE_VISIT)
         response.set_cookie(
             name,
             value,
@@ -82,17 +75,27 @@ class Sessions:
             secure=_is_secure(request),
         )
 
-    def log_out(self, response: Response) -> None:
-        for name, path in _COOKIES.values():
+    def log_out(self, request: Request, response: Response, *areas: Area) -> None:
+        for area in areas:
+            name, path = _COOKIES[area]
+            if cookie := request.cookies.get(name):
+                self.credentials.logins.end(area, cookie)
             response.delete_cookie(name, path, httponly=True)
 
-    def page(self, request: Request, template: str, status: int = 200, **values: object) -> Response:
-        nonce = request.cookies.get(_FORM_COOKIE) or secrets.token_urlsafe(18)
-        html = (
-            _templates()
-            .get_template(template)
-            .render(csrf=self._form_token(nonce), demo=self.credentials.settings.demo, **values)
-        )
+    def page(
+        self, request: Request, template: str, status: int = 200, *, asks_login: bool = False, **values: object
+    ) -> Response:
+        """A page that `asks_login` of a browser with a cookie first tries the key that the browser has kept."""
+        nonce = request.cookies.get(_FORM_COOKIE) or new_key()
+        area: Area = "oauth" if request.scope["path"].startswith("/oauth/") else "console"
+        values |= {
+            "csrf": self._form_token(nonce),
+            "demo": self.credentials.settings.demo,
+            "area": area,
+            "login_key": request.scope.get("login_key", ""),
+            "resume": asks_login and request.method == "GET" and _COOKIES[area][0] in request.cookies,
+        }
+        html = _templates().get_template(template).render(values)
         response = HTMLResponse(html, status, {"Content-Security-Policy": _POLICY})
         if _FORM_COOKIE not in request.cookies:
             response.set_cookie(_FORM_COOKIE, nonce, httponly=True, secure=_is_secure(request))
@@ -106,7 +109,11 @@ class Sessions:
         return form
 
     def _form_token(self, nonce: str) -> str:
-        return hmac.new(self.credentials.login_secret().encode(), nonce.encode(errors="replace"), "sha256").hexdigest()
+        return self.credentials.logins.sign("form", nonce)
+
+
+def new_key() -> str:
+    return secrets.token_urlsafe(24)
 
 
 def _is_secure(request: Request) -> bool:

@@ -24,8 +24,21 @@ def _v1_first_tables(db: sqlite3.Connection) -> None:
     run_script(db, Path(__file__).with_name("state.sql").read_text())
 
 
+def _v2_logins(db: sqlite3.Connection) -> None:
+    """Browser logins, refresh tokens that were used, and the client-credentials ids that the owner revoked."""
+    run_script(
+        db,
+        """
+        CREATE TABLE logins (cookie_hash TEXT PRIMARY KEY, key_hash TEXT NOT NULL, expires INTEGER NOT NULL);
+        ALTER TABLE refresh_tokens ADD COLUMN replaced INTEGER NOT NULL DEFAULT 0;
+        CREATE TABLE revoked_ids (oauth_id TEXT PRIMARY KEY COLLATE NOCASE) WITHOUT ROWID;
+        """,
+    )
+
+
 MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
     _v1_first_tables,
+    _v2_logins,
 ]
 """A file of version N has been through the first N of these."""
 

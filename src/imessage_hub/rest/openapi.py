@@ -39,7 +39,7 @@ _MEANINGS = {
     416: "The range lies outside the file.",
     421: "The server does not answer to this host name.",
     422: "It is well formed, and impossible.",
-    429: "Too many writes. See Retry-After.",
+    429: "Too many writes, or too many wrong tokens. See Retry-After.",
     500: errors.INTERNAL,
     501: "This Mac cannot do it.",
     502: "Messages may have acted, and chat.db does not show it. Do not repeat it blindly.",
@@ -49,7 +49,7 @@ _MEANINGS = {
 
 def _errors_of(endpoint: Endpoint) -> set[int]:
     needs, keys = endpoint.operation.offer.needs, {one.key for one in endpoint.query.parameters}
-    found = {401, 403, 421, 500, *endpoint.errors}
+    found = {401, 403, 421, 429, 500, *endpoint.errors}
     found |= {400} if keys or "{id}" in endpoint.path else set()
     found |= {404} if "{id}" in endpoint.path or "chat" in keys else set()
     found |= {409} if "chat" in keys else set()

@@ -22,6 +22,7 @@ PUBLIC = frozenset(
         "/discover",
         "/static/style.css",
         "/static/demo.js",
+        "/static/login.js",
         "/oauth/register",
         "/oauth/authorize",
         "/oauth/token",

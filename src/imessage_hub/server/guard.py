@@ -13,7 +13,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from imessage_hub.core.errors import INTERNAL, BodyTooLarge, Forbidden, HubError, Unauthenticated
+from imessage_hub.access.hosts import is_loopback
+from imessage_hub.core.errors import INTERNAL, BodyTooLarge, Forbidden, HubError, RateLimited, Unauthenticated
 from imessage_hub.core.grant import OWNER, Grant
 from imessage_hub.core.settings import MAX_MEDIA_BYTES
 from imessage_hub.hub import Hub
@@ -28,6 +29,7 @@ _BODY_LIMITS = (
 )
 _FORM_BODY = 1 << 18
 _REVOCATION_SECONDS = 0.2
+_FORWARDED = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip", "cf-connecting-ip")
 _ALWAYS = [(b"x-content-type-options", b"nosniff"), (b"x-frame-options", b"DENY"), (b"referrer-policy", b"same-origin")]
 
 
@@ -103,8 +105,12 @@ class Guard:
             given = headers.getlist("authorization")
             scheme, _, token = given[0].partition(" ") if len(given) == 1 else ("", "", "")
             token = token.encode("latin-1").decode(errors="replace")
-            scope["grant"] = self._credentials.authenticate(token) if scheme.lower() == "bearer" and token else None
+            is_bearer = scheme.lower() == "bearer" and bool(token)
+            if is_bearer:
+                scope["grant"] = self._credentials.authenticate(token, is_local=_is_local(scope, headers))
             if scope["grant"] is None and path not in self._public:
+                if is_bearer:
+                    self._credentials.count_wrong_token(token)
                 raise Unauthenticated(
                     "Send a valid token as Authorization: Bearer <token>. `imessage serve` says where it is."
                 )
@@ -157,6 +163,8 @@ class Guard:
             response = json_response({"error": code, "error_description": error.message}, status_of(error))
         else:
             response = error_response(error, scope["request_id"])
+        if isinstance(error, RateLimited):
+            response.headers["Retry-After"] = str(error.retry_after)
         if isinstance(error, _ForeignHost):
             response.status_code = 421
         if isinstance(error, Unauthenticated):
@@ -182,6 +190,11 @@ class Guard:
             }
             outcome = {"status_code": status, "status": "success" if 0 < status < 400 else "error"}
             self._hub.audit.write({**line, "method": scope["method"][:16], "path": path, **outcome}, started)
+
+
+def _is_local(scope: Scope, headers: Headers) -> bool:
+    """A tunnel that rewrites Host needs no PUBLIC_DOMAIN, and is known only by the headers that it adds."""
+    return is_loopback((scope.get("client") or ("",))[0]) and not any(name in headers for name in _FORWARDED)
 
 
 def _limited(receive: Receive, headers: Headers, limit: int) -> Receive:

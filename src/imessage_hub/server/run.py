@@ -56,6 +56,7 @@ def serve(settings: Settings) -> None:
     hub = Hub(settings, long_lived=True)
     hub.state.query("SELECT 1")  # another program's database, or a damaged one, stops us here
     hub.state.keyed_hash("")  # makes the key now, while an error can still stop us
+    hub.credentials.require_safe_tokens()
     app = App(hub)
     config = uvicorn.Config(
         app.asgi,

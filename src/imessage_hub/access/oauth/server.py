@@ -1,5 +1,6 @@
 """Authlib's grants, with its lenient defaults closed: S256 always, short tokens, rotation, one audience."""
 
+import logging
 import secrets
 import threading
 from collections.abc import Mapping
@@ -10,6 +11,7 @@ from authlib.oauth2 import OAuth2Error
 from authlib.oauth2.rfc6749 import (
     AuthorizationServer,
     InvalidClientError,
+    InvalidGrantError,
     InvalidRequestError,
     InvalidScopeError,
     OAuth2Request,
@@ -20,17 +22,19 @@ from authlib.oauth2.rfc7009 import RevocationEndpoint
 from authlib.oauth2.rfc7636 import CodeChallenge
 from authlib.oauth2.rfc9207 import IssuerParameter
 
-from imessage_hub.access.clients import Client, token_hash
+from imessage_hub.access.clients import Client
 from imessage_hub.access.credentials import ACCESS_SECONDS, ALL, SCOPES, Credentials
+from imessage_hub.access.oauth.refresh import RefreshTokens
 from imessage_hub.access.oauth.registry import OAuthClient, Registry, ServiceClient
 from imessage_hub.core import clock
 from imessage_hub.core.errors import BadArgument
 from imessage_hub.core.grant import Grant
 from imessage_hub.core.state import State
 
+log = logging.getLogger(__name__)
+
 AUTH_METHODS = ["client_secret_basic", "client_secret_post", "none"]
 _CODE_LIFETIME = 10 * clock.MINUTE
-_REFRESH_LIFETIME = 30 * clock.DAY
 _SERVICE_PREFIX = "service:"
 
 
@@ -77,13 +81,14 @@ class _Issued:
     oauth_id: str
     scope: str
     audience: str
-    key: str = ""
+    refresh_token: str | None = None
     client: Client | None = None
     grant: Grant | None = None
     redirect_uri: str | None = None
     code_challenge: str | None = None
     code_challenge_method: str | None = None
     expires: int = 0
+    is_stolen: bool = False
 
     def get_redirect_uri(self) -> str | None:
         return self.redirect_uri
@@ -153,7 +158,12 @@ class _RefreshGrant(grants.RefreshTokenGrant[Any, Any, Any]):
         return self.server.find_refresh_token(refresh_token)
 
     def authenticate_user(self, refresh_token: _Issued) -> Client | None:
-        return refresh_token.client
+        client = refresh_token.client
+        if client and refresh_token.is_stolen:
+            self.server.credentials.clients.end_login(client)
+            log.warning("A replaced refresh token of %r was used again, so its login was ended", client.name)
+            raise InvalidGrantError("This refresh token was already used, so the login has ended. Authorize again.")
+        return client
 
     def _validate_token_scope(self, token: _Issued) -> None:
         granted = set(SCOPES if ALL in token.scope.split() else token.scope.split())
@@ -161,7 +171,7 @@ class _RefreshGrant(grants.RefreshTokenGrant[Any, Any, Any]):
             raise InvalidScopeError
 
     def revoke_old_credential(self, refresh_token: _Issued) -> None:
-        self.server.state.execute("DELETE FROM refresh_tokens WHERE hash = ?", refresh_token.key)
+        """It was marked as replaced in the transaction that stored its successor."""
 
 
 class _Revocation(RevocationEndpoint[Any, Any, Any]):
@@ -179,7 +189,7 @@ class _Revocation(RevocationEndpoint[Any, Any, Any]):
 
     def revoke_token(self, token: _Issued, request: Any) -> None:
         if token.client:
-            self.server.credentials.clients.revoke(token.client.name)
+            self.server.credentials.clients.forget(token.client)
 
 
 class _Issuer(IssuerParameter):
@@ -196,7 +206,7 @@ class Server(AuthorizationServer[Any, Any, Answer]):
 
     def __init__(self, state: State, credentials: Credentials) -> None:
         super().__init__()
-        self.state = state
+        self.refresh_tokens = RefreshTokens(state)
         self.credentials = credentials
         self.registry = Registry(state, credentials)
         self.codes: dict[str, _Issued] = {}
@@ -260,31 +270,24 @@ class Server(AuthorizationServer[Any, Any, Answer]):
         return resource
 
     def find_refresh_token(self, token: str) -> _Issued | None:
-        query = "SELECT client, scope, audience FROM refresh_tokens WHERE hash = ? AND expires > ?"
-        for client_id, scope, audience in self.state.query(query, token_hash(token), clock.now()):
-            if client := self.credentials.clients.find("id", client_id):
-                return _Issued(client.oauth_id or "", scope, audience, token_hash(token), client)
-        return None
+        stored = self.refresh_tokens.find(token)
+        client = self.credentials.clients.find("id", stored.client) if stored else None
+        if stored is None or client is None:
+            return None
+        return _Issued(client.oauth_id or "", stored.scope, stored.audience, token, client, is_stolen=stored.is_stolen)
 
     def _issue(
         self, client: OAuthClient, user: Client | None, scope: str, request: _Request, **_: object
     ) -> dict[str, Any]:
         clients = self.credentials.clients
         user = user or clients.find("oauth_id", _oauth_id(client))
+        if user is None and clients.is_barred(_oauth_id(client)):
+            raise InvalidClientError("The owner has revoked this client id.")
         user = user or clients.admit("client_credentials", _oauth_id(client), Grant(client.name, send="allow"))
         earlier: _Issued | None = request.authorization_code or request.refresh_token
         audience = earlier.audience if earlier else self.audience(request)
-        refresh = f"ref_{secrets.token_hex(24)}"
-        with self.state.transaction() as db:
-            db.execute("DELETE FROM refresh_tokens WHERE expires < ?", (clock.now(),))
-            row = (
-                token_hash(refresh),
-                user.id,
-                earlier.scope if earlier else scope,
-                audience,
-                clock.now() + _REFRESH_LIFETIME,
-            )
-            db.execute("INSERT INTO refresh_tokens VALUES (?, ?, ?, ?, ?)", row)
+        granted, replacing = (earlier.scope, earlier.refresh_token) if earlier else (scope, None)
+        refresh = self.refresh_tokens.issue(user.id, granted, audience, replacing)
         access = self.credentials.issue_access_token(user, client.id, scope, request.base, audience)
         return {
             "access_token": access,
