@@ -77,7 +77,7 @@ def test_the_documents_examples_and_events_fit_their_schemas(world, api):
     for event in seen:
         check({"event": event["event"], "data": event}, "Event")
     assert "since_msg_id_hint" in document["components"]["schemas"]["Webhook"]["required"]
-    assert set(document["paths"]["/v1/status"]["get"]["responses"]) == {"200", "401", "403", "421", "500"}
+    assert set(document["paths"]["/v1/status"]["get"]["responses"]) == {"200", "401", "403", "421", "429", "500"}
 
 
 GENERATED = """
