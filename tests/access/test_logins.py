@@ -200,7 +200,7 @@ def test_a_local_client_gets_no_login_and_its_grant_is_where_it_starts_again(wor
         with Api(api.url, None) as copy:
             copy.headers["Cookie"] = sent["Cookie"]
             assert all('name="password"' in copy.get(url).text for url in ("/", "/console/demo", authorize))
-            assert "Archer" not in copy.get(authorize).text
+            assert not re.search(f"Archer|{ANN[2:]}", copy.get(authorize).text)
 
         add_cards(world.home, [Card("Ann", "Archer", (ANN, "ann@example.com"))])
         page.goto(authorize)
@@ -227,6 +227,10 @@ def test_authorizing_again_keeps_granted_chats_beside_new_ones_and_names_a_wider
     browser.asked["scope"] = "imessage:all"
     assert "asks to read too" in browser.get("/oauth/authorize", params=browser.asked).text
     group = world.guid(world.group)
-    for form, chats in (({}, [group]), ({"chats": f"{group}\r\nBobby"}, [group, BOB]), ({"chats": ""}, None)):
+    for form, chats in (
+        ({}, [group]),
+        ({"chats": "(the ones that it has now)\r\nBobby"}, [group, BOB]),
+        ({"chats": ""}, None),
+    ):
         browser.exchange(browser.code(**form))
         assert [one["chats"] for one in world.json("token", "list")] == [chats]

@@ -33,11 +33,15 @@ def serve(
     server.serve(loaded)
 
 
-def mcp(*, options: GrantOptions = NO_OPTIONS) -> None:
+def mcp(
+    *,
+    options: GrantOptions = NO_OPTIONS,
+    name: Annotated[str, Parameter(help="Keeps its requests and keys apart. Default: the assistant's own name.")] = "",
+) -> None:
     """Serve MCP on standard input and output. By default: all chats, sends to the allowlist."""
     from imessage_hub.mcp.stdio import serve_stdio
 
-    grant = options.grant("stdio", "allow")
+    grant = structs.replace(options.grant("stdio", "allow"), assistant=name)
     if grant.chats is not None:  # assistants with different chats must not share requests and keys
         grant = structs.replace(
             grant, client=f"stdio-{hashlib.sha256(repr(sorted(grant.chats)).encode()).hexdigest()[:10]}"

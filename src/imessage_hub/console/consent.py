@@ -8,14 +8,16 @@ from imessage_hub.core.grant import Grant, SendMode
 
 _SEND_MODES: tuple[SendMode, ...] = get_args(SendMode)
 """From the narrowest to the widest."""
+_AS_NOW = "(the ones that it has now)"
 
 
-def starting_choices(present: Grant | None) -> Form:
+def starting_choices(present: Grant | None, *, is_logged_in: bool = True) -> Form:
     """A client that authorizes again starts from what it has, so that approving without a look widens nothing."""
     grant, form = present or Grant("", send="ask", format="compact"), Form(b"")
     ticked = {"files": grant.files, "codes": grant.codes, "json": grant.format == "json"}
     form.update({name: "on" for name, is_on in ticked.items() if is_on})
-    form.update(send=grant.send, chats="\n".join(grant.chats or ()))
+    # Whoever knows the client's id can open the page, so only the owner's login is shown addresses.
+    form.update(send=grant.send, chats="\n".join(grant.chats or ()) if is_logged_in or not grant.chats else _AS_NOW)
     return form
 
 
@@ -34,6 +36,7 @@ def chosen_grant(
     typed = [line.strip() for line in form.get("chats", start["chats"]).splitlines() if line.strip()]
     # A line that is already granted is not looked up again: today it could stand for more, or for nothing.
     granted = (present and present.chats) or ()
+    typed = [chat for line in typed for chat in (granted if line == _AS_NOW and granted else [line])]
     kept, added = [line for line in typed if line in granted], [line for line in typed if line not in granted]
     chats = tuple(dict.fromkeys((*kept, *(pin(added) if added else ())))) if typed else None
     return Grant(

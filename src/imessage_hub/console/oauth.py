@@ -149,7 +149,7 @@ class OAuthPages:
                 "asked": asked,
                 "present": present and self._in_words(present, with_names=remembered),
                 "wider": wider,
-                "chosen": form or starting_choices(present),
+                "chosen": form or starting_choices(present, is_logged_in=remembered),
                 "may_write": may_write,
                 "new_key": new_key(),
                 "remembered": remembered,
@@ -187,7 +187,7 @@ class OAuthPages:
     def _in_words(self, grant: Grant, *, with_names: bool) -> str:
         """Whoever knows the client's id can open this page, so only the owner's login is shown names."""
         if grant.chats is None or not with_names:
-            return grant.describe(None if grant.chats is None else ["only the conversations below"])
+            return grant.describe(None if grant.chats is None else ["only some conversations"])
         listed = self._invoker.invoke(owner.token_list, OWNER, {})
         return grant.describe(next((one.covers for one in listed if one.client.name == grant.client), [*grant.chats]))
 
