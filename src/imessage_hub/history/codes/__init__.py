@@ -9,8 +9,14 @@ PLACEHOLDER = "[code hidden]"
 
 _MAX_SECRETS = 64
 """Each is looked for in every field, so a message with more is hidden whole."""
-# Every secret has a digit, capitals, a slash or an introduction. Most chat has none, and is not read further.
-_WORTH_READING = re.compile(r"[\d:：/A-Z ](?:(?<=[^A-Z ])|(?<=[A-Z])[A-Z]{2}|is (?<=(?:de|rd) is ))")
+# Most chat has nothing that could be a secret, and is not read further. One class leads, which makes the scan quick.
+_WORTH_READING = re.compile(
+    r"""(?x) [\d:：/A-Z\ ] (?:
+        (?<=\d) (?: \d\d | \W\d(?<!:\d) | [A-Za-z] | (?<=[A-Za-z]\d) )  # a number, or digits among letters
+      | (?<=[:：/]) (?!\d\d\b)  # an introduction or a link, but not a time
+      | (?<=[A-Z]) [A-Z]{2}
+      | is\  (?<=(?:de|rd)\ is\ ) )"""
+)
 
 
 def hide_codes(message: Message, lead_in: str = "") -> None:

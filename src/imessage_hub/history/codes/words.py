@@ -137,7 +137,10 @@ OTHER_KIND = Words("""
     """)
 """Beside the word "code", these name one that opens no account."""
 SALE = Words(
-    r"%_off> <off_(?:your|with|on|all) <checkout <sale> <save_[$£€\d] <discount <cashback <descuento <desconto скидк تخفیف"
+    r"""
+    %_off> <off_(?:your|with|on|all) <checkout <sale> <save_[$£€\d] <discount <cashback <descuento <desconto
+    скидк تخفیف
+    """
 )
 
 _MONEY = """
@@ -174,6 +177,7 @@ LABEL_BEFORE = Words(
     尾号 尾號 航班 单号 余额 金额 致电 注文 予約 주문 예약 잔액 ऑर्डर طلب\\w? رحلة حساب بطاقة مبلغ موجودی مانده
     سفارش הזמנה
     """,
-    r"{}(?:[ .]{0,2}(?:no|nr|n[o°]|number|numero|id|is|es|ist|est|in|with|us|at|on|en|号|號|码|番号|번호|رقم)){0,3}[ .:#№-]{0,5}$",
+    r"{}(?:[ .]{0,2}(?:no|nr|n°|number|numero|id|is|es|ist|est|in|with|us|at|on|en|号|號|码|番号|번호|رقم)){0,3}"
+    r"[ .:#№-]{0,5}$",
 )
 """Just before a number, these say that it is something else."""
