@@ -62,6 +62,7 @@ Order 482913 is ready
 Delivering to 1200 Example Road, Springfield, IL 62704
 Delivering to postcode SW1A 1AA
 FLIGHTS CANCELLED
+Acme Bank took 12 EUR from 550142**778 on 03-01-27
 Use code SAVE20 for free delivery
 Never share your PIN. Your balance is 4500
 Your order number is 482913

@@ -27,8 +27,9 @@ _NEW_SENTENCE = re.compile(r"(?:^|[^\d\s]{3})[.!?] |\d[.!?] |[。\n].")
 _RUNS_ON_BEFORE = re.compile(
     r"(?:\d[-.,/]|\d\d:(?<!\.\d\d:)(?<!\d{3}:)|\+|\+\d{1,3} |\(\d{3}\) |[*•]|\b\d{3} (?<=[ -]\d{3} ))$"
 )
-_RUNS_ON_AFTER = re.compile(r"[-/:]\d|[.,]\d(?:\d?(?![\d\u4e00-\u9fff])|\d\d)|\*\d")
+_RUNS_ON_AFTER = re.compile(r"[-/:]\d|[.,]\d(?:\d?(?![\d\u4e00-\u9fff])|\d\d)|\*+\d")
 _NOT_A_CODE = re.compile(r"[Xx]+\d+|\d+(?:st|nd|rd|th|am|pm|AM|PM|mins?|hrs?|GB|MB)|(?i:rs|inr|usd|eur|rp|ksh)\d+")
+_DAY = re.compile(r"(?:[0-2]\d|3[01])-(?:[0-2]\d|3[01])(?:-\d\d)?")
 _REGION = re.compile(r"(?:, [A-Z]{2} |\b[A-Z][a-z]{2,15},? [A-Z]{2} )$")
 _STREET = re.compile(r"(?: [A-Z][a-z]{0,15}){1,3} (?:St|Ave|Rd|Blvd|Dr|Street|Avenue|Road|Way|Lane)\b")
 _SHOUTED = frozenset(
@@ -193,7 +194,7 @@ class _Reading:
         is_address = _STREET.match(self.cased, end) or (
             len(token) == 5 and _REGION.search(self.cased[max(start - 24, 0) : start])
         )
-        return bool(is_phone or is_address)
+        return bool(is_phone or is_address or _DAY.fullmatch(token))
 
     def _is_likely(self, start: int, end: int) -> bool:
         """For a number that nothing names and nothing explains."""
