@@ -1,6 +1,7 @@
 """One-time codes are hidden wherever they could show, and other numbers are left alone."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -132,6 +133,7 @@ def test_no_field_shows_a_code(world, api):
     store.add(world.ann, "see the subject", ANN, subject=said)
     store.add(world.ann, "4829 13", ANN, subject="Your login code")
     store.edit(store.add(world.ann, said, ANN), "never mind")
+    store.edit(store.add(world.ann, "482913", ANN), "never mind")
     store.add(world.ann, None, ANN, files={"Audio Message.caf": b"caff"}, transcript=said)
     store.add(world.ann, [("Your login code", {blobs.PART: 0}), (" 482913", {blobs.PART: 1})], ANN)
     bold = {blobs.PART: 0, "__kIMTextBoldAttributeName": 1}
@@ -147,6 +149,7 @@ def test_no_field_shows_a_code(world, api):
     for caller, shows in ((client, False), (api, True)):
         pages = [caller.text("search_messages", **{"from": "1d"}, format=shape) for shape in ("json", "compact")]
         pages += [json.dumps(caller.ok("/v1/messages", **{"from": "1d"}))]
+        pages = [re.sub(r"[0-9A-F-]{36}", "", page) for page in pages]  # a random GUID may hold those digits
         assert [("482913" in page, "48291" in page, "4829 13" in page) for page in pages] == [(shows,) * 3] * 3
     assert "482913" not in client.text("list_chats") + client.text("catch_up")
 
