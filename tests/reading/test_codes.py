@@ -180,3 +180,22 @@ def test_any_number_named_as_a_code_is_found_in_any_digits(wording, number, zero
 def test_a_secret_is_always_a_stretch_of_the_text(pieces, machine):
     text = "".join(pieces)
     assert all(found and found in text for found in secrets_in(text, machine=machine))
+
+
+def test_a_preview_that_was_split_from_its_text_hides_the_link(world, api):
+    url = "https://example.com/l/Zk3v9QpT"
+    world.store.add(world.ann, f"Tap to sign in: {url}", ANN)
+    world.store.preview(world.ann, url, "Acme", ANN)
+    found = world.client(api).text("search_messages", **{"from": "1d"})
+    assert ("Tap to sign in" in found, "Zk3v9QpT" in found) == (True, False)
+
+
+def test_the_placeholder_confirms_no_letter_of_the_code(world, api):
+    world.store.add(world.ann, "Your code is gk4fmzhp", ANN)
+    assert world.client(api).tool("search_messages", query="h") == []
+
+
+def test_a_code_does_not_change_a_ranking(world, api):
+    rows = [world.store.add(world.ann, f"Your code is {code} for order 48291377", ANN) for code in (4829, 5555)]
+    found = world.client(api).tool("search_messages", query="4829", order="relevance")
+    assert [one["msg_id"] for one in found] == [rows[1].id, rows[0].id]

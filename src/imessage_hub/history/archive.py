@@ -189,8 +189,17 @@ class View:
             if message.is_read is False and not message.from_me and not message.reaction:
                 message.is_read = message.position not in self._unread(message.chat.id)
             if not self.grant.codes:
-                hide_codes(message)
+                hide_codes(message, self._lead_in(message) if message.is_preview else "")
         return messages
+
+    def _lead_in(self, preview: Message) -> str:
+        """Only the text that a link was split from says that the link signs in."""
+        chats = (preview.chat.id,)
+        places = queries.positions(
+            self.reader, chats, 3, after=(preview.date - clock.MINUTE, 0), before=preview.position
+        )
+        rows = self.load_as_stored([place[1] for place in reversed(places)], chats)
+        return "\n".join(row.text for row in rows if row.text and row.sender_key == preview.sender_key)
 
     def _unread(self, chat: int) -> set[Position]:
         return self.until_next_commit(("unread", chat), lambda: {*unread_by_chat(self, [chat]).get(chat, ())})

@@ -14,12 +14,13 @@ from imessage_hub.history.archive import View
 from imessage_hub.history.details import complete
 from imessage_hub.history.links import previews_of, root_of
 from imessage_hub.history.naming import find_addresses
-from imessage_hub.history.search.query import KINDS, Has, Mode, Query, needles_for
+from imessage_hub.history.search.query import KINDS, Has, Mode, Query, as_seen, needles_for
 from imessage_hub.history.timeline import Arrivals
 
 if TYPE_CHECKING:
     from imessage_hub.history.search.index import SearchIndex
 
+_MAY_HOLD_CODE = re.compile(rb"[0-9:/\x80-\xff]|cod|kod|pass|pin|otp")
 RANKED = 10_000
 """Relevance ranks this many of the newest matches."""
 
@@ -69,14 +70,29 @@ def most_relevant(view: View, index: "SearchIndex", query: Query, limit: int, sk
     words = (re.escape(needle.strip(b"\0")) for needle in query.needles)
     whole_word = re.compile(rb"(?<![a-z0-9])(?:%b)(?![a-z0-9])" % b"|".join(words))
     scored = []
-    for place, segment, row in islice(index.candidates(view, query, query.before), RANKED + 1):
-        entry = segment.words(row)
+    hits = index.candidates(view, query, query.before)
+    entries = ((place, segment.words(row)) for place, segment, row in hits)
+    for place, entry in islice(entries if view.grant.codes else _without_codes(view, query, entries), RANKED + 1):
         count = len(whole_word.findall(entry)) + 0.1 if query.needles else 0
         scored.append((count / (count + 0.3 + len(entry) / 70), place))  # BM25 for one term
     places = (place for _, place in sorted(scored[:RANKED], reverse=True))
     found = [message for _, message in islice(_confirmed(view, query, places, limit + 1), skip, skip + limit + 1)]
     complete(view, found[:limit])
     return Ranking(found[:limit], len(found) > limit, len(scored) > RANKED)
+
+
+def _without_codes(
+    view: View, query: Query, entries: Iterator[tuple[Position, bytes]]
+) -> Iterator[tuple[Position, bytes]]:
+    """Entries that may hold a code are read again, so that no code adds to a score or to the count."""
+    while some := list(islice(entries, 500)):
+        doubtful = {place[1] for place, entry in some if _MAY_HOLD_CODE.search(entry)}
+        seen = {row.id: row for row in view.load(doubtful, query.chats) if query.matches(row)}
+        for place, entry in some:
+            if place[1] not in doubtful:
+                yield place, entry
+            elif place[1] in seen:
+                yield place, as_seen(seen[place[1]])[1][1:-1]
 
 
 def arrived_after(view: View, index: "SearchIndex", query: Query, since: int, limit: int) -> Arrivals:

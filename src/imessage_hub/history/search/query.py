@@ -9,6 +9,7 @@ from imessage_hub.apple import queries, searchable
 from imessage_hub.core.errors import BadArgument
 from imessage_hub.core.model import Message, Position
 from imessage_hub.core.text import fold
+from imessage_hub.history.codes import PLACEHOLDER
 from imessage_hub.history.search.domains import mentions_link
 
 Mode = Literal["contains", "words", "exact"]
@@ -36,6 +37,14 @@ def folded(utf8: bytes) -> bytes:
 def joined(text: bytes, words: Iterable[str]) -> bytes:
     """A message's entry: its folded text, then each of its other words that the text lacks."""
     return EDGE.join(dict.fromkeys((text, *[fold(word).encode() for word in words])))
+
+
+def as_seen(message: Message) -> tuple[bytes, bytes, int]:
+    """Its folded text, its entry and its kinds, as the caller sees them."""
+    words, kinds = searchable.words_and_kinds(message)
+    text = folded((message.text or "").encode())
+    # A letter of the placeholder must not confirm a letter of the code.
+    return text, (EDGE + joined(text, words) + EDGE).replace(PLACEHOLDER.encode(), b"\xff"), kinds
 
 
 def needles_for(text: str, mode: Mode) -> tuple[bytes, ...]:
@@ -66,9 +75,7 @@ class Query(Struct, frozen=True):
 
     def matches(self, message: Message) -> bool:
         """On the message as the caller sees it now: the index may be stale, and knows the hidden codes."""
-        words, kinds = searchable.words_and_kinds(message)
-        text = folded((message.text or "").encode())
-        entry = EDGE + joined(text, words) + EDGE
+        text, entry, kinds = as_seen(message)
         kinds |= searchable.LINK if mentions_link(text, entry) else 0
         return (
             all(needle in entry for needle in self.needles)
