@@ -4,11 +4,12 @@ import hmac
 import json
 import queue
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from imessage_hub.feed import webhooks
+from imessage_hub.feed import endpoint
 from tests.world import ANN, BOB, ago, eventually
 
 
@@ -28,6 +29,14 @@ class Receiver(ThreadingHTTPServer):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body, status = self.rfile.read(int(self.headers["Content-Length"])), self.server.status
+        if self.path == "/drip":
+            with suppress(OSError):
+                self.wfile.write(b"HTTP/1.0 200 OK\r\n")
+                for _ in range(40):
+                    self.wfile.write(b"X-Drip: 1\r\n")
+                    self.server.release.wait(0.05)
+                self.wfile.write(b"\r\n")
+            return
         if self.path == "/slow":
             self.server.release.wait(10)
         else:
@@ -40,22 +49,13 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture
-def receiver():
-    with Receiver() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.release.set()
-        server.shutdown()
-
-
 def watch(world, receiver, *rules):
     defaults = {"webhook_url": f"{receiver.url}/hook", "chats": [world.ann], "debounce_ms": 0}
     world.env |= {"WATCH_ENABLED": "true", "WATCH_RULES": json.dumps([defaults | rule for rule in rules or [{}]])}
 
 
 def test_a_burst_is_one_signed_notification_without_content(world, receiver):
-    world.store.add(world.ann, "from before", ANN)
+    world.store.add(world.ann, "from before", ANN, date=ago(minutes=1))
     headers = {"Authorization": "Bearer key", "Content-Type": "text/evil", "x-signature-sha256": "forged"}
     watch(world, receiver, {"chats": ["(202) 555-0111"], "debounce_ms": 400, "secret": "shared", "headers": headers})
     world.serve()
@@ -109,7 +109,7 @@ def test_what_fires(world, receiver):
 
 @pytest.mark.parametrize("status", [500, 307])
 def test_after_an_outage_the_next_notification_covers_the_gap(world, receiver, monkeypatch, status):
-    monkeypatch.setattr(webhooks, "_RETRY_WAITS", (0.01, 0.02, 0.04))
+    monkeypatch.setattr(endpoint, "_RETRY_WAITS", (0.01, 0.02, 0.04))
     watch(world, receiver)
     world.serve()
     receiver.status = status

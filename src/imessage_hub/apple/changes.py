@@ -41,7 +41,7 @@ def newest_date(reader: Reader, not_after: int) -> int:
     return int(reader.value(query, limit=not_after) or 0)
 
 
-def newest_messages(reader: Reader, count: int, later_than: int = -1) -> list[int]:
+def newest_messages(reader: Reader, count: int) -> list[int]:
     """By date, oldest first."""
-    query = f"SELECT m.ROWID FROM message m WHERE m.date > :date AND NOT {IS_TAPBACK} ORDER BY m.date DESC LIMIT :count"
-    return [message_id for (message_id,) in reader.rows(query, count=count, date=later_than)][::-1]
+    query = f"SELECT m.ROWID FROM message m WHERE m.date >= 0 AND NOT {IS_TAPBACK} ORDER BY m.date DESC LIMIT :count"
+    return [message_id for (message_id,) in reader.rows(query, count=count)][::-1]

@@ -152,6 +152,33 @@ def unlinked(reader: Reader, after: int) -> list[tuple[int, int]]:
     return reader.rows(query, after=after)
 
 
+def unlinked_among(reader: Reader, ids: Iterable[int]) -> set[int]:
+    query = """SELECT m.ROWID FROM json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
+    WHERE NOT EXISTS (SELECT 1 FROM chat_message_join WHERE message_id = m.ROWID)"""
+    return {message_id for (message_id,) in reader.rows(query, ids=each(ids))}
+
+
+def dates_of(reader: Reader, ids: Iterable[int]) -> dict[int, int]:
+    """Of those that still exist."""
+    query = f"SELECT m.ROWID, {DATE} FROM json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value"
+    return dict(reader.rows(query, ids=each(ids)))
+
+
+def dated_after(reader: Reader, date: int) -> list[int]:
+    """Raw rows, whether or not they have a chat yet."""
+    return sorted(row for (row,) in reader.rows("SELECT m.ROWID FROM message m WHERE m.date > :date", date=date))
+
+
+def sharing_a_date(reader: Reader, ids: Iterable[int]) -> list[int]:
+    """Every row at each date where one of these rows is not alone."""
+    query = """
+    SELECT group_concat(m.ROWID) FROM message m WHERE m.date IN (
+        SELECT own.date FROM json_each(:ids) ids CROSS JOIN message own ON own.ROWID = ids.value)
+    GROUP BY m.date HAVING count(*) > 1
+    """
+    return [row for (found,) in reader.rows(query, ids=each(ids)) for row in _ids(found)]
+
+
 def recently_active(reader: Reader, rows: int) -> tuple[set[int], int]:
     """The chats of the newest rows, and the date before which they say nothing."""
     query = "SELECT date FROM message ORDER BY date DESC LIMIT 1 OFFSET :rows"

@@ -15,7 +15,7 @@ from imessage_hub.operations import catalog
 # Each operation has a command by itself. These are the ones that take more than its arguments.
 _WRITTEN_OUT = {
     "Read": {"attachment": "attachment", "watch": "watching"},
-    "Permit": {"allow": "access", "approve": "access", "token": "access"},
+    "Permit": {"allow": "access", "approve": "access", "token": "access", "webhook": "webhook"},
     "Run": {
         **dict.fromkeys(("serve", "mcp", "console"), "serving"),
         **{name: name for name in ("setup", "doctor", "service", "demo", "completion")},

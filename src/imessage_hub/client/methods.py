@@ -9,6 +9,7 @@ from imessage_hub.operations import lookup as _lookup
 from imessage_hub.operations import owner as _owner
 from imessage_hub.operations import reading as _reading
 from imessage_hub.operations import trial as _trial
+from imessage_hub.operations import webhooks as _webhooks
 from imessage_hub.operations import writing as _writing
 
 
@@ -61,3 +62,7 @@ class Methods(Caller):
     doctor = Method(_health.doctor)
     trial = Method(_trial.trial)
     export = Method(_export.export)
+    webhook_add = Method(_webhooks.webhook_add)
+    webhook_list = Method(_webhooks.webhook_list)
+    webhook_remove = Method(_webhooks.webhook_remove)
+    webhook_test = Method(_webhooks.webhook_test)

@@ -66,7 +66,7 @@ class Feed:
             was_stopping, self.stopping = self.stopping, True
         if self._thread and self._files and not was_stopping:
             self._files.interrupt()
-            self._announce()
+            self.announce()
             self._thread.join(1)
 
     def listen(self, loop: "AbstractEventLoop", wake: Callable[[], object]) -> Callable[[], None]:
@@ -90,10 +90,10 @@ class Feed:
             return recent
         return [event for event in self.journal.after(seq, _PAGE) if event.seq <= self.head]
 
-    def wait(self, seq: int, seconds: float) -> None:
-        """Until there is an event after this one."""
+    def wait(self, seq: int, seconds: float, *, unless: Callable[[], bool] = bool) -> None:
+        """Until there is an event after this one. `unless` is asked again at each `announce`."""
         with self._moved:
-            self._moved.wait_for(lambda: self.head > seq or self.stopping, seconds)
+            self._moved.wait_for(lambda: self.head > seq or self.stopping or unless(), seconds)
 
     def _run(self, files: FileEvents) -> None:
         try:
@@ -117,7 +117,7 @@ class Feed:
                     if problem != self.problem:
                         log.warning("The change feed is waiting. %s", problem, exc_info=not isinstance(error, HubError))
                     self.problem, pause = problem, self._poll_seconds
-                    self._announce()
+                    self.announce()
                 self._started.set()
                 follows = not self._leads and not self.problem
                 longest = min(self._poll_seconds, _FOLLOW_SECONDS) if follows else self._poll_seconds
@@ -166,9 +166,9 @@ class Feed:
                 self._tail.clear()
             self._tail += events
             self.head = head
-        self._announce()
+        self.announce()
 
-    def _announce(self) -> None:
+    def announce(self) -> None:
         with self._moved:
             self._moved.notify_all()
         if self._loop and self._listeners:

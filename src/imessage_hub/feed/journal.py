@@ -36,6 +36,7 @@ class _AboutMessage(HistoryChanged):
 class MessageCreated(_AboutMessage):
     is_from_me: bool
     is_system: bool = False
+    late: bool = False
 
 
 class MessageUpdated(_AboutMessage):
@@ -46,6 +47,7 @@ class ReactionEvent(_AboutMessage):
     """Its message_id is the target's."""
 
     reaction_id: str
+    late: bool = False
 
 
 class MediaAvailable(_AboutMessage):
@@ -83,6 +85,10 @@ class Event(Struct, frozen=True, omit_defaults=True):
     """`delivered` and `read_receipt`, when an outgoing message has just reached them."""
     reaction: str = ""
     media: str = ""
+    late: bool = False
+    """It was over an hour old when it reached this Mac's feed."""
+    same_ids: bool = False
+    """For a reset: the new database numbers its messages as the old one did."""
 
     def concerns(self, pinned: Iterable[str] | None) -> bool:
         return pinned is None or self.kind == "stream.reset" or not set(self.pins).isdisjoint(pinned)
@@ -97,6 +103,7 @@ class Event(Struct, frozen=True, omit_defaults=True):
             "changed_fields": self.changed,
             "reaction_id": self.reaction,
             "media_id": self.media,
+            "late": self.late,
         }
         return msgspec.convert(known, PAYLOADS[self.kind])
 
@@ -129,6 +136,11 @@ class Journal:
         return [
             msgspec.structs.replace(_decode(record), seq=number, observed=observed) for number, observed, record in rows
         ]
+
+    def announced(self) -> set[str]:
+        """The GUIDs of the messages and tapbacks that it still has an event for."""
+        events = (_decode(record) for (record,) in self.state.query("SELECT record FROM events"))
+        return {event.reaction or event.message for event in events}
 
     @staticmethod
     def append(db: sqlite3.Connection, events: Iterable[Event]) -> None:

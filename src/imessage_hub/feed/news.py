@@ -1,10 +1,11 @@
-"""Deciding what a new row is: news, part of an earlier message, or not complete yet."""
+"""Deciding what a row that is news amounts to: an event, part of an earlier message, or not complete yet."""
 
 from typing import Any, Literal
 
 from imessage_hub.apple import queries
 from imessage_hub.core import clock
 from imessage_hub.core.model import Message
+from imessage_hub.feed.horizon import is_late
 from imessage_hub.feed.journal import Event, Kind
 from imessage_hub.history.archive import View
 from imessage_hub.history.links import root_of
@@ -14,11 +15,6 @@ _SPLIT_WITHIN = clock.MINUTE
 _TWIN_WITHIN = 10 * clock.SECOND
 
 Verdict = Literal["announce", "wait", "skip"]
-
-
-def is_backfill(date: int, newest_seen: int) -> bool:
-    """Never judged by the clock: a Mac that slept all night gets real news that is hours old."""
-    return date < newest_seen - clock.HOUR
 
 
 def is_empty(message: Message) -> bool:
@@ -53,12 +49,13 @@ def event_for(view: View, kind: Kind, message: Message, /, **fields: Any) -> Eve
 
 
 def announcement(view: View, message: Message) -> Event:
+    late = is_late(message)
     if message.reaction:
         kind: Kind = "reaction.added" if message.reaction.added else "reaction.removed"
-        return event_for(view, kind, message, message=message.target_guid or "", reaction=message.guid)
+        return event_for(view, kind, message, message=message.target_guid or "", reaction=message.guid, late=late)
     receipts = ("delivered",) * message.is_delivered + ("read_receipt",) * bool(message.is_read)
     return event_for(
-        view, "message.created", message, is_system=bool(message.event), receipts=receipts * message.from_me
+        view, "message.created", message, is_system=bool(message.event), receipts=receipts * message.from_me, late=late
     )
 
 

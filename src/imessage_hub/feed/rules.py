@@ -11,9 +11,20 @@ from imessage_hub.core.settings import Settings
 from imessage_hub.core.text import quoted
 
 RuleEvent = Literal["message_in", "message_out", "reaction", "read_receipt", "delivered"]
-RESERVED_HEADERS = ("content-type", "content-length", "host", "x-signature-sha256", "transfer-encoding")
+RESERVED_HEADERS = (
+    "content-type",
+    "content-length",
+    "host",
+    "x-signature-sha256",
+    "transfer-encoding",
+    "webhook-id",
+    "webhook-timestamp",
+    "webhook-signature",
+)
+EVERY_CHAT = "*"
+SECRET_PREFIX = "whsec_"
 _MAX_BYTES = 1 << 20
-_MAX_RULES = 100
+MAX_RULES = 100
 
 
 class Rule(Struct, frozen=True):
@@ -49,6 +60,15 @@ class Rule(Struct, frozen=True):
         return urlsplit(self.webhook_url).netloc.rpartition("@")[2]
 
 
+def rule_from(entry: object) -> Rule:
+    given = {key: value for key, value in entry.items() if value is not None} if isinstance(entry, dict) else entry
+    return msgspec.convert(given, Rule, strict=False)
+
+
+def number_of(place: str) -> int:
+    return int(place.rpartition(" ")[2])
+
+
 def load_rules(settings: Settings) -> tuple[list[tuple[str, Rule]], list[str]]:
     """The good rules, each with its place, and what is wrong with the others."""
     source = "WATCH_RULES" if settings.watch_rules else str(settings.watch_config_file)
@@ -73,20 +93,21 @@ def parse_rules(text: str, source: str) -> tuple[list[tuple[str, Rule]], list[st
     except (RecursionError, ValueError):
         document = None
     entries = document.get("rules") if isinstance(document, dict) else document
-    if not isinstance(entries, list) or len(entries) > _MAX_RULES:
-        return [], [f'{source} must be an array of at most {_MAX_RULES} rules, or {{"rules": [...]}}, in under 1 MiB.']
+    if not isinstance(entries, list) or len(entries) > MAX_RULES:
+        return [], [f'{source} must be an array of at most {MAX_RULES} rules, or {{"rules": [...]}}, in under 1 MiB.']
     rules, problems = [], []
     for number, entry in enumerate(entries, 1):
         place = f"{source}, rule {number}"
-        given = {key: value for key, value in entry.items() if value is not None} if isinstance(entry, dict) else entry
         try:
-            rule = msgspec.convert(given, Rule, strict=False)
+            rule = rule_from(entry)
         except (msgspec.ValidationError, UnicodeError) as error:
             problems.append(f"{place} is ignored: {error}.")
             continue
         rules.append((place, rule))
         problems += [
-            f"{place}: the field {quoted(key[:40])} is unknown." for key in given if key not in Rule.__struct_fields__
+            f"{place}: the field {quoted(key[:40])} is unknown."
+            for key, value in entry.items()
+            if value is not None and key not in Rule.__struct_fields__
         ]
         problems += [
             f"{place}: the header {name} is reserved." for name in rule.headers if name.lower() in RESERVED_HEADERS

@@ -7,7 +7,7 @@ from itertools import islice
 import msgspec
 from msgspec import Struct
 
-from imessage_hub.apple import changes
+from imessage_hub.apple import changes, queries
 from imessage_hub.apple.changes import DELIVERED, FAILED, READ, SENT, Signature
 from imessage_hub.core import clock
 from imessage_hub.core.model import Message
@@ -34,7 +34,7 @@ class Watched:
         self._rows = {message_id: msgspec.json.decode(record, type=_Row) for message_id, record in stored}
         self._dirty: set[int] = set()
 
-    def ids(self, count: int) -> list[int]:
+    def ids(self, count: int | None) -> list[int]:
         return list(islice(reversed(self._rows), count))
 
     def awaiting_files(self) -> list[int]:
@@ -54,9 +54,12 @@ class Watched:
         """Begins to watch new messages. Returns the events for files that are there already."""
         found = changes.signatures(view.reader, [message.id for message in messages])
         events = {message.id: self._files(view, message, found[message.id]) for message in messages}
-        for message_id in list(islice(self._rows, max(0, len(self._rows) - WATCHED))):
-            del self._rows[message_id]
-            self._dirty.add(message_id)
+        surplus = list(islice(self._rows, max(0, len(self._rows) - WATCHED))) if messages else []
+        dates, yesterday = queries.dates_of(view.reader, surplus), clock.now() - clock.DAY
+        for message_id in surplus:
+            if dates.get(message_id, 0) < yesterday:  # A burst must not push out rows that are still changing.
+                del self._rows[message_id]
+                self._dirty.add(message_id)
         return events
 
     def compare(self, view: View, ids: list[int], also: Iterable[int] = ()) -> Iterator[Event]:

@@ -9,10 +9,12 @@ from imessage_hub.apple import queries
 from imessage_hub.core import clock
 from imessage_hub.core.grant import Grant
 from imessage_hub.core.model import Message
+from imessage_hub.core.state import State
 from imessage_hub.feed import news
 from imessage_hub.feed.feed import Feed
+from imessage_hub.feed.horizon import news_after
 from imessage_hub.history import naming, timeline
-from imessage_hub.history.archive import Archive, View
+from imessage_hub.history.archive import LINK_PATIENCE, Archive, View
 from imessage_hub.history.timeline import Arrivals
 
 _MAX_CHANGES = 5000
@@ -31,10 +33,8 @@ def wait_for_messages(
             chats = [found.id for found in naming.find_chats(view, chat)] if chat else None
             if since is None or since > queries.highest_id(view.reader):
                 since = timeline.newest_cursor(view, chats) or 0
-            found = timeline.arrivals(view, chats, since, limit)
-            found.rows = [
-                row for row in _without_backfill(view, since, found.rows) if not row.from_me and news.rule_event(row)
-            ]
+            found = _news(view, feed.journal.state, chats, since, limit)
+            found.rows = [row for row in found.rows if not row.from_me and news.rule_event(row)]
         if found.rows or feed.stopping or (time.monotonic() >= deadline and not found.has_more):
             return found, since
         since = found.cursor
@@ -43,9 +43,15 @@ def wait_for_messages(
             feed.wait(seen, min(1, deadline - time.monotonic()))  # a row can be held back without an event
 
 
-def _without_backfill(view: View, since: int, rows: list[Message]) -> list[Message]:
-    newest = queries.newest_date_up_to(view.reader, since, clock.now()) if rows else 0
-    return [row for row in rows if not news.is_backfill(row.date, newest)]
+def _news(view: View, state: State, chats: list[int] | None, since: int, limit: int) -> Arrivals:
+    """A cursor cannot go back, so it stops before a new row whose body may still be written."""
+    found = timeline.arrivals(view, chats, since, limit)
+    for index, row in enumerate(found.rows):
+        if news.is_empty(row) and abs(clock.now() - row.date) < LINK_PATIENCE * clock.SECOND:
+            found = Arrivals(found.rows[:index], row.id - 1, False)
+            break
+    found.rows = news_after(view, state, since, found.rows)
+    return found
 
 
 class Changes(Struct):
@@ -55,15 +61,17 @@ class Changes(Struct):
     outgoing: list[Message]
 
 
-def changes_since(view: View, since: int, lookback: int, known: Mapping[int, tuple[bool, bool]]) -> Changes:
-    """Stateless: the caller passes back the highest id and which messages were (delivered, read)."""
+def changes_since(
+    view: View, state: State, since: int, lookback: int, known: Mapping[int, tuple[bool, bool]]
+) -> Changes:
+    """The caller passes back the highest id and which messages were (delivered, read)."""
     highest, rows = view.settled_up_to(), []
     if 0 < since <= queries.highest_id(view.reader):
-        found = timeline.arrivals(view, None, since, _MAX_CHANGES)
-        highest, rows = (
-            found.cursor if found.has_more else max(highest, since),
-            _without_backfill(view, since, found.rows),
-        )
+        found = _news(view, state, None, since, _MAX_CHANGES)
+        is_whole = not queries.arrived_after(view.reader, view.scope, found.cursor, highest, 1)
+        highest, rows = max(highest, since) if is_whole else found.cursor, found.rows
+    else:
+        news_after(view, state, highest, [])  # A first answer sets the horizon, if nothing has yet.
     outgoing = view.load(queries.last_outgoing(view.reader, lookback))
     receipts = [
         (name, message)

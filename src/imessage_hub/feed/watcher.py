@@ -10,14 +10,14 @@ from imessage_hub.apple.chatdb import Anchor
 from imessage_hub.core import clock
 from imessage_hub.core.grant import OWNER
 from imessage_hub.feed import news
+from imessage_hub.feed.horizon import Horizon, news_among
 from imessage_hub.feed.journal import Event, Journal
 from imessage_hub.feed.updates import NEWEST, WATCHED, Watched
 from imessage_hub.history.archive import LINK_PATIENCE, Archive, View
 
-_GIVE_UP = clock.DAY
-_MAX_WAITING = 5000
+_DORMANT_AFTER = clock.HOUR
+"""A row that has waited so long is looked at only with each full comparison. None is ever given up."""
 _BATCH = 1000
-_NEWS_AFTER_RESET = 20
 _FULL_COMPARE_SECONDS = 2
 _BACKFILL_QUIET, _BACKFILL_LONGEST = 1.5, 60
 
@@ -37,10 +37,15 @@ class Watcher:
 
     def __init__(self, archive: Archive, journal: Journal) -> None:
         self._archive = archive
+        self._journal = journal
         self._state = journal.state
         stored = self._state.query("SELECT value FROM feed WHERE name = 'cursor'")
         self._saved: str = stored[0][0] if stored else ""
         self._cursor = msgspec.json.decode(self._saved, type=_Cursor) if stored else None
+        self._saved_horizon = Horizon.stored(self._state)
+        # A cursor that has no horizon beside it says only how far its feed had come.
+        reached = Horizon(self._cursor.newest - clock.DAY, self._cursor.anchor.id) if self._cursor else None
+        self._horizon = self._saved_horizon or reached or Horizon(clock.FOREVER, 0)
         self._watched = Watched(self._state)
         self._version: object = None
         self._compared: object = None
@@ -61,22 +66,24 @@ class Watcher:
         if moment >= self._next_file_check:
             self._next_file_check = moment + 1
         patient = cursor and any(
-            clock.now() - seen < (LINK_PATIENCE + 2) * clock.SECOND for seen in cursor.waiting.values()
+            abs(clock.now() - seen) < (LINK_PATIENCE + 2) * clock.SECOND for seen in cursor.waiting.values()
         )
         if cursor and version == self._version and not (compare_all or awaiting or patient or cursor.backfilled):
             return False
         with self._archive.reading(OWNER) as view:
-            if cursor is None or not cursor.anchor.holds(view.reader):
-                events = self._start_over(view, cursor)
+            if cursor is None:
+                events = self._begin(view)
+            elif not cursor.anchor.holds(view.reader):
+                events = self._after_replacement(view, cursor)
             else:
                 ids = (
-                    self._watched.ids(WATCHED if compare_all else NEWEST)
+                    self._watched.ids(None if compare_all else NEWEST)
                     if compare_all or version != self._version
                     else awaiting
                 )
                 events = [
                     *self._watched.compare(view, ids, awaiting),
-                    *self._new_rows(view, cursor),
+                    *self._new_rows(view, cursor, dormant_too=compare_all),
                     *self._history(view, cursor),
                 ]
         self._commit(events)
@@ -87,55 +94,85 @@ class Watcher:
 
     def _commit(self, events: list[Event]) -> None:
         encoded = msgspec.json.encode(self._cursor).decode()
-        if events or encoded != self._saved or self._watched.is_dirty:
+        if events or encoded != self._saved or self._watched.is_dirty or self._horizon != self._saved_horizon:
             with self._state.transaction(durable=False) as db:
                 Journal.append(db, events)
                 self._watched.save(db)
+                self._horizon.save(db, replace=True)
                 db.execute("INSERT OR REPLACE INTO feed VALUES ('cursor', ?)", (encoded,))
-            self._saved = encoded
+            self._saved, self._saved_horizon = encoded, self._horizon
 
-    def _start_over(self, view: View, earlier: _Cursor | None) -> list[Event]:
-        """A first start says nothing. A replaced database says so once, and then only what is plainly new."""
-        reader = view.reader
-        cursor = self._cursor = _Cursor(Anchor.at(reader), _newest_date(view))
-        fresh = changes.newest_messages(reader, _NEWS_AFTER_RESET + 1, earlier.newest) if earlier else []
-        fresh = (
-            [row.id for row in view.load(fresh) if row.date <= cursor.newest] if len(fresh) <= _NEWS_AFTER_RESET else []
-        )
-        unlinked = queries.unlinked(reader, cursor.anchor.id - NEWEST)
-        fresh += [row for row, date in unlinked if not news.is_backfill(date, cursor.newest)]
-        self._watched.start_over(view, sorted(set(changes.newest_messages(reader, WATCHED)).difference(fresh)))
-        cursor.waiting = dict.fromkeys(fresh, clock.now())
-        return [Event("stream.reset"), *self._new_rows(view, cursor)] if earlier else []
+    def _begin(self, view: View) -> list[Event]:
+        """A first start says nothing, but waits for the rows that are being written just then."""
+        anchor, newest = Anchor.at(view.reader), _newest_date(view)
+        first = Horizon.first(view, anchor.id)
+        self._horizon = Horizon(min(first.date, self._horizon.date), first.row)  # A caller may have come before us.
+        recent = queries.dated_after(view.reader, newest - clock.HOUR)
+        unlinked = queries.unlinked(view.reader, min(recent, default=anchor.id + 1) - 1)
+        self._start_over(view, [row for row, date in unlinked if date > newest - clock.HOUR])
+        return []
 
-    def _new_rows(self, view: View, cursor: _Cursor) -> list[Event]:
-        now = clock.now()
+    def _after_replacement(self, view: View, earlier: _Cursor) -> list[Event]:
+        """Says so once, and then announces what the old database had not seen."""
+        anchor = Anchor.at(view.reader, earlier.anchor.id)
+        if (anchor.id, anchor.guid) == (earlier.anchor.id, earlier.anchor.guid):
+            updates = list(self._watched.compare(view, self._watched.ids(None)))
+            return [Event("stream.reset", same_ids=True), *updates, *self._new_rows(view, earlier, dormant_too=True)]
+        # Messages may download everything again under new ids, and what was announced once is history now.
+        reached = Horizon(max(self._horizon.date, earlier.newest), queries.highest_id(view.reader))
+        self._horizon = reached if reached == reached.by_the_clock() else Horizon(clock.now(), reached.row)
+        later, announced = queries.dated_after(view.reader, reached.by_the_clock().date), self._journal.announced()
+        known = {*queries.ids_by_guid(view.reader, announced, None).values()}
+        known.update(row for _, row in queries.scheduled(view.reader))
+        cursor = self._start_over(view, [row for row in later if row not in known])
+        return [Event("stream.reset"), *self._new_rows(view, cursor, dormant_too=True)]
+
+    def _start_over(self, view: View, fresh: list[int]) -> _Cursor:
+        self._watched.start_over(view, sorted(set(changes.newest_messages(view.reader, WATCHED)).difference(fresh)))
+        self._cursor = _Cursor(Anchor.at(view.reader), _newest_date(view), dict.fromkeys(fresh, clock.now()))
+        return self._cursor
+
+    def _new_rows(self, view: View, cursor: _Cursor, *, dormant_too: bool) -> list[Event]:
+        now, horizon = clock.now(), self._horizon.by_the_clock()
         for row, date, chat in changes.rows_above(view.reader, cursor.anchor.id):
-            if not news.is_backfill(date, cursor.newest):
+            if horizon.date < date < now + clock.MINUTE:
+                self._horizon = horizon  # A message agrees with the clock, so a correction is kept.
+            if chat is None or horizon.admits(row, date):
                 cursor.waiting[row] = now
-                continue
-            self._backfill_last = time.monotonic()
-            self._backfill_began = self._backfill_began if cursor.backfilled else self._backfill_last
-            cursor.backfilled.add(chat or 0)
-        cursor.anchor, cursor.newest = Anchor.at(view.reader), max(cursor.newest, _newest_date(view))
+            else:
+                self._note_history(cursor, chat)
+        seen_before = cursor.newest if cursor.newest <= now + clock.MINUTE else 0
+        cursor.anchor, cursor.newest = Anchor.at(view.reader), max(seen_before, _newest_date(view))
 
         events: list[Event] = []
-        ids = sorted(cursor.waiting)
+        ids = sorted(row for row, seen in cursor.waiting.items() if dormant_too or now - seen < _DORMANT_AFTER)
         for start in range(0, len(ids), _BATCH):
-            events += self._announce(view, cursor.waiting, ids[start : start + _BATCH])
-        kept = [entry for entry in cursor.waiting.items() if now - entry[1] < _GIVE_UP]
-        cursor.waiting = dict(kept[-_MAX_WAITING:])
+            events += self._announce(view, cursor, horizon, ids[start : start + _BATCH])
         return events
 
-    def _announce(self, view: View, waiting: dict[int, int], ids: list[int]) -> list[Event]:
-        now = clock.now()
-        messages = view.load(ids)
-        unlinked = set(ids).difference(message.id for message in messages)
-        young = [row for row in unlinked if now - waiting[row] < LINK_PATIENCE * clock.SECOND]
+    def _note_history(self, cursor: _Cursor, chat: int) -> None:
+        self._backfill_last = time.monotonic()
+        self._backfill_began = self._backfill_began if cursor.backfilled else self._backfill_last
+        cursor.backfilled.add(chat)
+
+    def _announce(self, view: View, cursor: _Cursor, horizon: Horizon, ids: list[int]) -> list[Event]:
+        now, waiting = clock.now(), cursor.waiting
+        loaded = view.load(ids)
+        absent = set(ids).difference(message.id for message in loaded)
+        unlinked = queries.dates_of(view.reader, absent).keys()
+        for deleted in absent - unlinked:
+            del waiting[deleted]
+        young = {row for row in unlinked if abs(now - waiting[row]) < LINK_PATIENCE * clock.SECOND}
+        messages = news_among(view, horizon, loaded, waiting)
+        is_news = {message.id for message in messages}
+        for message in loaded:
+            if message.id not in is_news:
+                del waiting[message.id]
+                self._note_history(cursor, message.chat.id)
         announced = []
         for message in messages:
-            may_come = any(message.id - 5 < row < message.id for row in young)
-            verdict = news.judge(view, message, now - waiting[message.id], earlier_row_may_come=may_come)
+            may_come = not young.isdisjoint(range(message.id - 4, message.id))
+            verdict = news.judge(view, message, abs(now - waiting[message.id]), earlier_row_may_come=may_come)
             if verdict != "wait":
                 del waiting[message.id]
             if verdict == "announce":

@@ -25,7 +25,7 @@ from imessage_hub.history.unread import unread_by_chat
 T = TypeVar("T")
 LINK_PATIENCE = 10
 """Seconds that a row may take to get its chat link."""
-_LINK_LOOKBACK, _LONGEST_LOOKBACK = 300, 20_000
+_LINK_LOOKBACK = 300
 _MANY_CHATS, _COMPARE_SECONDS = 2000, 2
 """With so many chats, comparing every row after every commit would cost more than a read does."""
 
@@ -47,7 +47,7 @@ class Archive:
         self._until_next_commit: dict[Hashable, Any] = {}
         self._lock = threading.Lock()
         self._first_highest: int | None = None
-        self._settled = 0
+        self._settled: int | None = None
         self._unlinked_since: dict[int, float] = {}
 
     @contextmanager
@@ -65,7 +65,7 @@ class Archive:
             # Read after the snapshot began, so it knows every chat that the snapshot does.
             directory, version, memo = self.db.latest(lambda newest, now: self._refresh(newest, now, contacts, exact))
             if self._first_highest is None:
-                self._first_highest = self._settled = queries.highest_id(reader)
+                self._first_highest = queries.highest_id(reader)
             yield View(self, reader, directory, grant, memo if version == before else {})
 
     def _refresh(
@@ -108,7 +108,11 @@ class Archive:
     def settled_up_to(self, reader: Reader) -> int:
         """The highest id that a poller may pass: beyond it, a row may yet get its chat link."""
         highest = queries.highest_id(reader)
-        floor = min(highest - _LINK_LOOKBACK, max(self._settled, highest - _LONGEST_LOOKBACK))
+        if (floor := self._settled) is None:
+            # A burst may have begun before this process did, and any of the last day's rows may belong to it.
+            recent = queries.dated_after(reader, clock.now() - clock.DAY)[:1]
+            floor = min([self._first_highest or 0, *(row - 1 for row in recent)])
+        floor = min(floor, highest - _LINK_LOOKBACK)
         unlinked = queries.unlinked(reader, floor)
         moment = time.monotonic()
         with self._lock:

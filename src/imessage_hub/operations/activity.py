@@ -123,6 +123,7 @@ class Change(Struct, omit_defaults=True):
     occurred_at_iso: str | None
     guid: str | None = None
     is_from_me: bool | None = None
+    late: bool = False
 
 
 class Receipts(Struct, omit_defaults=False):
@@ -145,7 +146,8 @@ def changes(
     lookback: Annotated[int, About("How many sent messages to check for receipts")] = 50,
     receipt_state: Annotated[str, About("The receipt_state of an earlier answer, as JSON")] = "{}",
 ) -> Changes:
-    """What arrived since an earlier answer, as ids. It keeps no state."""
+    """What arrived since an earlier answer, as ids. You keep the cursor."""
+    from imessage_hub.feed.horizon import is_late
     from imessage_hub.feed.waiting import changes_since
 
     try:
@@ -153,11 +155,11 @@ def changes(
     except msgspec.DecodeError:
         raise BadArgument("receipt_state must be the receipt_state of an earlier answer.", "receipt_state") from None
     known = {key: (state.delivered, state.read) for key, state in given.items()}
-    found = changes_since(run.view, since_id, lookback, known)
+    found = changes_since(run.view, run.hub.state, since_id, lookback, known)
     return Changes(
         found.highest,
         [
-            structs.replace(_change(event, row, 0), guid=row.guid, is_from_me=row.from_me)
+            structs.replace(_change(event, row, 0), guid=row.guid, is_from_me=row.from_me, late=is_late(row))
             for event, row in found.arrived
         ],
         [

@@ -7,7 +7,7 @@ from typing import Any
 
 from imessage_hub.operations.operation import Operation
 
-_MODULES = ("lookup", "reading", "activity", "attachments", "writing", "owner", "health", "trial", "export")
+_MODULES = ("lookup", "reading", "activity", "attachments", "writing", "owner", "health", "trial", "export", "webhooks")
 
 AnyOperation = Operation[..., Any]
 

@@ -1,7 +1,7 @@
 """One plain example of each main shape, for the OpenAPI document."""
 
+from imessage_hub.feed.delivery import Webhook
 from imessage_hub.feed.journal import MessageCreated
-from imessage_hub.feed.webhooks import Webhook
 from imessage_hub.outbox.receipt import Receipt, SentMessage
 from imessage_hub.rest import shapes
 

@@ -8,7 +8,7 @@ import msgspec
 from imessage_hub import __version__
 from imessage_hub.core import errors
 from imessage_hub.feed import journal
-from imessage_hub.feed.webhooks import Webhook
+from imessage_hub.feed.delivery import Webhook
 from imessage_hub.operations.parameter import REQUIRED, About, Parameter
 from imessage_hub.rest import shapes
 from imessage_hub.rest.api import endpoints

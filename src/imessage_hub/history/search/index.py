@@ -24,7 +24,8 @@ log = logging.getLogger(__name__)
 
 _BLOCK = 8192
 _PATCH_ROWS = 1024
-_LATE_LINKS = 1000
+_LATE_LINKS = 20_000
+"""How far back a new index looks for rows without a chat. From then on it keeps track of every one."""
 _STREAM_BEFORE_WAITING = 10_000
 _LONGEST_SWEEP_PAUSE = 240
 _SWEEP_PAUSE_FACTOR = 250
@@ -56,7 +57,7 @@ class SearchIndex:
         self._patch: list[Segment] = []
         self._segments: list[Segment] = []
         self._anchor: Anchor | None = None
-        self._unlinked: list[int] = []
+        self._unlinked: set[int] = set()
         self._version: object = None
 
     def start(self) -> None:
@@ -122,7 +123,9 @@ class SearchIndex:
             self._wake.set()
             return
         newest = Anchor.at(reader)
-        reread = {*self._unlinked, *searchable.changeable_since(reader, clock.now() - clock.HOUR)}
+        linked = self._unlinked - queries.unlinked_among(reader, self._unlinked)
+        self._unlinked -= linked
+        reread = {*linked, *searchable.changeable_since(reader, clock.now() - clock.HOUR)}
         if newest.id <= _PATCH_ROWS:  # a small archive costs less to read than to track
             self._read_block(reader, 0)
         elif len(self._patched - reread) + newest.id - known.id > _PATCH_ROWS:
@@ -137,8 +140,9 @@ class SearchIndex:
         self._publish()
 
     def _mark(self, reader: Reader) -> None:
-        self._anchor = Anchor.at(reader)
-        self._unlinked = [row for row, _ in queries.unlinked(reader, self._anchor.id - _LATE_LINKS)]
+        known, self._anchor = self._anchor, Anchor.at(reader)
+        after = known.id if known else self._anchor.id - _LATE_LINKS
+        self._unlinked.update(row for row, _ in queries.unlinked(reader, after))
 
     def _read_block(self, reader: Reader, block: int, fingerprint: object = None) -> None:
         self._blocks[block] = self._read(reader, _ids(block))
