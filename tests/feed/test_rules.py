@@ -61,7 +61,7 @@ def test_a_rule_follows_a_group_that_was_rekeyed(world, receiver, rules, name_is
         only_delivery(world, receiver, world.group, rekeyed)
         rename(world, rekeyed, "Book Club")
         world.store.add(world.bob, "unwatched", BOB)
-    assert receiver.next()["newest_msg_id"] == first.id
+    assert receiver.next()["since_msg_id_hint"] == first.id - 1
     rename(world, rekeyed, "Readers")
     only_delivery(world, receiver, rekeyed)
 
@@ -153,7 +153,7 @@ def test_the_commands(world, receiver, rules):
     assert world.json("webhook", "remove", 1)["remaining"] == 0
     world.store.add(world.group, "while there was no rule", ANN)
     world.cli("webhook", "add", url, "--chat", "*", "--debounce-ms", 0)
-    only_delivery(world, receiver, world.ann, world.group)
+    assert world.store.add(world.ann, "hi", ANN).id == receiver.next()["newest_msg_id"]
     assert (world.state / "watch-config.json").stat().st_mode & 0o777 == 0o600
 
 
