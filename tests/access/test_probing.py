@@ -40,3 +40,13 @@ def test_a_cursor_that_waits_for_a_chat_link_is_one_of_the_clients_own_rows(worl
     world.store.add(world.ann, "hello again", ANN)
     for tool, asked in (("get_recent_messages", {"chat": ANN}), ("search_messages", {"query": "hello"})):
         assert client.tool(tool, **asked, with_meta=True)["next_since_msg_id"] == mine.id
+
+
+def test_changes_tell_a_limited_client_of_its_own_rows_only(world, api):
+    client = world.client(api, "--chat", ANN)
+    for _ in range(3):
+        world.store.add(world.bob, "elsewhere", BOB)
+    first = client.ok("/v1/changes")["max_msg_id"]
+    row = world.store.add(world.ann, "the first", ANN)
+    later = client.ok("/v1/changes", since_id=first)
+    assert (first, later["max_msg_id"], "the first" in str(later)) == (1, row.id, True)

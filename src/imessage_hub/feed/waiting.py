@@ -31,7 +31,7 @@ def wait_for_messages(
         seen = feed.head
         with archive.reading(grant) as view:
             chats = [found.id for found in naming.find_chats(view, chat)] if chat else None
-            if since is None or since > queries.highest_id(view.reader):
+            if since is None or timeline.is_ahead(view, since):
                 since = timeline.newest_cursor(view, chats) or 0
             found = _news(view, feed.journal.state, chats, since, limit)
             found.rows = [row for row in found.rows if not row.from_me and news.rule_event(row)]
@@ -65,8 +65,9 @@ def changes_since(
     view: View, state: State, since: int, lookback: int, known: Mapping[int, tuple[bool, bool]]
 ) -> Changes:
     """The caller passes back the highest id and which messages were (delivered, read)."""
-    highest, rows = view.settled_up_to(), []
-    if 0 < since <= queries.highest_id(view.reader):
+    # 0 marks a first call, so a limited caller whose chats are still empty is given 1.
+    highest, rows = timeline.newest_cursor(view, None) or min(1, view.settled_up_to()), []
+    if since == 1 or (since > 0 and not timeline.is_ahead(view, since)):
         found = _news(view, state, None, since, _MAX_CHANGES)
         is_whole = not queries.arrived_after(view.reader, view.scope, found.cursor, highest, 1)
         highest, rows = max(highest, since) if is_whole else found.cursor, found.rows
