@@ -49,4 +49,4 @@ def test_changes_tell_a_limited_client_of_its_own_rows_only(world, api):
     first = client.ok("/v1/changes")["max_msg_id"]
     row = world.store.add(world.ann, "the first", ANN)
     later = client.ok("/v1/changes", since_id=first)
-    assert (first, later["max_msg_id"], "the first" in str(later)) == (1, row.id, True)
+    assert (first, later["max_msg_id"], row.guid in str(later)) == (1, row.id, True)

@@ -19,6 +19,7 @@ CODES = """
 验证码是{482913},5分钟内有效
 OTP for Rs.2500.00:{482913}
 Seu código é {482.913}
+Acme: {482913}. Don't share this with anyone
 Your Acme code is {gk4fmzqp}
 Your Acme code: {QRT-XKP}
 {KQXZPT} is your Acme login code

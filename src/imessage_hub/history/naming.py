@@ -17,7 +17,7 @@ from imessage_hub.history.meanings import Meaning
 from imessage_hub.history.people import addresses_of
 
 _ROW_ID = re.compile(r"0|[1-9][0-9]{0,17}")
-_ID_PREFIX = re.compile(r"\s*chat:(?=.*[0-9;])", re.IGNORECASE)
+_ID_PREFIX = re.compile(r"\s*chat:(?! [^0-9;]*$)", re.IGNORECASE)
 _LISTED = 8
 
 
@@ -59,14 +59,15 @@ def pin(view: View, names: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(pinned))
 
 
-def pins_in_words(view: View, pins: Sequence[str]) -> list[str]:
-    """Whom a grant covers today, by name."""
+def pins_in_words(view: View, pins: Sequence[str], *, is_grant: bool = True) -> list[str]:
+    """Whom a grant or a rule covers today, by name. A rule follows all the rows of a group."""
     people: dict[str, list[str]] = {}
     for pin in pins:
         if chat := view.chat(view.directory.row_with_guid(pin)):
             members = (member.label if chat.is_group else member.address for member in chat.members)
             people.setdefault(f"group {chat.title}" if chat.is_group else chat.title, []).extend(members)
-            if chat.is_group and (apart := {*view.directory.conversation(chat.id)} - view.directory.pinned_rows(pins)):
+            apart = {*view.directory.conversation(chat.id)} - view.directory.pinned_rows(pins)
+            if chat.is_group and is_grant:
                 people[f"group {chat.title}"] += [f"but not its other row chat:{row}" for row in sorted(apart)]
         else:
             key = view.directory.tables.key(pin)

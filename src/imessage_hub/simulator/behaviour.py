@@ -19,6 +19,7 @@ Fault = Literal[
     "crash_after",
     "error_after",
     "refused",
+    "unloaded_group",
     "forgotten_chat",
     "renames_file",
     "keeps_staged_file",
@@ -35,6 +36,8 @@ class Behaviour(Struct, forbid_unknown_fields=True):
     accessibility: bool = True
     imsg: Literal["absent", "installed", "bridged"] = "installed"
     sms_forwarding: bool = True
+    live_account: str | None = None
+    """The one iMessage account that scripts see, if it is not the one in chat.db. Empty when signed out."""
     not_on_imessage: list[str] = []
 
     fault: Fault = ""

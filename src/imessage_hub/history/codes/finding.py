@@ -171,7 +171,7 @@ class _Reading:
 
     def _is_quantity(self, start: int, end: int) -> bool:
         """An amount, or a piece of a date, a time, a phone number or a masked card."""
-        before, after = self._before(start, 10), self.folded[end : end + 12]
+        before, after = self._before(start, 10).rpartition("\n")[2], self.folded[end : end + 12].partition("\n")[0]
         in_stars = before.endswith("*") and after.startswith("*")
         return bool(
             (_RUNS_ON_BEFORE.search(before) and not in_stars)
@@ -213,7 +213,12 @@ class _Reading:
             offered = entered or _INTRODUCES.search(before)
             return bool(offered or (is_number and (self.machine or digits == 6)))
         if not self.machine:
-            return bool(entered) and is_number and digits == 6 and not words.HOME.search(self.folded[:_FAR])
+            return (
+                bool(entered or self.is_proof)
+                and is_number
+                and digits in (6, 7)
+                and not words.HOME.search(self.folded[:_FAR])
+            )
         if entered or len(self.cased) <= len(token) + 3:
             return True
         if not is_number or words.NOUN.search(before) or self.is_sale:
