@@ -2,7 +2,7 @@
 UV := $(shell command -v uv || echo .tools/bin/uv)
 RUN := $(UV) run --locked
 
-.PHONY: demo serve test check reference wheels bench soak fuzz conformance
+.PHONY: demo serve test check reference wheels bundle bench soak fuzz conformance
 
 demo: $(UV)
 	$(RUN) --no-dev --extra media imessage serve --demo
@@ -24,12 +24,17 @@ check: $(UV)
 reference: $(UV)
 	$(RUN) python scripts/reference.py
 
-# The install must need no compiler on the oldest supported macOS, Intel or Apple silicon.
 wheels: $(UV)
-	for cpu in x86_64 aarch64; do \
-	  MACOSX_DEPLOYMENT_TARGET=12.0 $(UV) sync --quiet --locked --dry-run --no-build --no-install-project --no-dev \
-	    --extra media --python-platform $$cpu-apple-darwin || exit 1; \
-	done
+	$(RUN) python scripts/wheels.py $(UV)
+
+# Needs Node.js, for the official tool.
+DIST ?= dist
+MCPB := npx --yes @anthropic-ai/mcpb@2.1.2
+bundle: $(UV)
+	rm -rf $(DIST)/bundle
+	$(RUN) python scripts/bundle.py $(DIST)/bundle
+	$(MCPB) validate $(DIST)/bundle/manifest.json
+	$(MCPB) pack $(DIST)/bundle $(DIST)/imessage-hub.mcpb >/dev/null
 
 bench: $(UV)
 	UV=$(UV) $(RUN) python -m bench.run $(ARGS)

@@ -234,13 +234,43 @@ def test_without_messages_a_write_is_a_clear_error(copied):
     assert set(api.ok("/v1/sender")["capabilities"].values()) == {"unavailable"}
 
 
-def test_the_sending_account(world, api):
+@pytest.mark.parametrize("fault", ["", "forgotten_chat"])
+def test_the_chat_or_the_live_account_sends_whatever_ids_are_stored(world, api, fault):
     assert api.ok("/v1/sender")["account_identity"] == ACCOUNT
-    world.store.chat(CAT, account_id="SECOND")
-    response = api.send_text(to=ANN, text="hi")
-    assert (response.status_code, ACCOUNT in response.text, "SECOND" in response.text) == (503, True, True)
-    assert api.send_text(conversation_id=world.guid(world.ann), text="hi").status_code == 202
-    assert world.serve(RELAY_SENDER_ACCOUNT_ID="ignored in the demo").send_text(to=ANN, text="x").status_code == 503
+    world.behave(live_account="LIVE", fault=fault)
+    world.store.add(world.store.chat(CAT, account_id="SECOND"), "in use", CAT)
+    for to in (CAT, ANN):
+        assert api.send_text(to=to, text="hi").json()["correlation_status"] == "complete"
+    assert world.reached_mac()[0].split()[1] == ("address" if fault else "chat")
+    assert api.ok("/v1/sender")["capabilities"]["text"] == "permission_unknown"
+
+
+def test_an_account_that_is_chosen_or_signed_out_is_never_replaced(world):
+    world.store.add(world.ann, "in use", ANN)
+    chosen = world.serve(RELAY_SENDER_ACCOUNT_ID="NOT-LIVE").send_text(to=ANN, text="hi")
+    world.behave(live_account="")
+    signed_out = world.serve().send_text(to=BOB, text="hi")
+    assert (chosen.status_code, signed_out.status_code, "sign in" in signed_out.text, world.outgoing()) == (
+        503,
+        503,
+        True,
+        0,
+    )
+
+
+def test_a_forgotten_sms_chat_stays_on_sms(world, api):
+    world.behave(fault="forgotten_chat")
+    world.store.add(world.store.chat(ANN, service="SMS"), "in use", ANN)
+    assert api.send_text(to=ANN, text="hi").json()["service"] == "SMS"
+
+
+@pytest.mark.parametrize("sender", ["applescript", "imsg"])
+def test_a_group_that_messages_has_not_loaded_is_opened(world, sender):
+    world.behave(fault="unloaded_group", patience=0.3)
+    world.store.db.execute("UPDATE chat SET group_id = 'G-1' WHERE ROWID = ?", (world.group,))
+    api = world.serve(IMESSAGE_SENDER=sender)
+    api.settled(api.send_text(conversation_id=world.guid(world.group), text="hi").json())
+    assert (len(world.reached_mac("open")), world.outgoing()) == (1, 1)
 
 
 def test_a_person_is_written_to_where_they_were_last(world, api):
@@ -261,8 +291,9 @@ def test_a_person_is_written_to_where_they_were_last(world, api):
     assert "could be" in api.send_text(to="Ann Archer", text="hi").json()["message"]
 
 
-def test_a_chat_that_messages_forgot(world, api):
-    world.behave(fault="forgotten_chat")
+def test_a_chat_that_messages_forgot(world):
+    world.behave(fault="forgotten_chat", patience=0.3)
+    api = world.serve()
     assert api.send_text(conversation_id=world.guid(world.ann), text="hi").json()["correlation_status"] == "complete"
     assert api.send_text(conversation_id=world.guid(world.group), text="hi").status_code == 503
     assert world.outgoing() == 1

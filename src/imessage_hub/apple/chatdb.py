@@ -27,7 +27,7 @@ def each(values: Iterable[object]) -> str:
 class Reader:
     """One connection. Inside `ChatDB.snapshot` its queries all see the same moment."""
 
-    def __init__(self, db: sqlite3.Connection, schema: Schema, identity: str, opening: int) -> None:
+    def __init__(self, db: store.Connection, schema: Schema, identity: str, opening: int) -> None:
         self.db = db
         db.text_factory = str  # This decodes fastest, so it serves until it meets a bad byte.
         self.schema = schema
@@ -90,7 +90,11 @@ class ChatDB:
             finally:
                 reader.db.rollback()
                 with self._lock:
-                    if reader.opening == self._opening and len(self._idle) < _IDLE_CONNECTIONS:
+                    if (
+                        reader.opening == self._opening
+                        and not reader.db.is_frozen
+                        and len(self._idle) < _IDLE_CONNECTIONS
+                    ):
                         self._idle.append(reader)
                     else:
                         reader.db.close()
@@ -123,7 +127,7 @@ class ChatDB:
         except OSError as error:
             raise self._unavailable(error) from error
         stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_mode
-        if self._sentinel is None or stamp != self._stamp:
+        if self._sentinel is None or stamp != self._stamp or (self._sentinel.db.is_frozen and store.has_log(self.path)):
             self.close()
             self._sentinel = self._open(status.st_ino)
             self._stamp = stamp

@@ -9,14 +9,43 @@ _BUSY_SECONDS = 2
 _DENIALS = ("unable to open database file", "authorization denied", "not authorized", "access permission denied")
 
 
-def connect(path: Path) -> sqlite3.Connection:
-    """Never `immutable`, which would miss rows that are still in the write-ahead log."""
+class Connection(sqlite3.Connection):
+    is_frozen = False
+    """It sees no later write, so it must be closed once `has_log` is true."""
+
+
+def has_log(path: Path) -> bool:
+    return os.path.exists(f"{path}-wal")  # noqa: PTH110 (Path.exists raises when access is denied)
+
+
+def connect(path: Path) -> Connection:
+    """Apple's own SQLite cannot open a database read-only while its write-ahead log is absent, as after a clean close.
+
+    Only then is it opened as `immutable`, which would miss the rows in a log.
+    """
+    try:
+        return _connect(path, "mode=ro")
+    except sqlite3.OperationalError as error:
+        if not str(error).startswith(_DENIALS[0]) or has_log(path):
+            raise
+    db = _connect(path, "mode=ro&immutable=1")
+    db.is_frozen = True
+    return db
+
+
+def _connect(path: Path, options: str) -> Connection:
+    uri = f"{path.as_uri()}?{options}"
     db = sqlite3.connect(
-        f"{path.as_uri()}?mode=ro", uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        uri, uri=True, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False, factory=Connection
     )
-    db.text_factory = lenient_text
-    db.execute("PRAGMA temp_store = MEMORY")  # a sort must not spill message text to disk
-    db.execute("PRAGMA cache_size = -1024")
+    try:
+        db.text_factory = lenient_text
+        db.execute("PRAGMA temp_store = MEMORY")  # a sort must not spill message text to disk
+        db.execute("PRAGMA cache_size = -1024")
+        db.execute("PRAGMA schema_version").fetchone()  # the first read is what fails
+    except sqlite3.Error:
+        db.close()
+        raise
     return db
 
 

@@ -125,7 +125,9 @@ class State:
                     raise self._damaged()
                 self._create()
                 os.write(marker, b"created\n")
-            with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True, timeout=10)) as db:
+            # It may be another program's, so its log is left alone. Without one, Apple's SQLite cannot open read-only.
+            mode = "ro" if Path(f"{self.path}-wal").exists() else "rw"
+            with closing(sqlite3.connect(f"{self.path.as_uri()}?mode={mode}", uri=True, timeout=10)) as db:
                 version = self._checked_version(db)
             if version < len(MIGRATIONS):
                 self._upgrade()

@@ -59,8 +59,8 @@ class Archive:
     @contextmanager
     def checking(self, grant: Grant, *, exact: bool = False) -> Iterator["View"]:
         """Also for a caller who may not read. Unless it must be `exact`, a large archive's renamings may lag 2 s."""
+        before = self.db.version()  # first, because a denial here is quick, and Contacts may prompt
         contacts = self.address_book.current()
-        before = self.db.version()
         with self.db.snapshot() as reader:
             # Read after the snapshot began, so it knows every chat that the snapshot does.
             directory, version, memo = self.db.latest(lambda newest, now: self._refresh(newest, now, contacts, exact))

@@ -13,11 +13,11 @@ from imessage_hub.macos.system import Mac, run
 
 SCRIPT = Path(__file__).with_name("send.applescript")
 _TIMEOUT = 30
-_TIMED_OUT = -1712
+_TIMED_OUT, _NO_SUCH_OBJECT = -1712, -1728
 _NO_DESTINATION = "Messages does not know this conversation or account. Open it in Messages, and check the sign-in."
 _CAUSES = {
-    -1728: _NO_DESTINATION,
-    -1719: _NO_DESTINATION,
+    _NO_SUCH_OBJECT: _NO_DESTINATION,
+    -1719: "Messages has no account for this service. Open it and sign in.",
     _TIMED_OUT: "Messages did not answer. Look for a permission prompt on the Mac.",
     -600: "Messages is not running. Log in on the Mac and open it.",
     -609: "Messages quit. Open it again.",
@@ -29,6 +29,7 @@ class Order(Struct):
     target: str
     """A chat's stored GUID, never a rewritten one; or an address."""
     account: str
+    """An account's id, `sms`, or empty for Messages' live iMessage account."""
     stand_in: str
     """A direct chat's participant, for when Messages has forgotten the chat."""
     text: str
@@ -66,7 +67,11 @@ def send(mac: Mac, order: Order, lock: int) -> Outcome:
         )
     if number == -1743:
         return Outcome("not_started", cure("automation"), "permission")
-    return Outcome("not_started", f"{_CAUSES.get(number, 'Messages refused the order.')} (AppleScript error {number})")
+    return Outcome(
+        "not_started",
+        f"{_CAUSES.get(number, 'Messages refused the order.')} (AppleScript error {number})",
+        "missing" if number == _NO_SUCH_OBJECT else "",
+    )
 
 
 def notify(mac: Mac, title: str, text: str) -> None:

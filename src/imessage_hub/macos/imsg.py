@@ -37,7 +37,8 @@ def send(mac: Mac, order: Order, lock: int) -> Outcome:
     said = (finished.output + finished.errors).decode(errors="replace")
     doubtful = "may_have_completed" in said or "still_in_flight" in said or "not_started" in order.text
     if finished.code == 1 and "not_started" in said and not doubtful:
-        return Outcome("not_started", "imsg did not start the send. Run `imsg status` and check its permissions.")
+        advice = "imsg did not start the send. Run `imsg status` and check its permissions."
+        return Outcome("not_started", advice, "missing" if "-1728" in said else "")
     return Outcome("unknown", "imsg ended without saying that it sent.")
 
 

@@ -9,8 +9,8 @@ class Outcome(Struct, frozen=True):
     kind: Literal["done", "not_started", "unknown"]
     """`done` means only that Messages took the order; chat.db says what came of it."""
     detail: str = ""
-    cause: Literal["", "permission", "draft", "error"] = ""
-    """With `error`, Messages has answered and will do no more."""
+    cause: Literal["", "permission", "draft", "error", "missing"] = ""
+    """With `error`, Messages has answered and will do no more. With `missing`, it does not know the destination."""
 
 
 DONE = Outcome("done")

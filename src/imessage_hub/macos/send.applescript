@@ -15,19 +15,27 @@ on run argv
 		tell application "Messages"
 			-- An unanswered permission prompt must end here, where nothing has been sent.
 			with timeout of 20 seconds
+				set theAddress to theTarget
 				if theRoute is "chat" then
+					set theAddress to ""
 					try
 						set theDestination to (get chat id theTarget)
 					on error number theNumber
 						-- A chat in chat.db can be missing from the live list.
 						if theNumber is not -1728 or theStandIn is "" then error number theNumber
-						set theDestination to (get participant theStandIn of account id theAccountId)
+						set theAddress to theStandIn
 					end try
-				else if theRoute is "sms" then
-					set theAccount to (get first account whose service type is SMS)
-					set theDestination to (get participant theTarget of theAccount)
-				else
-					set theDestination to (get participant theTarget of account id theAccountId)
+				end if
+				if theAddress is not "" then
+					-- An account's id in chat.db need not be one that Messages offers now.
+					if theAccountId is "" then
+						set theAccount to (get first account whose service type is iMessage)
+					else if theAccountId is "sms" then
+						set theAccount to (get first account whose service type is SMS)
+					else
+						set theAccount to (get account id theAccountId)
+					end if
+					set theDestination to (get participant theAddress of theAccount)
 				end if
 			end timeout
 			set didBegin to "1"

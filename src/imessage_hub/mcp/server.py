@@ -5,6 +5,7 @@ import base64
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
+from itertools import count
 from typing import Any
 
 import mcp_types as types
@@ -22,7 +23,7 @@ from imessage_hub.core.grant import Grant
 from imessage_hub.core.lanes import run_in
 from imessage_hub.core.text import visible
 from imessage_hub.formats import shapes
-from imessage_hub.mcp import size, tools
+from imessage_hub.mcp import prompts, size, tools
 from imessage_hub.mcp.documents import to_json
 from imessage_hub.mcp.replies import SHOWN_PICTURES, Reply
 from imessage_hub.operations import activity, reading
@@ -37,6 +38,7 @@ NAME = "imessage-mcp-server"
 RECENT = "resource://messages/recent"
 _RECENT_COUNT, _RECENT_TEXT = 20, 400
 _MOST_CALLERS = 200
+_PROGRESS_SECONDS = 1
 _READMES = ("resource://readme", "file:///README.md")
 INSTRUCTIONS = (
     "The owner's Apple Messages, Contacts and calls. Start with imessage_catch_up for what is new, and "
@@ -59,6 +61,7 @@ class MessagesServer(Server[Any]):
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
             on_list_prompts=self._list_prompts,
+            on_get_prompt=self._get_prompt,
             on_list_resources=self._list_resources,
             on_list_resource_templates=self._list_templates,
             on_read_resource=self._read_resource,
@@ -115,12 +118,16 @@ class MessagesServer(Server[Any]):
         if tool.operation.returns is Written:
             self._callers = dict([*self._callers.items()][-_MOST_CALLERS:])
             self._callers[grant.principal, str(context.request_id)] = caller
+        is_followed = "progressToken" in ((context.params or {}).get("_meta") or ())
+        reporting = asyncio.create_task(_report_progress(context)) if is_followed else None
         try:
             return await run_in(tool.operation.offer.lane, partial(tool.call, self._invoker, grant, arguments, caller))
         except asyncio.CancelledError:
             caller.leave()
             raise
         finally:
+            if reporting:
+                reporting.cancel()
             if context.request and (hung_up := context.request.scope.get("hung_up")) and hung_up.is_set():
                 caller.leave()
 
@@ -129,8 +136,11 @@ class MessagesServer(Server[Any]):
         if caller := self._callers.pop((self._grant_of(context).principal, str(params.request_id)), None):
             caller.leave()
 
-    async def _list_prompts(self, *_: object) -> types.ListPromptsResult:
-        return types.ListPromptsResult(prompts=[])
+    async def _list_prompts(self, context: Context, _: object) -> types.ListPromptsResult:
+        return types.ListPromptsResult(prompts=prompts.listed(self._grant_of(context)))
+
+    async def _get_prompt(self, _: Context, params: types.GetPromptRequestParams) -> types.GetPromptResult:
+        return prompts.filled(params.name, params.arguments or {})
 
     async def _list_templates(self, *_: object) -> types.ListResourceTemplatesResult:
         return types.ListResourceTemplatesResult(resource_templates=[])
@@ -220,6 +230,13 @@ class MessagesServer(Server[Any]):
                 task.cancel()
 
 
+async def _report_progress(context: Context) -> None:
+    """Clients give up on a silent call. Nobody knows how long a wait or a send will take, so this counts seconds."""
+    for beat in count(1):
+        await asyncio.sleep(_PROGRESS_SECONDS)
+        await context.session.report_progress(beat * _PROGRESS_SECONDS, message="Still working")
+
+
 def _require_resource(uri: str) -> None:
     if uri not in (RECENT, *_READMES):
         raise MCPError(types.INVALID_PARAMS, "Resource not found", {"uri": uri})
@@ -227,7 +244,8 @@ def _require_resource(uri: str) -> None:
 
 def _described(name: str, description: str, schema: dict[str, Any], *, writes: bool) -> types.Tool:
     hints = types.ToolAnnotations(read_only_hint=not writes, open_world_hint=writes, destructive_hint=writes or None)
-    return types.Tool(name=name, description=description, input_schema=schema, annotations=hints)
+    title = name.removeprefix("imessage_").replace("_", " ").capitalize()
+    return types.Tool(name=name, title=title, description=description, input_schema=schema, annotations=hints)
 
 
 def _media_block(mime_type: str, encoded: str) -> types.ContentBlock:

@@ -103,7 +103,7 @@ def webhook_list(run: Run) -> Rules:
             followed = endpoint.followed
             one.chats = [pin for name in one.chats for pin in (followed[name].pins if name in followed else [name])]
         with suppress(DatabaseUnavailable):
-            one.chats = naming.pins_in_words(run.view, list(dict.fromkeys(one.chats)))
+            one.chats = naming.pins_in_words(run.view, list(dict.fromkeys(one.chats)), is_grant=False)
         listed.append(one)
     return Rules(listed, problems)
 

@@ -9,7 +9,6 @@ from imessage_hub.core.errors import (
     AmbiguousDestination,
     BadContent,
     InvalidDestination,
-    SenderUnavailable,
     Unsupported,
 )
 from imessage_hub.core.model import Message
@@ -74,15 +73,14 @@ class Draft(Struct, frozen=True):
         # A chat's GUID may say "any", and its service can change from one message to the next.
         worked = [message.service for message in latest if not message.error]
         plan.service = next(filter(None, worked), chat.service if chat and not destination.by_address else "iMessage")
-        plan.route, plan.account, plan.is_first_contact = "chat", chat.account_id if chat else "", not worked
+        plan.route, plan.account, plan.is_first_contact = "chat", policy.settings.sender_account or "", not worked
         if plan.target:
             plan.route, plan.chat = "window", plan.target.chat
         elif chat is None and len(plan.recipients) > 1:
-            plan.route, plan.action, plan.account = "window", "group", policy.sending_account(view, Unsupported)
+            plan.route, plan.action = "window", "group"
         elif destination.by_address and plan.service not in ("SMS", "RCS"):
-            plan.account = policy.sending_account(view, SenderUnavailable)
-            if chat is None or not worked or chat.account_id != plan.account:
-                plan.route = "address"
+            is_usable = chat and worked and plan.account in ("", chat.account_id)
+            plan.route = "chat" if is_usable else "address"
         if plan.route == "window":
             checks.require_accessibility(Unsupported)
         plan.write = self._pinned(plan)

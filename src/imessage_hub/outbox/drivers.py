@@ -1,6 +1,10 @@
 """Which program carries out a plan, and what it is told."""
 
+import time
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from urllib.parse import quote
 
 from msgspec import Struct
 
@@ -8,7 +12,7 @@ from imessage_hub.core.grant import OWNER
 from imessage_hub.history.archive import Archive
 from imessage_hub.macos import applescript, imsg
 from imessage_hub.macos.outcome import DONE, Outcome
-from imessage_hub.macos.system import Mac
+from imessage_hub.macos.system import Mac, run
 from imessage_hub.macos.window import job as window
 from imessage_hub.outbox import onscreen
 from imessage_hub.outbox.changes import Change, React, own_tapback
@@ -16,6 +20,7 @@ from imessage_hub.outbox.plan import Plan
 from imessage_hub.outbox.turn import wait_for_rows
 
 _OPENING_READS_SECONDS = 1.5
+_LOADING_SECONDS = (0.5, 1.5, 4)
 
 
 class Driver(Struct):
@@ -46,14 +51,33 @@ def driver_for(archive: Archive, mac: Mac, plan: Plan, staged: list[str]) -> Dri
 
 
 def script_for(archive: Archive, mac: Mac, plan: Plan, staged: list[str], *, sms: bool = False) -> Driver:
-    order = applescript.Order("sms" if sms else "address", plan.recipients[0].key, plan.account, "", plan.text, staged)
+    account = "sms" if sms or plan.service in ("SMS", "RCS") else plan.account
+    order = applescript.Order("sms" if sms else "address", plan.recipients[0].key, account, "", plan.text, staged)
     if plan.route == "chat" and plan.chat:
         order.route, order.target = "chat", plan.chat.guid
-        order.stand_in = "" if plan.chat.is_group or not plan.account else plan.recipients[0].address
-    needs_account = order.route == "address" and archive.settings.sender_account  # which imsg cannot choose
-    if archive.settings.sender == "imsg" and imsg.can_carry(plan.text, len(staged)) and not needs_account:
-        return Driver("imsg", lambda lock: imsg.send(mac, order, lock))
-    return Driver("AppleScript", lambda lock: applescript.send(mac, order, lock))
+        order.stand_in = "" if plan.chat.is_group else plan.recipients[0].address
+    needs_account = order.route == "address" and plan.account  # which imsg cannot choose
+    by_imsg = archive.settings.sender == "imsg" and imsg.can_carry(plan.text, len(staged)) and not needs_account
+    send = partial(imsg.send if by_imsg else applescript.send, mac, order)
+    if plan.chat and plan.chat.is_group:
+        with archive.reading(OWNER) as view:
+            row = view.directory.tables.chats[plan.chat.id]
+        send = partial(_loading_the_group, mac, row.group_id or row.identifier, send)
+    return Driver("imsg" if by_imsg else "AppleScript", send)
+
+
+def _loading_the_group(mac: Mac, group_id: str, send: Callable[[int], Outcome], lock: int) -> Outcome:
+    """Messages does not know a group that has been quiet for months until it is opened. Each try sent nothing."""
+    outcome = send(lock)
+    if outcome.cause != "missing" or mac.opener is None:
+        return outcome
+    with suppress(OSError):
+        run(mac.opener, "-g", f"imessage:open?groupid={quote(group_id, safe='')}", timeout=10)
+    for pause in _LOADING_SECONDS:
+        time.sleep(pause * mac.patience)
+        if (outcome := send(lock)).cause != "missing":
+            break
+    return outcome
 
 
 def shows_change(archive: Archive, plan: Plan, seconds: float) -> bool:

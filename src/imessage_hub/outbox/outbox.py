@@ -64,8 +64,9 @@ class Outbox:
         found.has_bridge = found.accessibility != "granted" and imsg.bridge_is_up(mac)
         try:
             with suppress(DatabaseUnavailable), self._archive.reading(OWNER) as view:
-                found.account = policy.sending_account(view, SenderUnavailable)
-                found.login = queries.account_login(view.reader, found.account)
+                stored = view.directory.remember("accounts", view.directory.imessage_accounts)
+                found.account = found.account or (stored[0] if len(stored) == 1 else None)
+                found.login = queries.account_login(view.reader, found.account or "")
             policy.require_messages()
             if found.accessibility != "granted":
                 found.reason = permissions.cure("accessibility")

@@ -41,6 +41,7 @@ class Plan(Struct):
     route: Route = "window"
     files: list[File] = []
     account: str = ""
+    """The one that the owner chose to send from, if any."""
     service: str = ""
     is_first_contact: bool = False
 

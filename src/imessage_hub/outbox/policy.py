@@ -14,7 +14,6 @@ from imessage_hub.core.grant import Grant
 from imessage_hub.core.model import Handle
 from imessage_hub.core.settings import Settings
 from imessage_hub.core.state import State
-from imessage_hub.history.archive import View
 from imessage_hub.macos import permissions
 from imessage_hub.macos.outcome import NO_MESSAGES
 from imessage_hub.macos.system import Mac
@@ -67,15 +66,6 @@ class Policy:
         self.require_messages(refusal)
         if self.accessibility(fresh=fresh) != "granted":
             raise refusal(permissions.cure("accessibility"))
-
-    def sending_account(self, view: View, refusal: type[HubError]) -> str:
-        if self.settings.sender_account:
-            return self.settings.sender_account
-        accounts = view.directory.remember("accounts", view.directory.imessage_accounts)
-        if len(accounts) != 1:
-            choices = f"one of {', '.join(accounts)}" if accounts else "the id of an iMessage account"
-            raise refusal(f"Set RELAY_SENDER_ACCOUNT_ID to {choices}, or run `imessage setup`.")
-        return accounts[0]
 
     def check_rate(self) -> None:
         with self._state.transaction(durable=False) as db:

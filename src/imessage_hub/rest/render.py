@@ -153,17 +153,16 @@ def message(row: model.Message, *, with_files: bool = True) -> shapes.Message:
 
 def sender(found: Abilities) -> shapes.Sender:
     # Automation cannot be asked about without the risk of a prompt, so it is never claimed.
-    script: shapes.Capability = "permission_unknown" if found.has_messages and found.account else "unavailable"
+    script: shapes.Capability = "permission_unknown" if found.has_messages else "unavailable"
     window: shapes.Capability = "available" if found.accessibility == "granted" else "unavailable"
     changes: shapes.Capability = window if found.can_edit or not found.has_messages else "unsupported"
-    group = window if found.account else "unavailable"
     edit = "available" if found.has_bridge else changes
     return shapes.Sender(
         "local-imessage-sender",
-        found.account is not None,
+        found.has_messages or found.account is not None,
         "available" if window == "available" else script,
         shapes.Permissions("unknown", found.accessibility),
-        shapes.Capabilities(script, script, window, window, group, edit, changes, window, window),
+        shapes.Capabilities(script, script, window, window, window, edit, changes, window, window),
         found.account,
         address(found.login) if found.login else None,
         found.reason,

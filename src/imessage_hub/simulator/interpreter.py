@@ -54,6 +54,7 @@ class Interpreter:
         self._phrases: dict[str, Callable[..., Any]] = {
             "get (.+)": lambda value: value,
             "first account whose service type is SMS": messages.sms_account,
+            "first account whose service type is iMessage": messages.imessage_account,
             "(.+) or (.+)": operator.or_,
             "(.+) is not (.+)": operator.ne,
             "(.+) is (.+)": operator.eq,

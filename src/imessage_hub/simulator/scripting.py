@@ -56,12 +56,23 @@ class ScriptedMessages:
             return store.value(sql, *parameters)
 
     def chat(self, guid: str) -> Destination:
-        if not self._look_up("SELECT 1 FROM chat WHERE guid = ?", guid) or self._behaviour.fault == "forgotten_chat":
+        fault, log = self._behaviour.fault, self._home / "simulator.log"
+        group_id = self._look_up("SELECT ifnull(group_id, chat_identifier) FROM chat WHERE guid = ?", guid)
+        was_opened = log.exists() and f"imessage:open?groupid={group_id}" in log.read_text()
+        if not group_id or fault == "forgotten_chat" or (fault == "unloaded_group" and not was_opened):
             raise ScriptError(NO_SUCH_OBJECT)
         return Destination("chat", guid)
 
+    def imessage_account(self) -> Account:
+        if not self._behaviour.automation:
+            raise ScriptError(NOT_AUTHORIZED)
+        if self._behaviour.live_account == "":
+            raise ScriptError(INVALID_INDEX)
+        return Account(self._behaviour.live_account or ACCOUNT)
+
     def account(self, identifier: str) -> Account:
-        if not self._look_up("SELECT 1 FROM chat WHERE account_id = ?", identifier) and identifier != ACCOUNT:
+        """An id that chat.db holds is not enough."""
+        if identifier not in (self.imessage_account().id, SMS_ACCOUNT):
             raise ScriptError(NO_SUCH_OBJECT)
         return Account(identifier)
 

@@ -1,0 +1,65 @@
+"""What we assume of macOS, tried on a real one. None of it needs an Apple account."""
+
+import os
+import plistlib
+import subprocess
+import sys
+import uuid
+from xml.etree import ElementTree
+
+import pytest
+
+from imessage_hub.apple import store
+from tests.world import ANN, eventually
+
+pytestmark = pytest.mark.mac
+
+
+def output(*command):
+    return subprocess.run(command, check=True, capture_output=True, text=True, timeout=120).stdout
+
+
+def test_messages_dictionary_has_the_words_of_our_script():
+    terms = {
+        (node.tag, node.get("name"))
+        for node in ElementTree.fromstring(output("sdef", "/System/Applications/Messages.app")).iter()
+    }
+    assert terms >= {("class", "account"), ("class", "chat"), ("class", "participant"), ("command", "send")}
+    assert terms >= {("property", "service type"), ("enumerator", "iMessage"), ("enumerator", "SMS")}
+
+
+def test_apples_sqlite_opens_a_cleanly_closed_database(copied):
+    """The system's Python links it. That one is too old for the package, so it runs the one module by itself."""
+    copied.store.add(copied.ann, "hi", ANN)
+    copied.store.close()
+    script = "import pathlib, runpy, sys; db = runpy.run_path(sys.argv[1])['connect'](pathlib.Path(sys.argv[2]));"
+    script += "print(*db.execute('SELECT count(*) FROM message').fetchone())"
+    assert output("/usr/bin/python3", "-c", script, store.__file__, copied.database) == "1\n"
+
+
+def test_kqueue_sees_a_write_to_the_log(world):
+    import select
+
+    from imessage_hub.feed.file_events import _Source
+
+    source = _Source()
+    source.arm(world.database)
+    assert not select.select([source], [], [], 0)[0]
+    world.store.add(world.ann, "hi", ANN)
+    assert select.select([source], [], [], 5)[0]
+    source.drain()
+    source.close()
+
+
+def test_launchd_starts_an_agent_in_the_login_session(tmp_path):
+    label, domain, sign = f"imessage-hub.test.{uuid.uuid4().hex}", f"gui/{os.getuid()}", tmp_path / "ran"
+    program = [sys.executable, "-c", f"import imessage_hub.cli.main; open({str(sign)!r}, 'w')"]
+    (tmp_path / "agent.plist").write_bytes(
+        plistlib.dumps({"Label": label, "ProgramArguments": program, "RunAtLoad": True})
+    )
+    output("/bin/launchctl", "bootstrap", domain, tmp_path / "agent.plist")
+    try:
+        eventually(sign.exists, 60)
+        assert label in output("/bin/launchctl", "print", f"{domain}/{label}")
+    finally:
+        output("/bin/launchctl", "bootout", f"{domain}/{label}")
