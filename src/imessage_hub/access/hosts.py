@@ -26,6 +26,7 @@ def is_loopback(name: str) -> bool:
 class Hosts:
     def __init__(self, settings: Settings) -> None:
         self._public = settings.public_domain
+        self.web_apps = frozenset(settings.allowed_origins)
         self._everywhere = settings.host in ("0.0.0.0", "::")
         self._names = {*LOOPBACK, settings.host.lower(), host_name(settings.public_domain or "localhost")}
         if settings.host not in LOOPBACK:

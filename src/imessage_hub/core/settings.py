@@ -36,6 +36,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     port: Annotated[int, Meta(ge=0, le=65535)] = 8765
     use_https: bool = False
     public_domain: str | None = None
+    allowed_origins: tuple[str, ...] = ()
     owner_tokens: tuple[str, ...] = ()
     legacy_tokens: tuple[str, ...] = ()
     allowed_recipients: tuple[str, ...] | None = None
@@ -94,6 +95,7 @@ _VARIABLES = {
     "port": ("PORT",),
     "use_https": ("USE_HTTPS",),
     "public_domain": ("PUBLIC_DOMAIN",),
+    "allowed_origins": ("IMESSAGE_ALLOWED_ORIGINS",),
     "legacy_tokens": ("LEGACY_BEARER_TOKENS",),
     "allowed_recipients": ("RELAY_ALLOWED_RECIPIENTS",),
     "sender": ("IMESSAGE_SENDER",),
@@ -186,6 +188,8 @@ def _parse(field: str, text: str, home: Path) -> object:
         return tuple(_path(folder, home) for item in items for folder in item.split(os.pathsep) if folder)
     if field in ("legacy_tokens", "allowed_recipients"):
         return items
+    if field == "allowed_origins":
+        return tuple(map(_origin, items))
     if field == "region":
         from phonenumbers import SUPPORTED_REGIONS
 
@@ -198,6 +202,15 @@ def _parse(field: str, text: str, home: Path) -> object:
             raise ValueError("write only the host name, such as messages.example.com")
         return domain
     return msgspec.convert(text.lower() if field in ("sender", "log_level") else text, kind, strict=False)
+
+
+def _origin(text: str) -> str:
+    """As a browser sends it: in lower case, and without the scheme's own port."""
+    origin = text.lower().removesuffix("/")
+    found = re.fullmatch(r"([a-z][a-z0-9+.-]*)://([a-z0-9._-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?", origin)
+    if not found:
+        raise ValueError("name each web app in full, such as https://app.example.com, without a path or a wildcard")
+    return origin.removesuffix({"http": ":80", "https": ":443"}.get(found[1], ""))
 
 
 def _path(text: str, home: Path) -> Path:

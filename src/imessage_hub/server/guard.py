@@ -19,6 +19,7 @@ from imessage_hub.core.grant import OWNER, Grant
 from imessage_hub.core.settings import MAX_MEDIA_BYTES
 from imessage_hub.hub import Hub
 from imessage_hub.rest.responses import error_response, json_response, status_of
+from imessage_hub.server import web_apps
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +59,7 @@ class Guard:
         if scope["type"] != "http":
             return
         started, request_id = time.monotonic(), str(uuid.uuid4())
-        scope.update(request_id=request_id, grant=None, loop=asyncio.get_running_loop())
+        scope.update(request_id=request_id, grant=None, loop=asyncio.get_running_loop(), web_app=None)
         status, finished = 0, False
 
         async def respond(message: Message) -> None:
@@ -66,6 +67,7 @@ class Guard:
             if message["type"] == "http.response.start":
                 status = message["status"]
                 headers = [*message.get("headers", ()), (b"x-request-id", request_id.encode()), *_ALWAYS]
+                headers += web_apps.sharing_headers(scope["web_app"]) if scope["web_app"] else []
                 cached = any(name == b"cache-control" for name, _ in headers)
                 message = {**message, "headers": headers if cached else [*headers, (b"cache-control", b"no-store")]}
             else:
@@ -92,8 +94,15 @@ class Guard:
         host, origin = headers.get("host", ""), headers.get("origin")
         if not hosts.is_ours(host):
             raise _ForeignHost("This server does not answer to that name. Behind a tunnel, set PUBLIC_DOMAIN.")
-        if origin is not None and not hosts.allows_origin(origin, host):
-            raise Forbidden("Pages from other sites may not call this server.")
+        if origin in hosts.web_apps and web_apps.is_open_to_web_apps(path):
+            scope["web_app"] = origin
+            if scope["method"] == "OPTIONS":  # a browser asks first, and without the token
+                await web_apps.preflight(headers)(scope, receive, send)
+                return
+        elif origin is not None and not hosts.allows_origin(origin, host):
+            raise Forbidden(
+                "Pages from other sites may not call this server. IMESSAGE_ALLOWED_ORIGINS admits one to MCP and REST."
+            )
         scope["base"] = hosts.base_url(scope["scheme"], host)
 
         if path not in self._public and self._is_console(path):
@@ -102,14 +111,10 @@ class Guard:
                 return
             scope["grant"] = OWNER
         else:
-            given = headers.getlist("authorization")
-            scheme, _, token = given[0].partition(" ") if len(given) == 1 else ("", "", "")
-            token = token.encode("latin-1").decode(errors="replace")
-            is_bearer = scheme.lower() == "bearer" and bool(token)
-            if is_bearer:
+            if token := _token(headers):
                 scope["grant"] = self._credentials.authenticate(token, is_local=_is_local(scope, headers))
             if scope["grant"] is None and path not in self._public:
-                if is_bearer:
+                if token:
                     self._credentials.count_wrong_token(token)
                 raise Unauthenticated(
                     "Send a valid token as Authorization: Bearer <token>. `imessage serve` says where it is."
@@ -190,6 +195,16 @@ class Guard:
             }
             outcome = {"status_code": status, "status": "success" if 0 < status < 400 else "error"}
             self._hub.audit.write({**line, "method": scope["method"][:16], "path": path, **outcome}, started)
+
+
+def _token(headers: Headers) -> str:
+    """A bearer token wins over `x-api-key`, so that one request is one guess. A repeated header gives nothing."""
+    given, keys = headers.getlist("authorization"), headers.getlist("x-api-key")
+    if len(given) > 1 or len(keys) > 1:
+        return ""
+    scheme, _, bearer = "".join(given).partition(" ")
+    token = bearer if scheme.lower() == "bearer" else "".join(keys)
+    return token.encode("latin-1").decode(errors="replace")
 
 
 def _is_local(scope: Scope, headers: Headers) -> bool:
