@@ -4,6 +4,7 @@ import hashlib
 import re
 import secrets
 import sqlite3
+import uuid
 from typing import Literal
 
 import msgspec
@@ -15,7 +16,8 @@ from imessage_hub.core.grant import Grant
 from imessage_hub.core.state import State
 from imessage_hub.core.text import quoted
 
-Kind = Literal["token", "oauth", "client_credentials"]
+Kind = Literal["token", "oauth", "client_credentials", "confidential"]
+"""A `confidential` client is one that the owner made. It lasts, with its name, until the owner revokes it."""
 UNGUESSABLE = 32
 """Characters in a secret that needs no throttle."""
 _NAME = re.compile(r"\w[\w .@-]{0,63}")
@@ -59,13 +61,22 @@ class Clients:
         return grant.record is not None and self.find("id", grant.record) is None
 
     def create_token(self, grant: Grant) -> str:
+        token = f"imh_{secrets.token_hex(24)}"
+        self._create("token", grant, token_hash(token), None)
+        return token
+
+    def create_confidential(self, grant: Grant) -> str:
+        """Returns its OAuth id."""
+        oauth_id = str(uuid.uuid4())
+        self._create("confidential", grant, None, oauth_id)
+        return oauth_id
+
+    def _create(self, kind: Kind, grant: Grant, hashed: str | None, oauth_id: str | None) -> None:
         name = grant.client
         if not _NAME.fullmatch(name) or _RESERVED.fullmatch(name):
             raise BadArgument(f"{quoted(name)} cannot name a token. Use up to 64 letters, digits, spaces or . @ - _")
-        token = f"imh_{secrets.token_hex(24)}"
-        if not self._insert("token", grant, token_hash(token), None):
+        if not self._insert(kind, grant, hashed, oauth_id):
             raise Conflict(f"A client named {quoted(name)} exists. Revoke it first, or choose another name.")
-        return token
 
     def admit(self, kind: Kind, oauth_id: str, grant: Grant) -> Client:
         """An OAuth client chooses its own name, so it is made plain and never takes another's."""
@@ -93,6 +104,8 @@ class Clients:
         with self._state.transaction() as db:
             if client.kind == "client_credentials":
                 db.execute("INSERT OR IGNORE INTO revoked_ids VALUES (?)", (client.oauth_id,))
+            if client.kind == "confidential":
+                db.execute("DELETE FROM registrations WHERE id = ?", (client.oauth_id,))
             _delete(db, client)
 
     def is_barred(self, oauth_id: str) -> bool:
@@ -100,16 +113,21 @@ class Clients:
 
     def forget(self, client: Client) -> None:
         """Ends its access, and leaves it free to authorize again."""
+        if client.kind == "confidential":
+            self.end_login(client)
+            return
         with self._state.transaction() as db:
             _delete(db, client)
 
-    def end_login(self, client: Client) -> None:
+    def end_login(self, client: Client, next_grant: Grant | None = None) -> Client:
         """Every token names the record, so a new one ends them all. The grant and the requests stay the client's."""
-        grant = structs.replace(client.grant, record=secrets.token_hex(12), first_record=client.grant.principal)
+        record = secrets.token_hex(12)
+        grant = structs.replace(next_grant or client.grant, record=record, first_record=client.grant.principal)
         with self._state.transaction() as db:
             db.execute("DELETE FROM refresh_tokens WHERE client = ?", (client.id,))
             row = (grant.record, msgspec.json.encode(grant).decode(), client.id)
             db.execute("UPDATE clients SET id = ?, grant_json = ? WHERE id = ?", row)
+        return structs.replace(client, id=record, grant=grant)
 
 
 def _delete(db: sqlite3.Connection, client: Client) -> None:

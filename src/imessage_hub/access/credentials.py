@@ -33,9 +33,10 @@ def is_one_of(given: str, secrets_: Iterable[str]) -> bool:
 class Throttle:
     """Counts wrong guesses for the whole server: behind a tunnel, a caller's address is whatever it claims."""
 
-    def __init__(self, failures: int = 10, seconds: int = 300) -> None:
+    def __init__(self, failures: int = 10, seconds: int = 300, what: str = "failed attempts") -> None:
         self._failures: deque[float] = deque(maxlen=failures)
         self._seconds = seconds
+        self._what = what
         self._lock = threading.Lock()
 
     def check(self, given: str, guessable: Iterable[str], random: Iterable[str] = ()) -> bool:
@@ -49,7 +50,7 @@ class Throttle:
             self._failures.append(time.monotonic())
             return False
 
-    def count_failure(self) -> None:
+    def count(self) -> None:
         with self._lock:
             self._require_turn()
             self._failures.append(time.monotonic())
@@ -57,7 +58,7 @@ class Throttle:
     def _require_turn(self) -> None:
         is_full = len(self._failures) == self._failures.maxlen
         if is_full and (wait := self._failures[0] + self._seconds - time.monotonic()) > 0:
-            raise RateLimited(f"Too many failed attempts. Try again in {int(wait) + 1} s.", int(wait) + 1)
+            raise RateLimited(f"Too many {self._what}. Try again in {int(wait) + 1} s.", int(wait) + 1)
 
 
 def _long(secrets_: Iterable[str]) -> list[str]:
@@ -106,7 +107,7 @@ class Credentials:
         try:
             jwt.api_jws.decode(bearer, self._jwt_key, ["HS256"])
         except jwt.InvalidTokenError:
-            self._bearers.count_failure()
+            self._bearers.count()
 
     def authenticate(self, bearer: str, *, is_local: bool) -> Grant | None:
         if not is_local and len(bearer) < UNGUESSABLE:

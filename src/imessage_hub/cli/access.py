@@ -78,6 +78,30 @@ def create(name: str, /, *, options: GrantOptions = NO_OPTIONS, json: Json = Fal
         print(f"{secret}\n\n{name}: {visible(grant.describe(covers))}. Keep the token now; it is not shown again.")
 
 
+Redirects = Annotated[list[str], Parameter(help="The https address that receives its codes. Repeat it for more.")]
+
+
+@token.command
+def create_client(name: str, /, *, redirect: Redirects, options: GrantOptions = NO_OPTIONS, json: Json = False) -> None:
+    """Print the id and secret of a new OAuth client that needs no PKCE, such as a custom GPT."""
+    made = invoke(owner.client_create, grant=options.grant(name, "ask"), redirects=redirect)
+    if json:
+        print_json({"name": name, **msgspec.structs.asdict(made), "redirect_uris": redirect})
+    else:
+        print(f"Client ID      {made.client_id}\nClient secret  {made.client_secret}\n")
+        print("Keep the secret now; it is not shown again. It opens nothing until you approve the client's login.")
+
+
+@token.command
+def set_redirect(name: str, /, *, redirect: Redirects, json: Json = False) -> None:
+    """Replace the redirects of a client from create-client. Its id and secret stay."""
+    redirects = invoke(owner.client_redirect, name=name, redirects=redirect)
+    if json:
+        print_json({"name": name, "redirect_uris": redirects})
+    else:
+        print(f"Codes for {quoted(name)} now go only to {', '.join(redirects)}")
+
+
 def _described(grant: Grant) -> dict[str, object]:
     return {
         "name": grant.client,

@@ -14,7 +14,7 @@ from starlette.routing import BaseRoute, Route
 from imessage_hub.access.credentials import ALL, READ, SCOPES
 from imessage_hub.console.consent import chosen_grant, starting_choices, widening_choices
 from imessage_hub.console.session import Form, Sessions, new_key
-from imessage_hub.core.errors import BadArgument, HubError, Unauthenticated
+from imessage_hub.core.errors import BadArgument, HubError, RateLimited, Unauthenticated
 from imessage_hub.core.grant import OWNER, Grant
 from imessage_hub.core.lanes import run_in
 from imessage_hub.operations import owner
@@ -77,6 +77,7 @@ class OAuthPages:
                 "code_challenge_methods_supported": ["S256"],
                 "scopes_supported": [*SCOPES, "offline_access"],
                 "authorization_response_iss_parameter_supported": True,
+                "client_id_metadata_document_supported": True,
             }
         )
 
@@ -120,19 +121,25 @@ class OAuthPages:
 
     async def _authorize(self, request: Request) -> Response:
         form = await self._sessions.form(request) if request.method == "POST" else None
-        return await run_in("files", partial(self._decide, self._server, request, form))
-
-    def _decide(self, server: "Server", request: Request, form: Form | None) -> Response:
         given: Mapping[str, str] = request.query_params if form is None else form
         asked = {name: given[name] for name in _ASKED if given.get(name)}
+        try:
+            await self._server.documents.load(asked.get("client_id", ""))
+        except (BadArgument, RateLimited) as error:
+            return await run_in("files", partial(self._refusal, request, error))
+        return await run_in("files", partial(self._decide, self._server, request, asked, form))
+
+    def _refusal(self, request: Request, error: HubError) -> Response:
+        """Anyone can register a redirect, so an error is shown here instead of being sent there."""
+        title = "This request cannot be approved"
+        return self._sessions.page(request, "notice.html", status_of(error), title=title, text=error.message)
+
+    def _decide(self, server: "Server", request: Request, asked: dict[str, str], form: Form | None) -> Response:
         remembered = self._sessions.is_owner(request, "oauth")
         try:
             consent = server.consent(request.scope["base"], asked)
         except BadArgument as error:
-            # Anyone can register a redirect, so an error is shown here instead of being sent there.
-            return self._sessions.page(
-                request, "notice.html", 400, title="This request cannot be approved", text=error.message
-            )
+            return self._refusal(request, error)
 
         earlier = self._hub.clients.find("oauth_id", asked["client_id"])
         present, may_write = earlier.grant if earlier else None, consent.scope != READ

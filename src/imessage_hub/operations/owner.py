@@ -1,6 +1,7 @@
 """What only the owner does: deciding who may do what. No MCP or REST client can reach these."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -17,6 +18,9 @@ from imessage_hub.outbox import recipients
 from imessage_hub.outbox.approvals import Admit, Proposal
 from imessage_hub.outbox.plan import checked_text
 from imessage_hub.outbox.receipt import Receipt
+
+if TYPE_CHECKING:
+    from imessage_hub.access.oauth.registry import Registry
 
 
 class Allowed(Struct):
@@ -84,6 +88,33 @@ def token_create(run: Run, grant: Grant) -> str:
     """A new token with this grant. Only its hash is kept."""
     run.audit["target"] = grant.client
     return run.hub.clients.create_token(grant)
+
+
+class ClientSecret(Struct):
+    client_id: str
+    client_secret: str
+
+
+@operation(needs="owner", lane="files")
+def client_create(run: Run, grant: Grant, redirects: Sequence[str]) -> ClientSecret:
+    """A new confidential OAuth client, whose approval page starts from this grant. Only its secret's hash is kept."""
+    made = ClientSecret(*_registry(run).make_confidential(grant, list(redirects)))
+    run.audit["target"] = grant.client
+    return made
+
+
+@operation(needs="owner", lane="files")
+def client_redirect(run: Run, name: str, redirects: Sequence[str]) -> list[str]:
+    """Replace a confidential client's redirects. Its id, secret and login stay."""
+    _registry(run).redirect_confidential(name, list(redirects))
+    run.audit["target"] = name
+    return list(redirects)
+
+
+def _registry(run: Run) -> "Registry":
+    from imessage_hub.access.oauth.registry import Registry  # Authlib is loaded only where OAuth is used
+
+    return Registry(run.hub.state, run.hub.credentials)
 
 
 class Granted(Struct):

@@ -1,4 +1,4 @@
-"""Authlib's grants, with its lenient defaults closed: S256 always, short tokens, rotation, one audience."""
+"""Authlib's grants, with its lenient defaults closed: PKCE with S256, short tokens, rotation, one audience."""
 
 import logging
 import secrets
@@ -6,6 +6,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from authlib.oauth2 import OAuth2Error
 from authlib.oauth2.rfc6749 import (
@@ -24,8 +25,9 @@ from authlib.oauth2.rfc9207 import IssuerParameter
 
 from imessage_hub.access.clients import Client
 from imessage_hub.access.credentials import ACCESS_SECONDS, ALL, SCOPES, Credentials
+from imessage_hub.access.oauth.documents import Documents
 from imessage_hub.access.oauth.refresh import RefreshTokens
-from imessage_hub.access.oauth.registry import OAuthClient, Registry, ServiceClient
+from imessage_hub.access.oauth.registry import ConfidentialClient, DocumentClient, OAuthClient, Registry, ServiceClient
 from imessage_hub.core import clock
 from imessage_hub.core.errors import BadArgument
 from imessage_hub.core.grant import Grant
@@ -48,6 +50,8 @@ class Consent(NamedTuple):
     name: str
     redirect_uri: str
     scope: str
+    publisher: str | None
+    """The host that serves the client's metadata document, if it has one."""
 
 
 class _Request(OAuth2Request[Any, Any]):
@@ -104,11 +108,11 @@ def _oauth_id(client: OAuthClient) -> str:
     return _SERVICE_PREFIX + client.id if isinstance(client, ServiceClient) else client.id
 
 
-class _AlwaysS256(CodeChallenge):
+class _S256(CodeChallenge):
     SUPPORTED_CODE_CHALLENGE_METHOD = ["S256"]  # noqa: RUF012
 
     def is_code_challenge_required(self, request: Any) -> bool:
-        return True
+        return not isinstance(request.client, ConfidentialClient)
 
 
 class _CodeGrant(grants.AuthorizationCodeGrant[Any, Any, Any]):
@@ -128,8 +132,8 @@ class _CodeGrant(grants.AuthorizationCodeGrant[Any, Any, Any]):
             self.server.audience(request),
             grant=request.user,
             redirect_uri=values.get("redirect_uri"),
-            code_challenge=values["code_challenge"],
-            code_challenge_method=values["code_challenge_method"],
+            code_challenge=values.get("code_challenge"),
+            code_challenge_method=values.get("code_challenge_method"),
             expires=clock.now() + _CODE_LIFETIME,
         )
 
@@ -141,8 +145,12 @@ class _CodeGrant(grants.AuthorizationCodeGrant[Any, Any, Any]):
         """Already gone."""
 
     def authenticate_user(self, authorization_code: _Issued) -> Client | None:
-        grant = authorization_code.grant
-        return self.server.credentials.clients.admit("oauth", authorization_code.oauth_id, grant) if grant else None
+        clients, grant = self.server.credentials.clients, authorization_code.grant
+        if isinstance(self.request.client, ConfidentialClient):
+            # Its record is changed and never made again, so a revocation during this exchange holds.
+            made = clients.find("oauth_id", authorization_code.oauth_id)
+            return clients.end_login(made, grant) if made and grant else None
+        return clients.admit("oauth", authorization_code.oauth_id, grant) if grant else None
 
 
 class _ServiceGrant(grants.ClientCredentialsGrant[Any, Any]):
@@ -209,12 +217,13 @@ class Server(AuthorizationServer[Any, Any, Answer]):
         self.refresh_tokens = RefreshTokens(state)
         self.credentials = credentials
         self.registry = Registry(state, credentials)
+        self.documents = Documents(self.registry, credentials.clients)
         self.codes: dict[str, _Issued] = {}
         self._lock = threading.Lock()  # a code or a refresh token must not be spent twice at once
         self._has_secret = False
         self._issuer = _Issuer()
         self.register_extension(self._issuer)
-        self.register_grant(_CodeGrant, [_AlwaysS256()])
+        self.register_grant(_CodeGrant, [_S256()])
         self.register_grant(_ServiceGrant)
         self.register_grant(_RefreshGrant)
         self.register_endpoint(_Revocation(self))  # type: ignore[arg-type]
@@ -236,7 +245,8 @@ class Server(AuthorizationServer[Any, Any, Answer]):
                 grant = self.get_consent_grant(call)
             except OAuth2Error as error:
                 raise BadArgument(f"{error.description or 'The request is not valid.'} ({error.error})") from None
-        return Consent(call.client.name, grant.redirect_uri or "", call.scope or "")
+        publisher = urlsplit(call.client.id).netloc if isinstance(call.client, DocumentClient) else None
+        return Consent(call.client.name, grant.redirect_uri or "", call.scope or "", publisher)
 
     def decide(self, base: str, values: Mapping[str, str], grant: Grant | None) -> Answer:
         """The redirect that carries the owner's answer."""
