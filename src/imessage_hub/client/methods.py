@@ -49,6 +49,8 @@ class Methods(Caller):
     disallow = Method(_owner.disallow)
     pin = Method(_owner.pin)
     token_create = Method(_owner.token_create)
+    client_create = Method(_owner.client_create)
+    client_redirect = Method(_owner.client_redirect)
     token_list = Method(_owner.token_list)
     revoke = Method(_owner.revoke)
     waiting = Method(_owner.waiting)

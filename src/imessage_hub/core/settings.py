@@ -117,7 +117,7 @@ _VARIABLES = {
 }
 _TOKEN_VARIABLES = ("RELAY_TOKEN", "BEARER_TOKEN", "AUTH_TOKEN")
 _REAL_ONLY = {"chat_db", "attachment_dir", "calls_db", "state_db", "media_dir", "watch_state_file"}
-_REAL_ONLY |= {"sender_account", "imsg_bin"}
+_REAL_ONLY |= {"imsg_bin"}
 _SWITCHES = {"true": True, "1": True, "yes": True, "on": True}
 _SWITCHES |= {"false": False, "0": False, "no": False, "off": False}
 
