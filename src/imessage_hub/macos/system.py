@@ -31,6 +31,7 @@ class Mac(Struct, frozen=True):
     afconvert: Command | None = None
     launchctl: Command | None = None
     opener: Command | None = None
+    pgrep: Command | None = None
     version: int = 0
     """The major macOS version."""
     patience: float = 1.0
@@ -53,6 +54,7 @@ def this_mac(settings: Settings) -> Mac:
         afconvert=("/usr/bin/afconvert",),
         launchctl=("/bin/launchctl",),
         opener=("/usr/bin/open",),
+        pgrep=("/usr/bin/pgrep",),
         version=int(platform.mac_ver()[0].partition(".")[0] or 0),
     )
 
@@ -86,3 +88,8 @@ def run(
                 output = child.communicate(timeout=1)[0]  # its last words may say that it had begun
             return Finished(None, output, b"")
     return Finished(child.returncode, output, errors)
+
+
+def is_running(mac: Mac, app: str) -> bool:
+    """Whether this user has the app open. Asking the app itself would need Automation."""
+    return mac.pgrep is not None and run(mac.pgrep, "-x", "-U", str(os.getuid()), app, timeout=10).code == 0

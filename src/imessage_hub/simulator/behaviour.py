@@ -33,6 +33,10 @@ class Behaviour(Struct, forbid_unknown_fields=True):
     language: Literal["en", "de"] = "en"
     patience: float = 1.0
     automation: bool = True
+    automation_asked: bool = True
+    """Until macOS has shown its prompt, Automation is neither granted nor denied."""
+    running: list[str] = msgspec.field(default_factory=lambda: ["Messages"])
+    """The apps that are open, by process name."""
     accessibility: bool = True
     imsg: Literal["absent", "installed", "bridged"] = "installed"
     sms_forwarding: bool = True

@@ -63,6 +63,7 @@ def pretend_mac(settings: Settings) -> Mac:
         window=stand_in("window"),
         launchctl=stand_in("launchctl"),
         opener=stand_in("open"),
+        pgrep=stand_in("pgrep"),
         version=behaviour.macos,
         patience=behaviour.patience,
     )

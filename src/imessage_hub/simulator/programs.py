@@ -6,6 +6,8 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from msgspec import structs
+
 from imessage_hub.simulator.behaviour import Behaviour, note
 from imessage_hub.simulator.interpreter import Interpreter
 from imessage_hub.simulator.messages_app import deliver, in_background
@@ -13,6 +15,7 @@ from imessage_hub.simulator.scripting import Order, ScriptedMessages, ScriptErro
 from imessage_hub.simulator.store import ACCOUNT, Store, is_simulated
 
 _HANG_SECONDS = 120
+_NOT_RUNNING, _NOT_ASKED = -600, -1744
 
 
 def _send(home: Path, behaviour: Behaviour, program: str, order: Order) -> None:
@@ -91,19 +94,36 @@ def window(home: Path, behaviour: Behaviour, arguments: list[str]) -> None:
     from imessage_hub.macos.window.driver import main
     from imessage_hub.simulator.desktop import SimulatedDesktop
 
-    desktop = SimulatedDesktop(home, behaviour)
+    class Desktop(SimulatedDesktop):
+        def automation_status(self, *, prompt: bool = False) -> int:
+            if "Messages" not in behaviour.running:
+                return _NOT_RUNNING  # even when access is granted, and no prompt appears
+            if not behaviour.automation_asked:
+                if not prompt:
+                    return _NOT_ASKED
+                note(home, "prompt automation")
+                structs.replace(behaviour, automation_asked=True).save(home)
+            return super().automation_status(prompt=prompt)
+
+    desktop = Desktop(home, behaviour)
     main(desktop, arguments)
     sys.stdout.flush()
     desktop.finish(lambda work: in_background(home, work))
 
 
-def opener(home: Path, _: Behaviour, arguments: list[str]) -> None:
-    note(home, f"open {arguments[0].partition('?ticket')[0]}")
+def opener(home: Path, behaviour: Behaviour, arguments: list[str]) -> None:
+    note(home, f"open {' '.join(arguments).partition('?ticket')[0]}")
+    if arguments[-2:] == ["-b", "com.apple.MobileSMS"] and "Messages" not in behaviour.running:
+        structs.replace(behaviour, running=[*behaviour.running, "Messages"]).save(home)
+
+
+def pgrep(_: Path, behaviour: Behaviour, arguments: list[str]) -> None:
+    sys.exit(0 if arguments[-1] in behaviour.running else 1)
 
 
 _WRITE_ROWS = {"osascript": osascript, "imsg": imsg, "window": window}
 # A terminal without Full Disk Access can run these, so their stand-ins never open chat.db.
-_NEED_NO_DATABASE = {"launchctl": launchctl, "open": opener}
+_NEED_NO_DATABASE = {"launchctl": launchctl, "open": opener, "pgrep": pgrep}
 
 if __name__ == "__main__":
     folder, name = Path(sys.argv[1]), sys.argv[2]
