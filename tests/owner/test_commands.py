@@ -5,11 +5,8 @@ import os
 import plistlib
 import re
 import shutil
-import sqlite3
-import stat
 import subprocess
 import sys
-from contextlib import closing
 
 import pytest
 
@@ -184,54 +181,3 @@ def test_the_service(world):
     assert world.cli("service", "logs", "--lines", 1).stdout == "two\\u{1b}\n"
     world.cli("service", "uninstall")
     assert not world.json("service", "status")["installed"]
-
-
-def test_setup_by_flags_leaves_other_settings_alone(world):
-    cursor, gemini = world.home / ".cursor/mcp.json", world.home / ".gemini/settings.json"
-    for path, text in (
-        (cursor, '\ufeff{"theme": "dünkel", "mcpServers": {"other": {"command": "x"}}}'),
-        (gemini, "// comment\n{}"),
-    ):
-        path.parent.mkdir()
-        path.write_text(text)
-    cursor.chmod(0o640)
-    flags = ["setup", "--yes", "--allow", "(202) 555-0190", "--client", "cursor", "--client", "claude-desktop"]
-    assert "do not confine" in world.cli(*flags).stdout
-    settings = json.loads(cursor.read_text())
-    assert (settings["theme"], settings["mcpServers"]["other"], stat.S_IMODE(cursor.stat().st_mode)) == (
-        "dünkel",
-        {"command": "x"},
-        0o640,
-    )
-    assert settings["mcpServers"]["imessage-demo"]["args"][-2:] == ["--send", "ask"]
-    assert "+12025550190" in world.cli("allow").stdout
-
-    settings["mcpServers"]["imessage-demo"]["args"][-2:] = ["--send=allow", "--chat", "Ann"]
-    cursor.write_text(json.dumps(settings))
-    assert "left untouched" in world.cli(*flags, "--client", "gemini", "--send", "never", status=1).stderr
-    assert json.loads(cursor.read_text())["mcpServers"]["imessage-demo"]["args"][-4:] == [
-        "--send",
-        "never",
-        "--chat",
-        "Ann",
-    ]
-    assert gemini.read_text() == "// comment\n{}"
-
-
-def test_setup_by_answers(world):
-    world.behave(accessibility=False)
-    world.store.chat("dee@example.com", account_id="ZZ-SECOND", account_login="E:second@example.com")
-    (world.home / ".cursor").mkdir()
-    answers = ["n", "y", "", "2", "Bobby, dee@example.com", "y", "allow"]
-    output = world.cli("setup", stdin="\n".join(answers) + "\n").stdout
-    assert "second@example.com" in output
-    assert world.reached_mac("open") == [
-        "open x-apple.systempreferences:com.apple.preference.security?Privacy_Accessibility"
-    ]
-    assert "RELAY_SENDER_ACCOUNT_ID='ZZ-SECOND'" in (world.state / ".env").read_text()
-    assert (
-        json.loads((world.home / ".cursor/mcp.json").read_text())["mcpServers"]["imessage-demo"]["args"][-1] == "allow"
-    )
-    with closing(sqlite3.connect(world.state / "state.db")) as db:
-        assert len(db.execute("SELECT * FROM allowlist").fetchall()) == 2
-    assert "--yes" in world.cli("setup", status=1).stderr

@@ -1,23 +1,19 @@
 """`imessage setup`: from nothing to a working assistant. Safe to run again."""
 
-import os
-import sys
-from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated
 
 from cyclopts import Parameter
 
+from imessage_hub.cli import assistants
 from imessage_hub.cli import service as service_commands
 from imessage_hub.cli.context import ask, confirm, invoke, invoker
 from imessage_hub.cli.doctor import print_checks
-from imessage_hub.core.errors import BadArgument, HubError
-from imessage_hub.core.files import open_private
+from imessage_hub.cli.screen import print_note
+from imessage_hub.core.errors import HubError
 from imessage_hub.core.grant import SendMode
-from imessage_hub.core.text import visible
 from imessage_hub.hub import mac_for
-from imessage_hub.macos import assistants, permissions
+from imessage_hub.macos import permissions
 from imessage_hub.macos.assistants import Assistant
-from imessage_hub.macos.system import own_program
 from imessage_hub.operations import health, owner
 
 _PERMISSIONS: dict[str, permissions.Permission] = {
@@ -42,7 +38,6 @@ def setup(
     open_settings: Annotated[
         bool | None, Parameter(negative="--no-open-settings", help="Open System Settings for a missing permission.")
     ] = None,
-    account: Annotated[str | None, Parameter(help="The sending account's id or address, if there are several.")] = None,
     allow: Annotated[list[str] | None, Parameter(help="Someone it may write to. Repeat it for more.")] = None,
     client: Annotated[
         list[Assistant] | None, Parameter(help="An assistant to add the server to. Repeat it for more.")
@@ -62,113 +57,70 @@ def setup(
         print("Skipped. Approvals, webhooks and the console need `imessage serve` running.")
     print("\n2. Permissions")
     _permissions(open_settings, interactive=not yes)
-    print("\n3. Sending account")
-    if _account(account, interactive=not yes):
-        _restart_service()
-    print("\n4. Who may be written to without asking")
-    if allow is None and not yes:
-        allow = ask(
-            "Phone numbers, emails or whole names, separated by commas (Enter for none):", "--allow or --yes"
-        ).split(",")
-    people = [typed for typed in allow or () if typed.strip()]
-    allowed = invoke(owner.allow, people=people) if people else invoke(owner.allowlist)
+    print("\n3. Who may be written to without asking")
+    allowed = _allow(allow, interactive=not yes)
     print(", ".join(one.address for one in allowed) or "Nobody yet. Use `imessage allow` or approve each message.")
-
-    print("\n5. Assistants")
-    connected = _assistants(client, send, interactive=not yes)
+    print("\n4. Assistants")
+    connected = assistants.connect(client, send, interactive=not yes)
     print(f"\n{_WARNING}\n\nCheck it at any time with `imessage doctor`, and open `imessage console`.")
     return 0 if connected else 1
 
 
-def _restart_service() -> None:
-    if service_commands.launch_agent().is_loaded():
-        service_commands.install()
+def _check(name: str) -> health.Check:
+    return next(check for check in invoke(health.doctor) if check.name == name)
 
 
 def _permissions(open_settings: bool | None, *, interactive: bool) -> None:
+    mac = mac_for(invoker().settings)
+    permissions.start_messages(mac)
     for name, permission in _PERMISSIONS.items():
-        check = next(check for check in invoke(health.doctor) if check.name == name)
+        check = _check(name)
         print_checks([check])
-        if check.ok or mac_for(invoker().settings).opener is None:
+        if check.ok or mac.opener is None:
             continue
-        if open_settings or (
-            open_settings is None and interactive and confirm("Open System Settings there now?", "--yes", default=True)
-        ):
-            if permission != "disk":  # only a program that has asked appears in these two lists
-                invoke(health.prompt, permission=permission)
-            permissions.open_settings(mac_for(invoker().settings), permission)
-            if interactive:
-                ask("Press Enter when you have granted it.", "--yes")
-                _restart_service()
-                print_checks([check for check in invoke(health.doctor) if check.name == name])
+        if open_settings or (open_settings is None and interactive and confirm("Grant it now?", "--yes", default=True)):
+            _obtain(name, permission, interactive=interactive)
 
 
-def _account(wanted: str | None, *, interactive: bool) -> bool:
-    """Returns whether the setting changed."""
-    settings = invoker().settings
-    try:
-        accounts = invoke(owner.accounts)
-    except HubError:
-        accounts = {}
-    if wanted is None and len(accounts) > 1 and interactive and not settings.sender_account:
-        for number, (account, login) in enumerate(accounts.items(), 1):
-            print(f"  {number}. {visible(login or account)}")
-        answer = ask("Send from which number?", "--account")
-        wanted = dict(zip(map(str, range(1, len(accounts) + 1)), accounts, strict=True)).get(answer, answer)
-    if wanted is None:
-        chosen = settings.sender_account or (next(iter(accounts)) if len(accounts) == 1 else None)
+def _obtain(name: str, permission: permissions.Permission, *, interactive: bool) -> None:
+    mac = mac_for(invoker().settings)
+    # Only a program that has asked appears in the other two lists. Full Disk Access has no prompt.
+    if permission != "disk":
+        print("If macOS asks, answer now. It may take a prompt that is left open for a refusal.", flush=True)
+        if invoke(health.prompt, permission=permission) == "granted":
+            print_checks([_check(name)])
+            return
+    permissions.open_settings(mac, permission)
+    if permission != "automation":
         print(
-            visible(accounts.get(chosen) or chosen)
-            if chosen
-            else "Not chosen. Run setup again once Messages can be read, or pass --account."
+            f"Finder shows {permissions.reveal_python(mac)}. Drag it into the list and turn it on. "
+            "It may work even if the list does not show it."
         )
-        return False
-    fitting = [
-        account for account, login in accounts.items() if wanted.lower() in (account.lower(), (login or "").lower())
-    ]
-    if len(fitting) != 1:
-        raise BadArgument(
-            f"That is not exactly one of this Mac's iMessage accounts: {', '.join(accounts) or 'none was found'}."
-        )
-    from dotenv import set_key
-
-    os.close(open_private(settings.state_dir / ".env"))
-    set_key(settings.state_dir / ".env", "RELAY_SENDER_ACCOUNT_ID", fitting[0])
-    print(visible(accounts[fitting[0]] or fitting[0]))
-    return fitting[0] != settings.sender_account
+    agent = service_commands.launch_agent()
+    if permission != "automation" and not agent.is_loaded():
+        print("Without the service, your terminal app needs it too, and may have to be restarted.")
+    while interactive and assistants.is_ready("Press Enter when you have granted it"):
+        if agent.is_loaded():  # a process keeps the answer that it got first
+            service_commands.install()
+        check = _check(name)
+        print_checks([check])
+        if check.ok:
+            return
+        print("It does not work yet.")
 
 
-def _assistants(chosen: list[Assistant] | None, send: SendMode | None, *, interactive: bool) -> bool:
-    settings, home = invoker().settings, Path.home()
-    if chosen is None:
-        found = assistants.installed(home) if interactive else []
-        chosen = [
-            assistant for assistant in found if confirm(f"Add it to {assistant}?", "--client or --yes", default=True)
-        ]
-    while send is None and chosen and interactive:
-        question = "May they write? ask (you approve each message), allow (to the allowlist) or never"
-        answer = ask(f"{question} [as before, or ask]:", "--send").lower()
-        if not answer:
-            break
-        send = next((mode for mode in get_args(SendMode) if mode == answer), None)
-    program, *arguments = own_program("imessage_hub")
-    entry: dict[str, Any] = {"command": program, "args": [*arguments, "mcp", *["--demo"] * settings.demo]}
-    if settings.demo or settings.presence_dir != home / ".imessage-mcp":
-        entry["env"] = (
-            {"IMESSAGE_DEMO_DIR": str(settings.home)}
-            if settings.demo
-            else {"IMESSAGE_MCP_DIR": str(settings.presence_dir)}
-        )
-    worked = True
-    for assistant in chosen:
+def _allow(typed: list[str] | None, *, interactive: bool) -> list[owner.Allowed]:
+    while True:
+        if typed is None and interactive:
+            question = "Phone numbers, emails or whole names, separated by commas (Enter for none):"
+            typed = ask(question, "--allow or --yes").split(",")
+        people = [one.strip() for one in typed or () if one.strip()]
+        if not people:
+            return invoke(owner.allowlist)
         try:
-            path = assistants.add_server(
-                home, assistant, "imessage-demo" if settings.demo else "imessage-hub", entry, send
-            )
-            print(f"Added to {assistant} ({path}). Restart it to connect.")
+            return invoke(owner.allow, people=people)
         except HubError as error:
-            print(f"ERROR: {error.message}", file=sys.stderr)
-            worked = False
-    if not chosen:
-        print(f"None added. Pass --client with one of: {', '.join(assistants.SETTINGS_FILES)}.")
-    return worked
+            if not interactive:
+                raise
+            print_note(f"{error.message} Nobody was added, so give the whole list again.")
+            typed = None

@@ -1,4 +1,4 @@
-"""Each capability, working or not, with its cure. Nothing here is private, so it can go in a bug report."""
+"""Each capability, working or not, with its cure. It names no message and no person."""
 
 import importlib.util
 import os
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 from msgspec import Struct
 
 from imessage_hub.access.clients import UNGUESSABLE
-from imessage_hub.core.errors import DatabaseUnavailable, HubError, SenderUnavailable, Unavailable
+from imessage_hub.core.errors import DatabaseUnavailable, HubError, Unavailable
 from imessage_hub.core.files import replace_file
 from imessage_hub.core.grant import OWNER
 from imessage_hub.core.text import counted
@@ -117,7 +117,7 @@ def _checks(hub: "Hub") -> Iterator[tuple[str, str, bool, Callable[[], str]]]:
         policy.require_messages()
         answer = permissions.check(hub.mac, "automation")
         if answer != "granted":
-            unasked = "Messages is not open, or macOS has not asked yet. Open Messages and run `imessage setup`."
+            unasked = "Messages is not open, or macOS has not asked yet. Run `imessage setup`."
             raise Unavailable(unasked if answer == "unknown" else permissions.cure("automation"))
         return "Granted"
 
@@ -126,12 +126,9 @@ def _checks(hub: "Hub") -> Iterator[tuple[str, str, bool, Callable[[], str]]]:
         return "Granted"
 
     def account() -> str:
-        with hub.archive.reading(OWNER) as view:
-            try:
-                policy.sending_account(view, SenderUnavailable)
-            except SenderUnavailable:
-                raise Unavailable("No single iMessage account was found. Run `imessage setup` to choose one.") from None
-        return "Chosen"
+        if hub.settings.sender_account:
+            return "Set by RELAY_SENDER_ACCOUNT_ID"
+        return "That of the chat, or else the one that Messages is signed in with"
 
     def allowlist() -> str:
         allowed = hub.allowlist.entries()
