@@ -7,7 +7,10 @@ from typing import Any
 
 from imessage_hub.operations.operation import Operation
 
-_MODULES = ("lookup", "reading", "activity", "attachments", "writing", "owner", "health", "trial", "export", "webhooks")
+_MODULES = (
+    *("lookup", "reading", "activity", "attachments", "writing"),
+    *("owner", "health", "trial", "export", "webhooks", "report"),
+)
 
 AnyOperation = Operation[..., Any]
 
