@@ -129,6 +129,18 @@ def test_setup_reveals_the_binary_and_waits_until_the_grant_works(world):
     assert world.reached_mac("open") == [f"{PANE}Accessibility", f"open -R {Path(sys.executable).resolve()}"]
 
 
+def test_disk_access_is_judged_by_the_restarted_service_reading(world):
+    world.start()
+    world.store.close()
+    away = world.database.rename(world.home / "away.db")
+    process = world.spawn("setup", "--service", "--open-settings", "--allow", BOB)
+    assert "FAIL  Reading messages" in read_until(process, "or type skip")
+    away.rename(world.database)
+    assert "ok    Reading messages" in process.communicate("\n", timeout=60)[0]
+    assert world.reached_mac("open") == [f"{PANE}AllFiles", f"open -R {Path(sys.executable).resolve()}"]
+    assert len(world.reached_mac("launchctl bootstrap")) == 2
+
+
 def test_a_grant_can_be_skipped(world):
     world.behave(automation=False)
     world.cli("setup", stdin="n\ny\nskip\n\n")
@@ -183,6 +195,7 @@ def test_what_the_owner_added_to_codex_later_stays(world):
     ("client", "name", "text"),
     [
         ("codex", CODEX, "model = "),
+        ("codex", CODEX, 'mcp_servers.imessage-demo.command = "x"\n'),
         ("vscode", VSCODE, '{"servers": [1]}'),
         ("codex", CODEX, "mcp_servers = 1\n"),
     ],

@@ -94,12 +94,12 @@ class SettingsFile:
                 text = self._syntax.put(text, path, value)
             servers[name] = wanted
             self._verify(text, document)
-        except _UNREADABLE:
+        except _UNREADABLE as error:
             fresh = entry | {"args": entry["args"] + _options([], send)}
             snippet = toml.put("", place, fresh) if self._syntax is toml else json.dumps({place[0]: {name: fresh}})
-            raise self._untouched(f"Add this by hand:\n{snippet}") from None
+            raise self._untouched(error, f"Add this by hand:\n{snippet}") from None
         if text != before:
-            if before and not self._backup.exists():
+            if self.path.exists() and not self._backup.exists():
                 replace_file(self._backup, self.path.read_bytes())
             self._write(text)
 
@@ -117,8 +117,8 @@ class SettingsFile:
                 if self._section not in self._syntax.parse(text):
                     del document[self._section]
             self._verify(text, document)
-        except _UNREADABLE:
-            raise self._untouched(f"Remove {name} from it by hand.") from None
+        except _UNREADABLE as error:
+            raise self._untouched(error, f"Remove {name} from it by hand.") from None
         if original is None and "".join(text.split()) in ("", "{}") and not self._named.is_symlink():
             self.path.unlink()
         else:
@@ -140,8 +140,9 @@ class SettingsFile:
         if self._syntax.parse(text) != expected:
             raise ValueError("the edit would change more than our entry")
 
-    def _untouched(self, cure: str) -> BadSetting:
-        return BadSetting(f"{self.path} could not be edited safely, so it was left untouched. {cure}")
+    def _untouched(self, error: Exception, cure: str) -> BadSetting:
+        cause = error if isinstance(error, ValueError) else f"{self._section} is not laid out as expected"
+        return BadSetting(f"{self.path} could not be edited safely ({cause}), so it was left untouched. {cure}")
 
     def _write(self, text: str) -> None:
         exists = self.path.exists()

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 _TOKEN = re.compile(r'//[^\r\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|[\w.+-]+|\S', re.DOTALL)
@@ -20,9 +21,15 @@ def _tokens(text: str) -> list[re.Match[str]]:
 
 
 def parse(text: str) -> Any:
-    words = [token[0] for token in _tokens(text)]
-    kept = [word for at, word in enumerate(words) if word != "," or words[at + 1 : at + 2] not in (["}"], ["]"])]
-    return json.loads(" ".join(kept) or "{}")
+    """Comments and trailing commas become spaces, so that an error names the right line."""
+    tokens = _tokens(text)
+    kept = {
+        token.start()
+        for token, following in zip_longest(tokens, tokens[1:])
+        if not (token[0] == "," and following and following[0] in ("}", "]"))
+    }
+    plain = _TOKEN.sub(lambda token: token[0] if token.start() in kept else re.sub(".", " ", token[0]), text)
+    return json.loads(plain) if tokens else {}
 
 
 def _members(tokens: list[re.Match[str]], opening: int) -> dict[str, _Member]:
