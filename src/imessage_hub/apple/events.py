@@ -5,10 +5,10 @@ from imessage_hub.apple.directory import Directory
 from imessage_hub.apple.schema import IS_SHOWN
 from imessage_hub.core.model import GroupEvent, Handle, Message
 
-_MEMBERSHIP, _LOCATION = 1, 4
+_MEMBERSHIP, LOCATION = 1, 4
 _ADDED, _REMOVED = 0, 1
 _FROM_OWNER = 0
-_KINDS = {
+KINDS = {
     (_MEMBERSHIP, _ADDED): "added",
     (_MEMBERSHIP, _REMOVED): "removed",
     (2, 0): "renamed",
@@ -19,8 +19,8 @@ _KINDS = {
     (3, 3): "background_changed",
     (3, 4): "background_changed",
     (3, 6): "background_changed",
-    (_LOCATION, 0): "location_started",
-    (_LOCATION, 1): "location_stopped",
+    (LOCATION, 0): "location_started",
+    (LOCATION, 1): "location_stopped",
     (5, 0): "audio_kept",
     (6, 0): "facetime",
 }
@@ -42,8 +42,8 @@ def add_event(
     other: Handle | None,
     title: str | None,
 ) -> None:
-    kind = _KINDS.get((item_type, share_status if item_type == _LOCATION else action), f"unknown_{item_type}_{action}")
-    if item_type == _LOCATION:
+    kind = KINDS.get((item_type, share_status if item_type == LOCATION else action), f"unknown_{item_type}_{action}")
+    if item_type == LOCATION:
         # Only on these rows can the owner be the actor without is_from_me.
         message.from_me |= other is not None and share_direction == _FROM_OWNER
         message.handle = message.handle or other

@@ -17,7 +17,7 @@ from imessage_hub.apple.balloons import VOTE_TYPE, read_balloon
 from imessage_hub.apple.body import ATTACHMENT_MARK, read_body
 from imessage_hub.apple.chatdb import ChatDB, Reader
 from imessage_hub.apple.edits import read_summary
-from imessage_hub.apple.events import _KINDS, _LOCATION
+from imessage_hub.apple.events import KINDS, LOCATION
 from imessage_hub.apple.store import columns
 from imessage_hub.apple.typedstream import DamagedBlob
 
@@ -120,8 +120,8 @@ class _Tally:
             self._decode("payload_data", lambda: read_balloon(bundle, association, payload))
         if summary:
             self._decode("message_summary_info", lambda: read_summary(summary))
-        event = item, share if item == _LOCATION else action
-        if (item or action) and event not in _KINDS:
+        event = item, share if item == LOCATION else action
+        if (item or action) and event not in KINDS:
             self.unknown[f"event {_code(event[0])}/{_code(event[1])}"] += 1
         if association not in _ASSOCIATIONS:
             self.unknown[f"associated_message_type {_code(association)}"] += 1

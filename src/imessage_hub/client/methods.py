@@ -8,6 +8,7 @@ from imessage_hub.operations import health as _health
 from imessage_hub.operations import lookup as _lookup
 from imessage_hub.operations import owner as _owner
 from imessage_hub.operations import reading as _reading
+from imessage_hub.operations import report as _report
 from imessage_hub.operations import trial as _trial
 from imessage_hub.operations import webhooks as _webhooks
 from imessage_hub.operations import writing as _writing
@@ -57,7 +58,6 @@ class Methods(Caller):
     approve = Method(_owner.approve)
     refuse = Method(_owner.refuse)
     ticket = Method(_owner.ticket)
-    accounts = Method(_owner.accounts)
     receive = Method(_owner.receive)
     readiness = Method(_health.readiness)
     prompt = Method(_health.prompt)
@@ -68,3 +68,4 @@ class Methods(Caller):
     webhook_list = Method(_webhooks.webhook_list)
     webhook_remove = Method(_webhooks.webhook_remove)
     webhook_test = Method(_webhooks.webhook_test)
+    report = Method(_report.report)

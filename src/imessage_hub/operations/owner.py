@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from imessage_hub.access.clients import Client
-from imessage_hub.apple import queries
 from imessage_hub.core.addresses import kind_of
 from imessage_hub.core.errors import BadArgument, BadContent, DatabaseUnavailable, NotFound, Unsupported
 from imessage_hub.core.grant import Grant
@@ -179,13 +178,6 @@ def refuse(run: Run, request_id: str) -> Receipt:
 def ticket(run: Run) -> str:
     """A single-use login for the console."""
     return run.hub.credentials.issue_ticket()
-
-
-@operation(needs="owner")
-def accounts(run: Run) -> dict[str, str | None]:
-    """The iMessage accounts, each with its address."""
-    view = run.view
-    return {account: queries.account_login(view.reader, account) for account in view.directory.imessage_accounts()}
 
 
 @operation(needs="owner", lane="files")

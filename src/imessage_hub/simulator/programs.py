@@ -12,7 +12,7 @@ from imessage_hub.simulator.behaviour import Behaviour, note
 from imessage_hub.simulator.interpreter import Interpreter
 from imessage_hub.simulator.messages_app import deliver, in_background
 from imessage_hub.simulator.scripting import Order, ScriptedMessages, ScriptError
-from imessage_hub.simulator.store import ACCOUNT, Store, is_simulated
+from imessage_hub.simulator.store import Store, is_simulated
 
 _HANG_SECONDS = 120
 _NOT_RUNNING, _NOT_ASKED = -600, -1744
@@ -68,7 +68,7 @@ def imsg(home: Path, behaviour: Behaviour, arguments: list[str]) -> None:
             if "--chat-guid" in options:
                 to = messages.chat(options["--chat-guid"])
             else:
-                account = messages.sms_account() if options["--service"] == "sms" else messages.account(ACCOUNT)
+                account = messages.sms_account() if options["--service"] == "sms" else messages.imessage_account()
                 to = messages.participant(options["--to"], account)
         except ScriptError as error:
             print(f"send failed (not_started): AppleScript error {error}")
