@@ -1,4 +1,4 @@
-"""Messages' window as an Accessibility tree, in the layouts of macOS 12 to 26 and in two languages."""
+"""What the pretend window is made of: its words in two languages, its state and its nodes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -6,8 +6,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from imessage_hub.core.model import TAPBACKS, Chat, Handle, Message
-
+TABLES = (
+    "AccessibilityBundles/ChatKitFramework.axbundle/Contents/Resources/Accessibility.loctable",
+    "PrivateFrameworks/ChatKit.framework/Contents/Resources/ChatKit.loctable",
+)
 # Written for the simulator; they need not be Apple's wording, only different from English.
 WORDS = {
     "acknowledgments.action.title": ("React", "Reagieren"),
@@ -25,13 +27,12 @@ WORDS = {
     "editing.reject.button": ("Cancel edit", "Bearbeitung abbrechen"),
     "UNDO_SEND_ACTION": ("Undo Send", "Senden widerrufen"),
     "MARK_AS_READ": ("Mark as Read", "Als gelesen markieren"),
+    "MARK_AS_UNREAD": ("Mark as Unread", "Als ungelesen markieren"),
     "MADRID": ("iMessage", "iMessage"),
     "TEXT_MESSAGE": ("Text Message", "Textnachricht"),
 }
-DIRECT_TAPBACKS = dict(zip(TAPBACKS, [key for key in WORDS if key.startswith("acknowledgment.type.")], strict=True))
-PICKER_BUTTONS = dict(
-    zip(TAPBACKS, ("heart", "thumbsUp", "thumbsDown", "ha", "exclamation", "questionMark"), strict=True)
-)
+DIRECT_TAPBACKS = [key for key in WORDS if key.startswith("acknowledgment.type.")]
+PICKER_BUTTONS = ("heart", "thumbsUp", "thumbsDown", "ha", "exclamation", "questionMark")
 
 
 class WindowState(Struct):
@@ -52,6 +53,12 @@ class WindowState(Struct):
     clipboard: list[dict[str, bytes]] = []
     clipboard_changes: int = 0
 
+    def show_chat(self, chat: int) -> None:
+        """As when the owner clicks a conversation."""
+        if chat != self.chat or self.addressing:
+            self.selected = self.thread = self.picker = self.menu = self.editing = None
+            self.chat, self.addressing = chat, []
+
 
 @dataclass
 class Node:
@@ -61,27 +68,3 @@ class Node:
     attributes: dict[str, Any] = field(default_factory=dict)
     children: list["Node"] = field(default_factory=list)
     actions: dict[str, Callable[[], object]] = field(default_factory=dict)
-
-
-def shown_name(person: Handle) -> str:
-    number = person.address
-    spaced = f"+1 ({number[2:5]}) {number[5:8]}-{number[8:]}" if number.startswith("+1") else number
-    return person.name or spaced
-
-
-def title_of(chat: Chat, language: str) -> str:
-    if chat.display_name or not chat.is_group:
-        return chat.display_name or shown_name(chat.members[0])
-    *others, last = (member.name.split()[0] if member.name else shown_name(member) for member in chat.members)
-    return f"{', '.join(others)} {'&' if language == 'en' else 'und'} {last}"
-
-
-def bubble_node(key: str, message: Message, macos: int, *, selected: bool) -> Node:
-    """Each release keeps a bubble's words somewhere else."""
-    text = message.parts[0].text if message.parts else message.text or ""
-    node = Node(key, {"AXSelected": selected, "AXDescription": f"{message.sender}, {text or 'Attachment'}, 9:41"})
-    if text and macos >= 26:
-        node.attributes["AXUserInputLabels"] = [text]
-    elif text and macos >= 15:
-        node.children = [Node(f"{key}/text", {"AXIdentifier": "CKBalloonTextView", "AXValue": text})]
-    return node
