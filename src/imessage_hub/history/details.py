@@ -31,6 +31,7 @@ def complete(view: View, messages: Sequence[Message], *, fold: bool = True) -> N
     for row in _pointing_at(view, forms):
         if row.reaction and (target := targets.get(row.target_guid or "")):
             row.target_id = target.id
+            row.from_me = row.from_me or view.is_note_to_self(row)  # there, Messages stores it as incoming
             target.reactions = [*target.reactions, row]
 
     if pointing := [message for message in messages if message.thread_root or message.target_guid]:

@@ -37,3 +37,22 @@ def is_own_send(view: "View", note: Message) -> bool:
     ids = queries.arrived_after(view.reader, [note.chat.id], min(checkpoints), note.id, 1000)
     echoes = sum(not row.from_me and content_hashes(state, row) == hashes for row in view.load_as_stored(ids, None))
     return echoes <= len(checkpoints)
+
+
+def other_copy(view: "View", note: Message) -> Message | None:
+    """Of a note to oneself. Equal notes pair up in order, and not at all while one lacks its copy."""
+    after, before = queries.between(note.date - _ECHO_WITHIN, note.date + _ECHO_WITHIN)
+    places = queries.positions(view.reader, [note.chat.id], 200, after=after, before=before)
+    rows = sorted(view.load_as_stored([place[1] for place in places], None), key=lambda row: row.position)
+    stored = next((row for row in rows if row.id == note.id), None)
+    if stored is None:
+        return None
+    equal = [row for row in rows if not row.reaction and _as_first_sent(row) == _as_first_sent(stored)]
+    sent, received = ([row for row in equal if row.from_me == side] for side in (True, False))
+    pairs = zip(sent, received, strict=True) if len(sent) == len(received) else ()
+    return next((back if out is stored else out for out, back in pairs if note.id in (out.id, back.id)), None)
+
+
+def _as_first_sent(note: Message) -> tuple[str | None, list[str]]:
+    """An edit need not reach both copies."""
+    return note.revisions[0].text if note.revisions else note.text, [file.name for file in note.shown_files]

@@ -5,7 +5,7 @@ from msgspec import Struct
 from imessage_hub.core import clock
 from imessage_hub.core.errors import BadContent, MessagesUnavailable, NoEditRoute, SenderUnavailable, Unsupported
 from imessage_hub.core.model import TAPBACKS, Message
-from imessage_hub.history import naming, timeline
+from imessage_hub.history import echoes, naming, timeline
 from imessage_hub.history.archive import View
 from imessage_hub.history.unread import unread_by_chat
 from imessage_hub.macos import imsg, permissions
@@ -48,6 +48,9 @@ class React(Change, frozen=True):
 
     def look(self, view: View) -> Plan:
         message = timeline.find(view, self.message)
+        if view.is_note_to_self(message) and (copy := echoes.other_copy(view, message)):
+            on_the_copy = timeline.find(view, copy.id).reactions  # Messages may file a tapback under either
+            message.reactions = sorted([*message.reactions, *on_the_copy], key=lambda row: row.position)
         pinned, chat, text = React(message.guid, self.tapback), message.chat, self.tapback or "(remove the tapback)"
         return Plan(pinned, "reaction", chat, chat.members, message, text, own_tapback(message) == self.tapback)
 
