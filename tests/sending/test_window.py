@@ -20,7 +20,7 @@ from imessage_hub.simulator.window import WindowState
 from tests.world import ANN, BOB, CAT, STRANGER, ToolError, ago, error_of, eventually
 
 
-@pytest.fixture(params=[(14, "en"), (15, "en"), (26, "en"), (26, "de")], ids=str)
+@pytest.fixture(params=[(14, "en"), (15, "en"), (26, "de"), (27, "en")], ids=str)
 def mac(request, world):
     world.behave(macos=request.param[0], language=request.param[1], patience=0.2)
     return world.serve()
@@ -275,7 +275,7 @@ class Interrupted(SimulatedDesktop):
 
     def get(self, element, attribute):
         if attribute == "AXTitle" and next(self.looks) == self.moment:
-            self.show_chat(self.other)
+            self.state.show_chat(self.other)
         return super().get(element, attribute)
 
 
@@ -297,7 +297,7 @@ def test_the_owner_switches_chats_midway(world, api, action, macos):
         files=[str(world.home / "a.txt")] * (action == "reply"),
     )
     outcomes = set()
-    for moment in range(9):
+    for moment in range(14):
         window(world, drafts={world.bob: "the owner's draft"}, clipboard=[{"text": b"mine"}])
         desktop = Interrupted(world.home, Behaviour(macos=macos, delivery_delay=0))
         desktop.looks, desktop.moment, desktop.other = itertools.count(), moment, world.bob
@@ -321,12 +321,12 @@ def test_the_owner_switches_chats_midway(world, api, action, macos):
     ("parties", "fits", "does_not"),
     [
         (
-            [(ANN, "Ann Archer")],
-            ["Ann Archer", "\u202a+1 (202) 555-0111\u202c", "(202) 555-0111"],
-            ["Ann", "Ann Archer Jr", "Ann Archer & Bob", "+1 (302) 555-0111", ""],
+            [(ANN, ["Ann Archer", "Ann", "Annie"])],
+            ["Ann Archer", "Ann", "Annie", "\u202a+1 (202) 555-0111\u202c", "(202) 555-0111"],
+            ["Archer", "Ann Other", "Ann Archer Jr", "Ann Archer & Bob", "+1 (302) 555-0111", ""],
         ),
         (
-            [(ANN, "Ann Archer"), (CAT, None)],
+            [(ANN, ["Ann Archer", "Ann"]), (CAT, [])],
             ["Ann & cat@example.com", "cat@example.com und Ann Archer", "Ann和cat@example.com"],
             ["Ann", "Ann, Bob & cat@example.com", "Anna & cat@example.com", "Ann & bobcat@example.com"],
         ),

@@ -30,7 +30,7 @@ def driver_for(archive: Archive, mac: Mac, plan: Plan, staged: list[str]) -> Dri
     if plan.route in ("chat", "address"):
         return script_for(archive, mac, plan, staged)
     if chat is None:
-        job = onscreen.group_job(plan.recipients, plan.text)
+        job = onscreen.group_job(archive, plan.recipients, plan.text)
     elif plan.route == "bridge" and target:
         part = target.parts[0].index if target.parts else 0
         return Driver("imsg", lambda lock: imsg.edit(mac, chat.guid, target.guid, part, plan.text, lock))
@@ -71,7 +71,7 @@ def _marking_read(archive: Archive, mac: Mac, plan: Plan) -> Driver:
     def act(lock: int) -> Outcome:
         # Opening the chat may read it already, and the shortcut would then mark it unread.
         if (opened := window.perform(mac, opening, lock)).kind != "done":
-            return opened
+            return DONE if shows_change(archive, plan, 0) else opened
         is_read = shows_change(archive, plan, _OPENING_READS_SECONDS * mac.patience)
         return DONE if is_read else window.perform(mac, marking, lock)
 

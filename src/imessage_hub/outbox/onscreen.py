@@ -1,5 +1,6 @@
 """Describing a chat or a message so that the window driver can recognise it."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
@@ -16,30 +17,46 @@ _NEARBY = 500
 """Further than this from a message, an equal one is not looked for; then it does not count as unique."""
 
 
-def _parties(people: Sequence[Handle]) -> list[Party]:
-    return [Party(person.key, person.name) for person in people]
+def _party(view: View, person: Handle) -> Party:
+    """Messages may go by any card that lists the address, whoever we take for its owner."""
+    cards = [*view.contacts.holders(person.key), view.directory.person_at(person.key)[0]]
+    names = [name for card in cards if card for name in (card.name, *card.aliases, *card.first_names)]
+    return Party(person.key, sorted({*names, person.name or ""} - {""}))
 
 
-def group_job(recipients: Sequence[Handle], text: str) -> Job:
+def _title(view: View, chat: Chat) -> Title:
+    return Title(chat.display_name, [] if chat.display_name else [_party(view, member) for member in chat.members])
+
+
+def group_job(archive: Archive, recipients: Sequence[Handle], text: str) -> Job:
     addresses = ",".join(quote(person.key, "+@") for person in recipients)
-    return Job("group", Title("", _parties(recipients)), chat_query=f"addresses={addresses}", text=text)
+    with archive.reading(OWNER) as view:
+        title = Title("", [_party(view, person) for person in recipients])
+    return Job("group", title, chat_query=f"addresses={addresses}", text=text)
 
 
 def chat_job(archive: Archive, action: Any, chat: Chat, target: Message | None = None, **details: Any) -> Job:
     """With the owner's eyes: the window shows every chat and every code, whatever the caller may see."""
-    title = Title(chat.display_name, _parties(chat.members))
     with archive.reading(OWNER) as view:
-        same = set(view.directory.conversation(chat.id))
-        unique = not any(_could_pass_for(other, title) for other in view.chats(view.chat_ids()) if other.id not in same)
+        title, same = _title(view, chat), set(view.directory.conversation(chat.id))
+        ours = set().union(*_words(title))
+        others = (_title(view, other) for other in view.chats(view.chat_ids()) if other.id not in same)
+        rivals = [other for other in others if all(words & ours for words in _words(other))]
+        newest = next(iter(view.load(place[1] for place in queries.positions(view.reader, same, 1))), None)
         bubble = _bubble(view, timeline.find(view, target.id), same) if target else None
     address = chat.members[0].key if chat.members else chat.identifier
     query = f"groupid={quote(chat.guid.split(';', 2)[-1], '')}" if chat.is_group else f"address={quote(address, '+@')}"
-    return Job(action, title, unique, query, bubble, **details)
+    return Job(action, title, rivals, query, bubble, preview=(newest and _shown_text(newest)) or "", **details)
 
 
-def _could_pass_for(other: Chat, title: Title) -> bool:
-    first_names = ", ".join((member.name or member.address).partition(" ")[0] for member in other.members)
-    return title.fits(other.title) or (other.is_group and not other.display_name and title.fits(first_names))
+def _words(title: Title) -> list[set[str]]:
+    """For the name or for each party, what a title could show of it. Numbers go by their last digits."""
+    spellings = [[title.name]] if title.name else [[party.address, *party.names] for party in title.parties]
+    folded = ([*map(fold_name, texts)] for texts in spellings)
+    return [
+        {word for text in texts for word in (text, re.sub(r"\D", "", text)[-4:], *re.findall(r"\w+", text)) if word}
+        for texts in folded
+    ]
 
 
 def _shown_text(message: Message) -> str | None:
@@ -59,4 +76,6 @@ def _bubble(view: View, message: Message, chats: set[int]) -> Bubble:
     detour = next((row.guid for row in plain if row.chat.id == message.chat.id), None)
     needs_part = not text or not any(map(str.isalnum, text)) or len(message.parts or ()) > 1
     part = (message.parts[0].index if message.parts else 0) if needs_part else None
-    return Bubble(message.guid, part, text, message.thread_root is not None, unique, detour)
+    is_last = not any(row.position > message.position and not row.reaction for row in others)
+    is_last_received = is_last and not message.from_me and len(message.parts or ()) <= 1
+    return Bubble(message.guid, part, text, message.thread_root is not None, unique, is_last_received, detour)

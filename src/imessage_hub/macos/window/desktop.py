@@ -7,7 +7,7 @@ Element = object
 """An AXUIElement: opaque, and equal to another that means the same thing on screen."""
 ClipboardItems = list[dict[str, bytes]]
 
-RETURN, V, U = 36, 9, 32
+RETURN, ESCAPE, V, U = 36, 53, 9, 32
 
 
 class Desktop(Protocol):
@@ -22,6 +22,10 @@ class Desktop(Protocol):
     def automation_status(self, *, prompt: bool = False) -> int: ...
     def is_locked(self) -> bool: ...
 
+    def idle_seconds(self) -> float:
+        """Since the keyboard or the mouse was last used."""
+
+    def unhide(self) -> None: ...
     def open_url(self, url: str) -> None: ...
     def application(self) -> Element | None: ...
 

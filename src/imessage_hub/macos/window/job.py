@@ -24,7 +24,8 @@ class Party(Struct):
     """Someone as the window may name them."""
 
     address: str
-    name: str | None
+    names: list[str]
+    """Whole names, given names and nicknames."""
 
 
 class Title(Struct):
@@ -41,7 +42,7 @@ class Title(Struct):
 
     def _lists_everyone(self, rest: str) -> bool:
         """Each party once, and no other word than "and"."""
-        for party in sorted(self.parties, key=lambda party: -len(party.name or party.address)):
+        for party in sorted(self.parties, key=lambda party: -max(map(len, party.names or [party.address]))):
             for pattern in self._spellings(party):
                 rest, found = re.subn(rf"(?<![\w@.]){pattern}(?![\w@])", ",", rest, count=1)
                 if found:
@@ -52,9 +53,8 @@ class Title(Struct):
         return bool(self.parties) and len(words) < min(2, len(self.parties)) and all(map(_AND.fullmatch, words))
 
     def _spellings(self, party: Party) -> list[str]:
-        name = fold_name(party.name or "")
-        names = [name, name.partition(" ")[0]] if len(self.parties) > 1 else [name]  # groups show first names
-        patterns = [re.escape(spelling) for spelling in (*names, party.address.lower()) if spelling]
+        names = sorted({*map(fold_name, party.names), party.address.lower()} - {""}, key=len, reverse=True)
+        patterns = [*map(re.escape, names)]
         if party.address.startswith("+"):
             import phonenumbers
 
@@ -75,6 +75,8 @@ class Bubble(Struct):
     is_reply: bool
     is_unique: bool
     """No other message in the chat reads the same."""
+    is_last_received: bool
+    """It came in, has one part, and nothing follows it."""
     detour: str | None = None
     """The GUID of a message that reads differently, to move a selection that is left from earlier."""
 
@@ -82,13 +84,30 @@ class Bubble(Struct):
 class Job(Struct):
     action: Literal["reply", "react", "edit", "unsend", "group", "open", "mark_read", "type", "stop_typing"]
     title: Title
-    title_is_unique: bool = True
+    rivals: list[Title] = []
+    """Those of other chats that could be spelled like it."""
     chat_query: str = ""
     bubble: Bubble | None = None
     text: str = ""
     files: list[str] = []
     tapback: str = ""
     add: bool = True
+    preview: str = ""
+    """The chat's last text, by which its row in the sidebar is known."""
+
+    def is_only_fit(self, shown: str) -> bool:
+        return self.title.fits(shown) and not any(rival.fits(shown) for rival in self.rivals)
+
+
+def skeleton(mac: Mac) -> str:
+    """The window's tree without a title, value, description or unknown identifier. It changes nothing."""
+    if mac.window is None:
+        return "This system has no Messages app."
+    try:
+        finished = run(mac.window, "skeleton", timeout=_KILL_SECONDS * mac.patience)
+    except OSError:
+        return "The Accessibility helper could not start."
+    return finished.output.decode(errors="replace").strip() if finished.code == 0 else "The window could not be read."
 
 
 def perform(mac: Mac, job: Job, lock: int) -> Outcome:

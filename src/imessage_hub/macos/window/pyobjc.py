@@ -63,6 +63,15 @@ class MacDesktop:
             or not session.get("kCGSSessionOnConsoleKey", True)
         )
 
+    def idle_seconds(self) -> float:
+        hardware = Quartz.kCGEventSourceStateHIDSystemState
+        return float(Quartz.CGEventSourceSecondsSinceLastEventType(hardware, Quartz.kCGAnyInputEventType))
+
+    def unhide(self) -> None:
+        for running in AppKit.NSRunningApplication.runningApplicationsWithBundleIdentifier_(_BUNDLE):
+            if running.isHidden():
+                running.unhide()
+
     def open_url(self, url: str) -> None:
         configuration = AppKit.NSWorkspaceOpenConfiguration.configuration()
         configuration.setActivates_(False)
@@ -73,8 +82,6 @@ class MacDesktop:
         running = AppKit.NSRunningApplication.runningApplicationsWithBundleIdentifier_(_BUNDLE)
         if not running:
             return None
-        if running[0].isHidden():
-            running[0].unhide()
         self._pid = running[0].processIdentifier()
         element: Element = ApplicationServices.AXUIElementCreateApplication(self._pid)
         return element
