@@ -2,7 +2,13 @@
 
 import pytest
 
+from imessage_hub.core.grant import OWNER
+from imessage_hub.history import timeline
+from imessage_hub.macos.window.driver import drive
 from imessage_hub.macos.window.job import skeleton
+from imessage_hub.outbox.onscreen import chat_job
+from imessage_hub.simulator.behaviour import Behaviour
+from imessage_hub.simulator.desktop import SimulatedDesktop
 from imessage_hub.simulator.people import Card, add_cards
 from imessage_hub.simulator.store import OWNER_ADDRESS
 from imessage_hub.simulator.variants import Variants
@@ -117,6 +123,19 @@ def test_the_menu_bar_reaches_only_the_newest_incoming_message(world):
     assert "newest" in refusal(react(api, world.store.add(world.ann, "mine")))
     api.settled(reply(api, world, older).json())
     assert len(world.reached_mac("window tapback")) == 1
+
+
+def test_the_menu_bar_is_not_used_once_another_message_has_come_in(world):
+    vary(world, 27, picker_action=False)
+    row = world.store.add(world.ann, "first", ANN)
+    with world.hub.archive.reading(OWNER) as view:
+        target = timeline.find(view, row.id)
+    job = chat_job(world.hub.archive, "react", target.chat, target, tapback="love")
+    world.store.add(world.ann, "meanwhile", ANN)
+    desktop = SimulatedDesktop(world.home, Behaviour.load(world.home))
+    outcome = drive(desktop, job, lambda: None)
+    desktop.finish(lambda work: None)
+    assert (outcome.kind, world.reached_mac()) == ("not_started", [])
 
 
 def test_edit_buttons_that_are_always_there(world):
