@@ -44,12 +44,15 @@ def test_it_counts_what_could_not_be_read(world):
     assert rows["unknown_kinds"] == {"event 77/0": 1, "associated_message_type other": 1, "service other": 1}
 
 
-def test_no_word_name_address_or_user_name_gets_in(world):
+@pytest.mark.parametrize("accessibility", [False, True])
+def test_no_word_name_address_or_user_name_gets_in(world, accessibility):
     odd_rows(world)
-    world.behave(accessibility=False)
-    text = report(world, "--live", OWNER_ADDRESS, "--yes", status=1, TERM_PROGRAM="quokka", USER="quokka")
+    world.behave(accessibility=accessibility)
+    text = report(
+        world, "--live", OWNER_ADDRESS, "--yes", status=int(not accessibility), TERM_PROGRAM="quokka", USER="quokka"
+    )
     live = json.loads(text)["live"]
-    assert (live["text"][:2], live["tapback"][:6]) == ("ok", "failed")
+    assert (live["text"][:2], live["tapback"][:2] == "ok", "messageBodyField" in text) == ("ok", *[accessibility] * 2)
     private = ["quokka", "wombat", "Ann", "Archer", "Bobby", "Book Club", "example", OWNER_ADDRESS, TOKEN]
     private += [getpass.getuser(), socket.gethostname(), str(world.home), world.home.parent.name]
     assert [word for word in private if re.search(rf"(?<![a-z]){re.escape(word)}(?![a-z])", text, re.I)] == []

@@ -16,6 +16,7 @@ from imessage_hub.outbox.onscreen import chat_job
 from imessage_hub.simulator.behaviour import Behaviour
 from imessage_hub.simulator.desktop import SimulatedDesktop
 from imessage_hub.simulator.people import Card, add_cards
+from imessage_hub.simulator.store import ACCOUNT
 from imessage_hub.simulator.window import WindowState
 from tests.world import ANN, BOB, CAT, STRANGER, ToolError, ago, error_of, eventually
 
@@ -86,6 +87,7 @@ def test_a_new_group(world, mac):
     created = mac.ok(f"/v1/conversations/{mac.settled(receipt)['conversation_id']}")
     assert [member["value"] for member in created["participants"]] == [ANN, CAT]
     world.behave(row_delay=0, fault="other_account")
+    mac = world.serve(RELAY_SENDER_ACCOUNT_ID=ACCOUNT)
     receipt = mac.send_text(participants=[BOB, CAT], text="hello both").json()
     eventually(lambda: world.store.value("SELECT count(*) FROM chat_message_join") == 2)
     assert mac.ok(receipt["poll_url"])["correlation_status"] == "pending"

@@ -153,7 +153,7 @@ def test_an_edit_that_goes_astray_is_closed(world, edit_opens):
 @pytest.mark.parametrize("mentions", ["at_once", "on_focus"])
 def test_a_mention_may_lose_its_sign(world, mentions):
     api = vary(world, mentions=mentions)
-    assert reply(api, world, world.store.add(world.group, "hi", ANN), text="@Ann, ask a@example.com").is_success
+    api.settled(reply(api, world, world.store.add(world.group, "hi", ANN), text="@Ann, ask a@example.com").json())
     eventually(lambda: "Ann, ask a@example.com" in api.texts("read_messages", chat="Book Club"))
 
 

@@ -1,5 +1,6 @@
 """The durable record of one write. It holds ids and keyed hashes, never text."""
 
+import re
 import sqlite3
 import unicodedata
 from collections.abc import Iterator
@@ -155,6 +156,7 @@ class Request(Struct):
 def text_hash(state: State, text: str) -> str:
     """Messages may store another Unicode form, or other line ends, than it was given."""
     plain = unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n").strip()
+    plain = re.sub(r"(?<![\w@])@(?=\w)", "", plain)  # a mention loses its @
     return state.keyed_hash("text", plain.encode(errors="replace"))
 
 

@@ -15,7 +15,7 @@ from msgspec import Struct
 from imessage_hub import __version__
 from imessage_hub.apple.survey import Survey, survey
 from imessage_hub.core.errors import DatabaseUnavailable
-from imessage_hub.macos.system import Mac
+from imessage_hub.macos.window.job import skeleton
 from imessage_hub.operations import health
 from imessage_hub.operations.operation import Run, operation
 
@@ -29,7 +29,7 @@ class Report(Struct):
     checks: dict[str, str]
     """The permissions are among them. Their details are left out, because those name paths."""
     database: Survey | None
-    window: list[str] | None
+    window: list[str]
     by_server: bool = False
     live: dict[str, str] | None = None
 
@@ -44,11 +44,7 @@ def report(run: Run) -> Report:
     versions["sqlite"] = run.hub.state.query("SELECT sqlite_version()")[0][0]
     with suppress(DatabaseUnavailable):
         database = survey(run.hub.archive.db, run.progress)
-    return Report(versions, checks, database, _skeleton(run.hub.mac))
-
-
-def _skeleton(mac: Mac) -> list[str] | None:
-    return None
+    return Report(versions, checks, database, skeleton(run.hub.mac).splitlines())
 
 
 def _versions(*, is_demo: bool) -> dict[str, str]:
