@@ -35,4 +35,4 @@ jobs:
         if: ${{ !cancelled() }}
         run: |
           .venv/bin/imessage doctor --report || true
-          cat imessage-*report*
+          cat imessage-report.json

@@ -5,6 +5,7 @@ import plistlib
 import subprocess
 import sys
 import uuid
+from contextlib import suppress
 from xml.etree import ElementTree
 
 import pytest
@@ -63,3 +64,36 @@ def test_launchd_starts_an_agent_in_the_login_session(tmp_path):
         assert label in output("/bin/launchctl", "print", f"{domain}/{label}")
     finally:
         output("/bin/launchctl", "bootout", f"{domain}/{label}")
+
+
+def test_each_pyobjc_call_runs(tmp_path):
+    """The only keys that it presses go to a child of its own."""
+    from imessage_hub.macos.window import pyobjc
+    from imessage_hub.macos.window.desktop import Unanswered, V
+
+    desktop = pyobjc.MacDesktop()
+    assert {desktop.is_trusted(), desktop.is_locked()} <= {True, False}
+    assert desktop.automation_status() in (0, -600, -1743, -1744)
+    assert desktop.idle_seconds() >= 0
+
+    saved, changes = desktop.clipboard(), desktop.clipboard_changes()
+    desktop.copy_file(str(tmp_path))
+    assert ("public.file-url" in desktop.clipboard()[0], desktop.clipboard_changes() > changes) == (True, True)
+    desktop.restore_clipboard(saved)
+    assert [set(item) for item in desktop.clipboard()] == [set(item) for item in saved]
+
+    desktop.open_url("imessage:open?address=nobody@example.com")
+    desktop.sleep(5)
+    desktop.unhide()
+    with subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE) as child:
+        element = desktop.application() or pyobjc.ApplicationServices.AXUIElementCreateApplication(child.pid)
+        for call in (
+            lambda: desktop.get(element, "AXRole"),
+            lambda: desktop.actions(element),
+            lambda: desktop.set(element, "AXNoSuchAttribute", 1),
+            lambda: desktop.perform(element, "AXNoSuchAction"),
+        ):
+            with suppress(Unanswered):
+                call()
+        desktop._pid = child.pid
+        desktop.press(V, command=True)

@@ -5,6 +5,8 @@ import json
 import re
 import socket
 
+import pytest
+
 from imessage_hub.operations.health import Check
 from imessage_hub.operations.report import outcome_of
 from imessage_hub.simulator.store import OWNER_ADDRESS
