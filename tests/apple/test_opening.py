@@ -40,7 +40,7 @@ def test_every_store_opens_without_its_log_and_later_rows_show(copied):
     assert [(one["sender"], one["text"]) for one in api.tool("read_messages", chat=ANN)] == [("Ann Archer", "before")]
     assert (len(api.tool("get_call_history")), copied.hub.clients.all()) == (1, [])
     copied.store = Store(copied.home)
-    copied.store.add(copied.ann, "after", ANN)
+    copied.store.add(copied.store.chat(ANN, service="SMS"), "after", ANN)
     assert api.texts("read_messages", chat=ANN) == ["before", "after"]
 
 
