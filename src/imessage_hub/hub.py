@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from imessage_hub.access.credentials import Credentials
     from imessage_hub.feed.feed import Feed
     from imessage_hub.feed.webhooks import Webhooks
+    from imessage_hub.history.models import Models
+    from imessage_hub.history.ranking.index import WordIndex
     from imessage_hub.history.search.index import SearchIndex
     from imessage_hub.macos.system import Mac
     from imessage_hub.outbox.outbox import Outbox
@@ -73,6 +75,18 @@ class Hub:
         return SearchIndex(self.archive, keep=self._long_lived)
 
     @_Room
+    def words(self) -> "WordIndex":
+        from imessage_hub.history.ranking.index import WordIndex
+
+        return WordIndex(self.search)
+
+    @_Room
+    def models(self) -> "Models":
+        from imessage_hub.history.models import Models
+
+        return Models(self.settings.models_dir)
+
+    @_Room
     def allowlist(self) -> "Allowlist":
         from imessage_hub.access.allowlist import Allowlist
 
@@ -112,6 +126,10 @@ class Hub:
         from imessage_hub.feed.webhooks import Webhooks
 
         return Webhooks(self.archive, self.feed)
+
+    @property
+    def has_words(self) -> bool:
+        return "words" in vars(self) and self.words.is_warm
 
     def play_other_side(self, sender: str, text: str, chat: int | None = None) -> int:
         """In the demo only. Returns the new message's id."""

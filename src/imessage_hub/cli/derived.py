@@ -108,7 +108,11 @@ def _run(operation: AnyOperation, arguments: dict[str, Any]) -> None:
     from imessage_hub.cli.display import display, failure_of, notes_on
 
     name, as_json = operation.name, arguments["json"]
-    arguments |= {"with_last": not as_json, "overhead": documents.MESSAGE_OVERHEAD if as_json else None}
+    arguments |= {
+        "with_last": not as_json,
+        "with_around": not as_json,
+        "overhead": documents.MESSAGE_OVERHEAD if as_json else None,
+    }
     arguments["may_be_one_name"] = not any(token.startswith(("-m", "--message")) for token in sys.argv)
     try:
         result = invoke(operation, **{one.key: arguments.get(one.key) for one in operation.parameters})

@@ -50,6 +50,17 @@ def _hits(page: Messages, arguments: Arguments) -> None:
         print("No messages.")
 
 
+@display.of("find")
+def _found(page: Messages, _: Arguments) -> None:
+    for rows in page.around:
+        print_heading(rows[0].chat)
+        best = next(hit.id for hit in page.items if any(hit.id == row.id for row in rows))
+        print_conversation(rows, focus=best)
+        print()
+    if not page.items:
+        print("No messages.")
+
+
 @display.of("context")
 def _context(found: "Context", _: Arguments) -> None:
     print_heading(found.message.chat)
@@ -199,6 +210,9 @@ def notes_on(operation: str, result: Any, arguments: Arguments) -> Iterator[str]
     if isinstance(result, Page) and result.read_as:
         yield result.read_as
     if isinstance(result, Messages):
+        if result.nearest is not None:
+            spellings = f"The nearest spellings: {', '.join(map(quoted, result.nearest))}. " * bool(result.nearest)
+            yield f"{spellings}`imessage find` forgives typos and other wordings."
         if result.other_chat_ids and result.order == "date":
             yield "This person has other chats too. Give their name or address to read all as one."
         if result.more and not (result.is_latest_only and arguments["json"]):

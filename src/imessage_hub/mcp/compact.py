@@ -1,5 +1,6 @@
 """Results as short lines for a model. Whatever someone else chose is quoted, as in a transcript."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from imessage_hub.core import clock
@@ -30,6 +31,15 @@ def _messages(page: Messages, _: Arguments) -> str:
     is_polled = page.next_since_msg_id is not None and page.order != "given"
     footer = f"next_since_msg_id: {page.next_since_msg_id}" if is_polled else ""
     return transcript.document(transcript.with_calls(page.items, page.calls), last=page.reaches_end, footer=footer)
+
+
+@compact.of("find")
+def _found(page: Messages, _: Arguments) -> str:
+    def stretch(rows: Sequence[Message]) -> str:
+        hits = ", ".join(f"#{row.id}" for row in page.items if any(row.id == other.id for other in rows))
+        return f"\nFound {hits} in {transcript.transcript(rows)}"
+
+    return _lines([*map(stretch, page.around)], "No messages.")
 
 
 @compact.of("context")

@@ -47,6 +47,11 @@ def to_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
+@document.of("find")
+def _found(page: Messages, _: Arguments) -> object:
+    return _messages(page, {"with_meta": False})
+
+
 @document.of(*SHAPED, "wait")
 def _messages(page: Messages, arguments: Arguments) -> object:
     rows, cursor = page.items, page.next_since_msg_id

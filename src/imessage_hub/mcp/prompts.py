@@ -28,7 +28,7 @@ PROMPTS = {
     ),
     "find": Prompt(
         "Find something in my messages",
-        "Find this in my messages: {what}. Search for its most distinctive words, and try others if nothing comes. "
+        "Find this in my messages: {what}. Ask imessage_find, and try other words if it is not there. "
         "Read around the best hits with imessage_get_message_context. Tell me the answer, who said it and when.",
         {"what": "What you remember of it"},
     ),

@@ -41,6 +41,7 @@ BY_OPERATION: dict[str, Changes] = {
     "recent": _limit(5, 50),
     "read": {"days": _clamped(MOST_DAYS, aliases=("lookback_days", "lookbackDays")), **_limit(200, 200)},
     "search": _limit(30, 100),
+    "find": _limit(10, 50),
     "context": {"before": _clamped(50), "after": _clamped(50), "limit": _clamped(200)},
     "attachment": {"path": _also("file file_path filePath filepath"), "audio": _also("include_audio")},
     "wait": {"since_msg_id": _also(f"cursor {_SINCE}"), "timeout": _clamped(300, aliases=("timeout_seconds",))},

@@ -26,13 +26,13 @@ from imessage_hub.outbox.uploads import PREFIX
 GUIDE_TOOL = "imessage_get_readme"
 GUIDE_SUMMARY = "A short guide to these tools: naming chats, the compact format, polling and safe sending."
 
-_ALWAYS_COMPACT = ("catch_up", "context", "wait")
+_ALWAYS_COMPACT = ("catch_up", "context", "wait", "find")
 _ADVICE = {
     "send": " Preview with dry_run, show the user, then send with only its confirm_token. If the result is pending,"
     " queued or unknown, never send again: use imessage_get_send_status."
 }
 _TEXT_FROM = Parameter("text_from", "text_from", int, about=About("Read a cut text from this character"))
-_MOST_AS_JSON = {"read": 50, "search": 50, "wait": 50, "contacts": 200, "search_group": 100}
+_MOST_AS_JSON = {"read": 50, "search": 50, "find": 50, "wait": 50, "contacts": 200, "search_group": 100}
 """More would rarely fit, and would be read only to be dropped."""
 _LONG_TEXT, _SHORT_TEXT = 4000, 200
 _CATCH_UP_NOTES = 300
@@ -82,7 +82,7 @@ class Tool:
     def _completed(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Adds what follows from the format, and the replaced server's one attachment."""
         name, is_json = self.operation.name, arguments.get("format") == "json"
-        arguments["with_last"] = not is_json
+        arguments["with_last"] = arguments["with_around"] = not is_json
         if is_json:
             arguments["overhead"] = documents.MESSAGE_OVERHEAD
             if most := _MOST_AS_JSON.get(name):

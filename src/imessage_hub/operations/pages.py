@@ -62,6 +62,10 @@ class Messages(Page[Message], dict=True, omit_defaults=True):
     """Set when since_msg_id was above every message, as it is after a restore."""
     ranked_only: int | None = None
     """Set when only this many of the newest matches were ranked."""
+    nearest: Sequence[str] | None = None
+    """Set when an exact search found nothing: the archive's spellings that are closest."""
+    around: Sequence[Sequence[Message]] = ()
+    """What `find` found, best first, each with the lines around it. Those that touch are one."""
     calls: Sequence[Call] = ()
     waited_from: int | None = None
     other_chat_ids: Sequence[int] = ()

@@ -24,6 +24,7 @@ from imessage_hub.operations.common import (
     Since,
     Start,
 )
+from imessage_hub.operations.finding import chat_ids, nearest_spellings
 from imessage_hub.operations.operation import Run, operation
 from imessage_hub.operations.pages import Messages, cursor_at, offset_of, position_of
 from imessage_hub.operations.parameter import About
@@ -188,14 +189,6 @@ def _paged(run: Run, found: Excerpt, more: Literal["earlier", "later"]) -> Messa
     return Messages(found.messages, cursor_at(run, found.edge), more=more, go_on=go_on)
 
 
-def _chat_ids(run: Run, typed: str | None) -> list[int] | None:
-    if typed is None:
-        return None
-    ids = [chat.id for chat in naming.find_chats(run.view, typed, guess=True)]
-    run.audit["target"] = f"chat:{ids[0]}"
-    return ids
-
-
 @operation(tool=False, command=False)
 def messages(
     run: Run,
@@ -209,7 +202,7 @@ def messages(
     cursor: Cursor = None,
 ) -> Messages:
     """A timeline: of one conversation, one person or everyone."""
-    view, ids = run.view, _chat_ids(run, chat)
+    view, ids = run.view, chat_ids(run, chat)
     after, before = queries.between(*parse_period(start, end))
     if since_msg_id is not None:
         since = offset_of(run, cursor) or since_msg_id
@@ -240,14 +233,14 @@ def search(
     since_msg_id: Since = None,
     cursor: Cursor = None,
 ) -> Messages:
-    """Search all history: texts, voice transcripts, link titles and file names, ignoring case and accents.
-    Newest first. The filters work without a query too."""
+    """Exact search of all history: texts, voice transcripts, link titles and file names, ignoring case and accents.
+    Newest first. The filters work without a query too. If you do not know the very words, use find."""
     since = since_msg_id or (None if order == "relevance" or before_msg_id else since_msg_id)
     if (order == "relevance") + (since is not None) + (before_msg_id is not None) > 1:
         raise BadArgument("Use only one of order=relevance, since_msg_id and before_msg_id.")
     view, index, (first, last) = run.view, run.hub.search, parse_period(start, end)
     wanted = find.build_query(
-        view, query, mode=mode, chats=_chat_ids(run, chat), sender=sender, has=has, start=first, end=last
+        view, query, mode=mode, chats=chat_ids(run, chat), sender=sender, has=has, start=first, end=last
     )
     if since is not None:
         since = offset_of(run, cursor) or since
@@ -265,6 +258,8 @@ def search(
         page = _paged(run, find.newest(view, index, wanted, limit, before or queries.END), "earlier")
     if page.items:
         page.next_since_msg_id = timeline.settled_cursor(view, max(row.id for row in page.items))
+    elif wanted.needles and not (cursor or before_msg_id):
+        page.nearest = nearest_spellings(run, query)
     return page
 
 

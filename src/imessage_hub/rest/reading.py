@@ -8,7 +8,7 @@ from msgspec import structs
 
 from imessage_hub import __version__
 from imessage_hub.core.errors import BadArgument
-from imessage_hub.operations import activity, health, lookup, reading
+from imessage_hub.operations import finding, activity, health, lookup, reading
 from imessage_hub.operations.parameter import REQUIRED, About, Parameter
 from imessage_hub.rest import render, shapes
 from imessage_hub.rest.endpoint import Exchange, endpoint, is_search
@@ -21,7 +21,12 @@ _ORDER = {
     "kind": Literal["recent", "oldest", "relevance"],
     "about": About("oldest pages forward through a timeline; relevance gives one page of a search"),
 }
-_LISTING = {"changes": {"order": _ORDER}, "hide": ["before_msg_id"], "add": [_WITH_FILES]}
+_MODE = {
+    "name": "search_mode",
+    "kind": Literal["contains", "words", "exact", "ranked"],
+    "about": About("words: all, in any order. ranked: one page, best first, for a question or half-remembered words"),
+}
+_LISTING = {"changes": {"order": _ORDER, "mode": _MODE}, "hide": ["before_msg_id"], "add": [_WITH_FILES]}
 
 
 @endpoint("GET /status", health.readiness, shapes.Status)
@@ -102,6 +107,10 @@ def search_messages(exchange: Exchange) -> shapes.Page[shapes.Message]:
 
 def _messages(exchange: Exchange) -> shapes.Page[shapes.Message]:
     given = exchange.arguments
+    if given["mode"] == "ranked":
+        if not given["query"] or given["cursor"] or given["since_msg_id"] is not None or given["order"] == "oldest":
+            raise BadArgument("search_mode=ranked needs q, and gives one page, best first.", "search_mode")
+        return render.messages(exchange, exchange.invoke(finding.find))
     if given["order"] == ("oldest" if is_search(given) else "relevance"):
         raise BadArgument("order=relevance is for a search, and order=oldest for a timeline.", "order")
     found = exchange.invoke(reading.search if is_search(given) else reading.messages)

@@ -8,6 +8,7 @@ import shlex
 import socket
 import ssl
 import sys
+import threading
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
@@ -101,6 +102,13 @@ def _bind(settings: Settings) -> socket.socket:
     return listener
 
 
+def _index_words(hub: Hub) -> None:
+    """After search's own index, which it is made from and must not delay."""
+    with suppress(HubError):  # every read reports it
+        hub.search.everything()
+        hub.words.layers()
+
+
 async def _run(hub: Hub, app: App, server: _Server, listener: socket.socket) -> None:
     settings = hub.settings
     host = {"0.0.0.0": "127.0.0.1", "::": "127.0.0.1"}.get(settings.host, settings.host)
@@ -111,6 +119,7 @@ async def _run(hub: Hub, app: App, server: _Server, listener: socket.socket) -> 
     hub.feed.start()
     hub.webhooks.start()
     hub.search.start()
+    threading.Thread(target=_index_words, args=(hub,), name="word-index", daemon=True).start()
     async with app.mcp.running(), owner_socket.listening(app.invoker) as path:
         here = presence.Presence(
             os.getpid(), url, path, str(settings.chat_db), settings.outbox_variables(), __version__

@@ -35,6 +35,7 @@ def build_query(
     has: Has | None = None,
     start: int | None = None,
     end: int | None = None,
+    may_be_empty: bool = False,
 ) -> Query:
     senders = None
     if sender is not None and sender.lower() in ("me", "myself"):
@@ -43,7 +44,7 @@ def build_query(
         keys = find_addresses(view, sender, guess=True)
         senders = [handle + 1 for key in keys for handle in view.directory.tables.find("handle", key)]
     needles = needles_for(text, mode)
-    if not needles and all(value is None for value in (chats, sender, has, start, end)):
+    if not needles and not may_be_empty and all(value is None for value in (chats, sender, has, start, end)):
         raise BadArgument("Give words to search for, or narrow by chat, sender, from, to or has.", "q")
     after, before = queries.between(start, end)
     within = view.scope if chats is None else frozenset(filter(view.sees, chats))

@@ -22,7 +22,7 @@ from imessage_hub.history.search.segment import Hit, Segment, scan_all, segments
 
 log = logging.getLogger(__name__)
 
-_BLOCK = 8192
+BLOCK = 8192
 _PATCH_ROWS = 1024
 _LATE_LINKS = 20_000
 """How far back a new index looks for rows without a chat. From then on it keeps track of every one."""
@@ -33,7 +33,7 @@ _SWEEP_PAUSE_FACTOR = 250
 
 
 def _ids(block: int) -> range:
-    return range(block * _BLOCK, (block + 1) * _BLOCK)
+    return range(block * BLOCK, (block + 1) * BLOCK)
 
 
 class SearchIndex:
@@ -82,15 +82,26 @@ class SearchIndex:
                 streamed = 0
                 continue
             if query.ids is not None:
-                for low in query.ids[::_BLOCK]:
-                    yield from self._scan_rows(view, query, range(low, min(low + _BLOCK, query.ids.stop)))
+                for low in query.ids[::BLOCK]:
+                    yield from self._scan_rows(view, query, range(low, min(low + BLOCK, query.ids.stop)))
                 return
             places = queries.positions(view.reader, query.chats, size, after=query.after, before=before)
             yield from self._scan_rows(view, query, [place[1] for place in places])
             if len(places) < size:
                 return
-            before, streamed, size = places[-1], streamed + size, min(4 * size, _BLOCK)
+            before, streamed, size = places[-1], streamed + size, min(4 * size, BLOCK)
         yield from scan_all(segments, query, before)
+
+    def everything(self) -> tuple[list[Segment], list[Segment]]:
+        """The blocks' segments and the patch's, once they are all read."""
+        self.start()
+        while not self._stopping:
+            with self._lock:
+                if self._current() is not None:
+                    return [*chain.from_iterable(self._blocks.values())], self._patch
+            self._archive.db.version()  # raises what keeps the builder from its work
+            self._await_build() if self._keep else self._sweep()
+        return [], []
 
     def _scan_rows(self, view: View, query: Query, ids: range | list[int]) -> Iterator[Hit]:
         return scan_all(self._read(view.reader, ids), query, query.before)
@@ -129,8 +140,8 @@ class SearchIndex:
         if newest.id <= _PATCH_ROWS:  # a small archive costs less to read than to track
             self._read_block(reader, 0)
         elif len(self._patched - reread) + newest.id - known.id > _PATCH_ROWS:
-            for block in searchable.occupied_blocks(reader, _BLOCK):
-                if block >= known.id // _BLOCK:
+            for block in searchable.occupied_blocks(reader, BLOCK):
+                if block >= known.id // BLOCK:
                     self._read_block(reader, block)
         else:
             reread.update(range(known.id + 1, newest.id + 1))
@@ -147,7 +158,7 @@ class SearchIndex:
     def _read_block(self, reader: Reader, block: int, fingerprint: object = None) -> None:
         self._blocks[block] = self._read(reader, _ids(block))
         self._fingerprints[block] = fingerprint
-        self._patched = {row for row in self._patched if row // _BLOCK != block}
+        self._patched = {row for row in self._patched if row // BLOCK != block}
 
     def _publish(self) -> None:
         self._segments = [*chain.from_iterable(self._blocks.values()), *self._patch]
@@ -190,7 +201,7 @@ class SearchIndex:
                 self._forget()
                 self._mark(reader)
             building = not self.is_warm
-            blocks = searchable.occupied_blocks(reader, _BLOCK)
+            blocks = searchable.occupied_blocks(reader, BLOCK)
         # SQLite computes fingerprints without the GIL, ahead of the reading here.
         with ThreadPoolExecutor(1, "search-sweep") as ahead:
             for block, current in zip(blocks, ahead.map(fingerprint, blocks), strict=True):

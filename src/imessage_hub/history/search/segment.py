@@ -54,29 +54,32 @@ class Segment:
         self.kinds = kinds
         self.newest: Position = dates[0], ids[0]
         self.oldest: Position = dates[-1], ids[-1]
-        self._lowest, self._highest = min(ids), max(ids)
-        self._dates = array("q", dates)
-        self._ids = array("H" if self._highest - self._lowest < 1 << 16 else "Q", [n - self._lowest for n in ids])
-        self._chats, self._senders = _characters(chats), _characters(senders)
-        self._text = EDGE.join([b"", *texts, b""])
+        self.lowest, self._highest = min(ids), max(ids)
+        self.dates = array("q", dates)
+        self.ids = array("H" if self._highest - self.lowest < 1 << 16 else "Q", [n - self.lowest for n in ids])
+        self.chats, self.senders = _characters(chats), _characters(senders)
+        self.text = EDGE.join([b"", *texts, b""])
         # Row n owns the bytes from its leading edge, at starts[n], up to the next row's.
-        self._starts = array("I", [*accumulate([len(text) + 1 for text in texts], initial=0)])
+        self.starts = array("I", [*accumulate([len(text) + 1 for text in texts], initial=0)])
+
+    def __len__(self) -> int:
+        return len(self.dates)
 
     def _position(self, row: int) -> Position:
-        return self._dates[row], self._lowest + self._ids[row]
+        return self.dates[row], self.lowest + self.ids[row]
 
     def words(self, row: int) -> bytes:
-        return self._text[self._starts[row] : self._starts[row + 1] + 1]
+        return self.text[self.starts[row] : self.starts[row + 1] + 1]
 
     def _rows(self, query: Query, before: Position) -> range:
-        rows = range(len(self._dates))
+        rows = range(len(self.dates))
         start = 0 if before > self.newest else bisect_left(rows, True, key=lambda row: self._position(row) < before)
         is_cut = query.after >= self.oldest
         stop = bisect_left(rows, True, key=lambda row: self._position(row) <= query.after) if is_cut else len(rows)
-        if query.ids is not None and (self._lowest < query.ids.start or self._highest >= query.ids.stop):
-            low, high = query.ids.start - self._lowest, query.ids.stop - self._lowest
+        if query.ids is not None and (self.lowest < query.ids.start or self._highest >= query.ids.stop):
+            low, high = query.ids.start - self.lowest, query.ids.stop - self.lowest
             wanted = (
-                [row for row, offset in enumerate(self._ids) if low <= offset < high]
+                [row for row, offset in enumerate(self.ids) if low <= offset < high]
                 if high > 0 and query.ids.start <= self._highest
                 else []
             )
@@ -88,7 +91,7 @@ class Segment:
     ) -> Iterator[Hit]:
         """Each test skips ahead to its own next match, in turn, until all agree on a row. So a common word
         in a quiet chat costs no more than a rare word in a busy one."""
-        rows, text, starts = self._rows(query, before), self._text, self._starts
+        rows, text, starts = self._rows(query, before), self.text, self.starts
         row, stop = rows.start, rows.stop
 
         def in_text(needle: bytes) -> Finder:
@@ -101,7 +104,7 @@ class Segment:
         def in_column(pattern: re.Pattern[str], column: str) -> Finder:
             return lambda row: found.start() if (found := pattern.search(column, row, stop)) else stop
 
-        finders = [in_column(one, column) for one, column in ((chats, self._chats), (senders, self._senders)) if one]
+        finders = [in_column(one, column) for one, column in ((chats, self.chats), (senders, self.senders)) if one]
         finders += map(in_text, query.needles)
         while row < stop:
             for turn, find in enumerate(finders):

@@ -1,0 +1,1 @@
+"""Finding what someone half remembers: a word index, and a ranking over it."""

@@ -1,0 +1,73 @@
+"""Keeps the word tables in step with search's segments, so that chat.db is read once for both.
+
+There are three: one large, one for the blocks that were read again since, and one for search's patch.
+"""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+from msgspec import Struct
+
+from imessage_hub.core.errors import DatabaseUnavailable
+from imessage_hub.history.ranking.table import Array, Table
+from imessage_hub.history.search.index import BLOCK, SearchIndex
+from imessage_hub.history.search.segment import Segment
+
+_REBUILD_ROWS = 50_000
+
+
+class Layer(Struct):
+    table: Table
+    stale_blocks: list[int]
+    stale_ids: Array
+    """A later layer has these as they are now."""
+
+    def current(self, places: Array) -> Array:
+        """Without the stale ones. They are among the newest rows, so one comparison clears most."""
+        lowest = min([block * BLOCK for block in self.stale_blocks] + self.stale_ids[:1].tolist(), default=None)
+        if (
+            lowest is None
+            or not len(places)
+            or not len(late := np.flatnonzero(self.table.ids[places] >= np.int64(lowest)))
+        ):
+            return places
+        ids = self.table.ids[places[late]].astype(np.int64)
+        return np.delete(places, late[np.isin(ids // BLOCK, self.stale_blocks) | np.isin(ids, self.stale_ids)])
+
+
+class WordIndex:
+    def __init__(self, search: SearchIndex) -> None:
+        self._search = search
+        self._lock = threading.Lock()
+        self._tables = [Table([]) for _ in range(3)]
+        self._layers: list[Layer] = []
+        self._made_from: tuple[list[Segment], list[Segment]] = [], []
+        self.is_warm = False
+
+    def layers(self) -> list[Layer]:
+        with self._lock:
+            blocks, patch = self._search.everything()
+            if (blocks, patch) != self._made_from:
+                self._layers = []
+                self._layers, self._made_from = self._layered(blocks, patch), (blocks, patch)
+            self.is_warm = True
+            return self._layers
+
+    def _layered(self, blocks: list[Segment], patch: list[Segment]) -> list[Layer]:
+        newer = [segment for segment in blocks if segment not in self._tables[0].segments]
+        if not len(self._tables[0]) or sum(map(len, newer)) > _REBUILD_ROWS:
+            self._tables[0] = Table([])  # two large ones at once would double the memory
+            self._tables[0], newer = Table(blocks), []
+        self._keep(1, newer)
+        self._keep(2, patch)
+        large, recent, patched = self._tables
+        gone = sorted({segment.lowest // BLOCK for segment in large.segments.difference(blocks)})
+        ids = np.sort(patched.ids).astype(np.int64)
+        layers = (Layer(large, gone, ids), Layer(recent, [], ids), Layer(patched, [], ids[:0]))
+        return [layer for layer in layers if len(layer.table)]
+
+    def _keep(self, number: int, segments: Sequence[Segment]) -> None:
+        if self._tables[number].segments != frozenset(segments):
+            self._tables[number] = Table(segments)

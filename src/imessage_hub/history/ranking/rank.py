@@ -1,0 +1,173 @@
+"""Scoring messages for a question. An answer often lacks the question's words, so its neighbours' words count too."""
+
+from collections.abc import Callable, Collection
+from itertools import islice
+
+import numpy as np
+from msgspec import Struct
+
+from imessage_hub.core import clock
+from imessage_hub.core.model import Message
+from imessage_hub.history.archive import View
+from imessage_hub.history.links import root_of
+from imessage_hub.history.ranking.lexicon import Lexicon, Related, Spelling
+from imessage_hub.history.ranking.question import Question, understand
+from imessage_hub.history.ranking.table import ASKS, Array, Table
+from imessage_hub.history.search.query import Query, as_seen
+
+Rerank = Callable[[str, list[str]], list[float] | None]
+
+# For each word, a message gets a share of its own weight, of the best close by, and of the best in its stretch.
+_OWN, _CLOSE, _STRETCH = 0.04, 0.45, 0.22
+_OFFSETS = np.arange(-8, 9)[:, None]
+_CLOSENESS = np.array([0.7, 0.8, 1, 0.5, 0.5], np.float32)[:, None]
+"""From two messages before to two after."""
+_IN_THEIR_CHAT, _BY_THEM, _AT_THAT_TIME, _ONLY_ASKS = 3.6, 2.8, 5.5, -0.76
+_SAYS_MUCH = 0.5
+_BEFORE, _AFTER = 86_400, 7 * 86_400
+"""Seconds around a named date: people write of what they did in the days after."""
+_STEPS = 16
+"""Weights are stored in one byte, in this many steps to the unit."""
+_SEEDS, _RERANKED, _LOGIT = 400, 30, 0.8
+_PASSAGE = 600
+
+
+class _Hit(Struct):
+    score: float
+    id: int
+    previous: int
+    """The id of the message before it."""
+
+
+def best(
+    view: View, lexicon: Lexicon, typed: str, filters: Query, limit: int, related: Related, rerank: Rerank
+) -> list[Message]:
+    question = understand(view, typed)
+    terms = [
+        [Spelling(one.places, one.weight * word.weight) for one in lexicon.spellings(word.text, word.also, related)]
+        for word in question.words
+    ]
+    most = 2 * max(limit, _RERANKED)
+    hits = [
+        hit
+        for number, layer in enumerate(lexicon.layers)
+        for hit in _hits(layer.table, layer.current, _weights(layer.table, terms, number), question, filters, most)
+    ]
+    hits.sort(key=lambda hit: (hit.score, hit.id), reverse=True)
+    found: dict[int, tuple[_Hit, Message]] = {}
+    unread, wanted = iter(hits), limit if rerank(typed, []) is None else max(limit, _RERANKED)
+    while some := list(islice(unread, wanted - len(found))):
+        rows = {row.id: row for row in view.load([hit.id for hit in some], filters.chats)}
+        for hit in some:
+            if (row := rows.get(hit.id)) and not row.unsent_at and filters.matches(row):
+                root = root_of(view, row) or row
+                found.setdefault(root.id, (hit, root))
+    return _reranked(view, typed, list(found.values()), rerank)[:limit]
+
+
+def _weights(table: Table, terms: list[list[Spelling]], layer: int) -> list[tuple[Array, Array]]:
+    """For each word: its weight at every place, and the places that have any."""
+    found = []
+    for spellings in terms:
+        if present := sorted((one for one in spellings if len(one.places[layer])), key=lambda one: one.weight):
+            weights = np.zeros(len(table), np.uint8)
+            for spelling in present:
+                weights[spelling.places[layer]] = min(255, 1 + int(spelling.weight * _STEPS))
+            found.append((weights, np.concatenate([one.places[layer] for one in present])))
+    return found
+
+
+def _hits(
+    table: Table,
+    current: Callable[[Array], Array],
+    terms: list[tuple[Array, Array]],
+    question: Question,
+    filters: Query,
+    most: int,
+) -> list[_Hit]:
+    if not terms:
+        return []
+    total = np.zeros(len(table), np.uint16)
+    for weights, places in terms:
+        total[places] += weights[places]
+    seeds = np.concatenate([places for _, places in terms])
+    strength, reach = total[seeds], _OFFSETS[6:11] if len(question.words) > 1 or filters.kinds else _OFFSETS[8:9]
+    if filters.kinds or filters.senders is not None:  # the photo that is wanted may follow the words
+        seeds, strength = _around(table, seeds, reach).ravel(), np.tile(strength, len(reach))
+    passing = _passing(table, seeds, filters)
+    seeds, strength = seeds[passing], strength[passing]
+    if len(seeds) > (kept := _SEEDS + most):
+        promise = strength * np.float32(_CLOSE / _STEPS) + _bonus(table, seeds, question)
+        seeds = seeds[np.argpartition(promise + table.seconds[seeds] * 1e-12, -kept)[-kept:]]
+    places = current(np.unique(_around(table, seeds, reach)))
+    places = places[_passing(table, places, filters)]
+    window, score = _around(table, places, _OFFSETS), _bonus(table, places, question)
+    for weights, _ in terms:
+        near = weights[window]
+        spread = _CLOSE * (near[6:11] * _CLOSENESS).max(0) + _STRETCH * near.max(0) if len(reach) > 1 else near[8]
+        score += (_OWN * near[8] + spread) / _STEPS
+    top = np.lexsort((table.seconds[places], score))[-most:]
+    return [*map(_Hit, score[top].tolist(), table.ids[places[top]].tolist(), table.ids[window[7, top]].tolist())]
+
+
+def _around(table: Table, places: Array, offsets: Array) -> Array:
+    """A row for each offset. Past the end of its chat, a place stands for itself at the chat's edge."""
+    chats = table.chats[places]
+    first, last = table.chats.searchsorted(chats), table.chats.searchsorted(chats, "right") - 1
+    return np.asarray(np.clip(places + offsets, first, last))
+
+
+def _among(values: Array, wanted: Collection[int]) -> Array:
+    return np.isin(values, np.fromiter(wanted, np.int64))
+
+
+def _passing(table: Table, places: Array, filters: Query) -> Array:
+    passing = np.ones(len(places), bool)
+    for column, wanted in ((table.chats, filters.chats), (table.senders, filters.senders)):
+        if wanted is not None:
+            passing &= _among(column[places], wanted)
+    if filters.kinds:
+        passing &= table.kinds[places] & filters.kinds == filters.kinds
+    if (filters.after, filters.before) != (Query().after, Query().before):
+        seconds = table.seconds[places].astype(np.int64)
+        passing &= (seconds >= filters.after[0] // clock.SECOND) & (seconds <= filters.before[0] // clock.SECOND)
+    return passing
+
+
+def _bonus(table: Table, places: Array, question: Question) -> Array:
+    bonus = np.zeros(len(places), np.float32)
+    if len(question.words) > 1 or question.chats:  # an answer is seldom a question, or a word or two
+        bonus += (table.kinds[places] >= ASKS) * _ONLY_ASKS + np.log(table.lengths[places], dtype=np.float32) * _SAYS_MUCH
+    if question.chats:
+        bonus += _among(table.chats[places], question.chats) * np.float32(_IN_THEIR_CHAT)
+    if question.senders:
+        bonus += _among(table.senders[places], question.senders) * np.float32(
+            _BY_THEM if question.chats else _BY_THEM / 4
+        )
+    if question.periods:
+        seconds, is_then = table.seconds[places].astype(np.int64), np.zeros(len(places), bool)
+        for start, end in question.periods:
+            is_then |= (seconds >= start - _BEFORE) & (seconds < end + _AFTER)
+        bonus += is_then * np.float32(_AT_THAT_TIME)
+    return bonus
+
+
+def _reranked(view: View, typed: str, found: list[tuple[_Hit, Message]], rerank: Rerank) -> list[Message]:
+    """The model reads each as the caller would, after the end of the message before it."""
+
+    def said(row: Message) -> str:
+        return row.text or as_seen(row)[1].replace(b"\0", b" ").decode(errors="ignore")
+
+    leading = found[:_RERANKED]
+    if len(leading) > 1 and rerank(typed, []) is not None:
+        earlier = {row.id: row for row in view.load(hit.previous for hit, _ in leading if hit.previous != hit.id)}
+        before = [
+            row and f"{row.sender}: {said(row)[-100:]} " for row in (earlier.get(hit.previous) for hit, _ in leading)
+        ]
+        passages = [
+            f"{lead or ''}{row.sender}: {said(row)[:_PASSAGE]}" for lead, (_, row) in zip(before, leading, strict=True)
+        ]
+        logits = rerank(typed, passages) or [0.0] * len(leading)
+        scores = {hit.id: hit.score + _LOGIT * logit for (hit, _), logit in zip(leading, logits, strict=True)}
+        leading.sort(key=lambda entry: scores[entry[0].id], reverse=True)
+    return [row for _, row in (*leading, *found[_RERANKED:])]
