@@ -28,6 +28,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     calls_db: Path
     state_db: Path
     media_dir: Path
+    models_dir: Path
     watch_config_file: Path
     watch_state_file: Path
     send_directories: tuple[Path, ...]
@@ -75,6 +76,7 @@ class Settings(Struct, frozen=True, kw_only=True):
             "IMESSAGE_MCP_DIR": str(self.state_dir),
             "RELAY_STATE_DB_PATH": str(self.state_db),
             "RELAY_MEDIA_DIRECTORY": str(self.media_dir),
+            "IMESSAGE_MODELS_DIR": str(self.models_dir),
             "IMESSAGE_SENDS_PER_MINUTE": str(self.sends_per_minute),
             "ENABLE_AUDIT_LOG": str(self.audit),
             "RELAY_ALLOWED_RECIPIENTS": "" if allowed is None else ",".join(allowed) + ",",
@@ -87,6 +89,7 @@ _VARIABLES = {
     "calls_db": ("CALL_HISTORY_DB_PATH",),
     "state_db": ("RELAY_STATE_DB_PATH",),
     "media_dir": ("RELAY_MEDIA_DIRECTORY",),
+    "models_dir": ("IMESSAGE_MODELS_DIR",),
     "watch_config_file": ("WATCH_CONFIG_FILE",),
     "watch_state_file": ("WATCH_STATE_FILE",),
     "send_directories": ("IMESSAGE_SEND_DIRECTORIES",),
@@ -156,6 +159,7 @@ def load_settings(
         "calls_db": home / "Library/Application Support/CallHistoryDB/CallHistory.storedata",
         "state_db": state_dir / "state.db",
         "media_dir": state_dir / "uploads",
+        "models_dir": state_dir / "models",
         "watch_config_file": state_dir / "watch-config.json",
         "watch_state_file": state_dir / "watch-state.json",
         "send_directories": tuple(user_home / name for name in ("Desktop", "Downloads", "Pictures")),

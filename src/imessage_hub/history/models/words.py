@@ -1,0 +1,88 @@
+"""Related words, from a vector for each whole word of the embedding model's vocabulary."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import ctranslate2
+import numpy as np
+
+from imessage_hub.history.models import layout
+from imessage_hub.history.models.encoder import Floats, load_encoder, load_tokenizer
+
+_NEAREST = 100
+_DIMENSIONS = 256
+_BATCH = 256
+_MAX_TOKENS = 8
+"""With the two markers. A word of more pieces than that means nothing to the model."""
+
+
+class Words:
+    def __init__(self, files: Path) -> None:
+        self._tokenizer = load_tokenizer(files, _MAX_TOKENS + 1)
+        self._encoder = load_encoder(files / layout.EMBEDDER)
+        with np.load(files / layout.WORDS) as table:
+            self._words: list[str] = table["words"].tobytes().decode().split()
+            self._centre, self._axes = table["centre"], table["axes"]
+            # numpy has no fast product of int8, so they are widened once.
+            self._vectors = _normalise(table["vectors"].astype(np.float32))
+        self._rows = {word: row for row, word in enumerate(self._words)}
+
+    def nearest(self, word: str) -> list[tuple[str, float]]:
+        row = self._rows.get(word)
+        vector = self._unlisted(word) if row is None else self._vectors[row]
+        if vector is None:
+            return []
+        # Unlike `@`, einsum wakes no BLAS threads, which would spin against the reranker.
+        cosines = np.einsum("ij,j->i", self._vectors, vector)
+        if row is not None:
+            cosines[row] = -1
+        best = np.argpartition(cosines, -_NEAREST)[-_NEAREST:]
+        best = best[np.argsort(-cosines[best])]
+        return [(self._words[one], cosine) for one, cosine in zip(best.tolist(), cosines[best].tolist(), strict=True)]
+
+    def _unlisted(self, word: str) -> Floats | None:
+        if not _is_word(word):
+            return None
+        encoding = self._tokenizer.encode(word)
+        if len(encoding.ids) > _MAX_TOKENS or "[UNK]" in encoding.tokens:
+            return None
+        centred = _embed(self._encoder, [encoding.ids]) - self._centre
+        vector: Floats = _normalise(np.einsum("ij,jk->ik", centred, self._axes))[0]
+        return vector
+
+
+def write_table(files: Path, progress: Callable[[float], None]) -> None:
+    """Embeds each word alone. Centring takes out what all lone words have in common."""
+    tokenizer, encoder = load_tokenizer(files, _MAX_TOKENS), load_encoder(files / layout.EMBEDDER)
+    words = sorted(filter(_is_word, tokenizer.get_vocab()))
+    batches = []
+    for start in range(0, len(words), _BATCH):
+        batches.append(_embed(encoder, [tokenizer.encode(word).ids for word in words[start : start + _BATCH]]))
+        progress(start / len(words))
+    vectors = np.concatenate(batches)
+    centre = vectors.mean(axis=0)
+    vectors -= centre
+    axes = np.linalg.eigh(vectors.T @ vectors).eigenvectors[:, -_DIMENSIONS:]
+    reduced = vectors @ axes
+    np.savez(
+        files / layout.WORDS,
+        words=np.frombuffer(" ".join(words).encode(), np.uint8),
+        centre=centre,
+        axes=axes,
+        vectors=np.rint(reduced * 127 / np.abs(reduced).max(axis=1, keepdims=True)).astype(np.int8),
+    )
+
+
+def _is_word(text: str) -> bool:
+    """The model knows English, and has only single letters of other scripts."""
+    return len(text) > 1 and text.isascii() and text.isalpha()
+
+
+def _embed(encoder: ctranslate2.Encoder, tokens: list[list[int]]) -> Floats:
+    """The rows must be equally long, or the mean would count padding."""
+    return _normalise(np.array(encoder.forward_batch(tokens).last_hidden_state).mean(axis=1))
+
+
+def _normalise(vectors: Floats) -> Floats:
+    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+    return vectors
