@@ -39,7 +39,7 @@ def find(
     chats = chat_ids(run, chat)
     filters = build_query(view, "", chats=chats, sender=sender, has=has, start=first, end=last, may_be_empty=True)
     known = lexicon.Lexicon(view, layers)
-    found = rank.best(view, known, query, filters, min(limit, _MOST), models.related, models.rerank)
+    found = rank.best(view, known, query, filters, min(limit, _MOST), models)
     complete(view, found)
     return Messages(found, around=timeline.around(view, found) if with_around else ())
 

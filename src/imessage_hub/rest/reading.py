@@ -8,7 +8,7 @@ from msgspec import structs
 
 from imessage_hub import __version__
 from imessage_hub.core.errors import BadArgument
-from imessage_hub.operations import finding, activity, health, lookup, reading
+from imessage_hub.operations import activity, finding, health, lookup, reading
 from imessage_hub.operations.parameter import REQUIRED, About, Parameter
 from imessage_hub.rest import render, shapes
 from imessage_hub.rest.endpoint import Exchange, endpoint, is_search

@@ -5,12 +5,10 @@ There are three: one large, one for the blocks that were read again since, and o
 
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 from msgspec import Struct
 
-from imessage_hub.core.errors import DatabaseUnavailable
 from imessage_hub.history.ranking.table import Array, Table
 from imessage_hub.history.search.index import BLOCK, SearchIndex
 from imessage_hub.history.search.segment import Segment

@@ -84,7 +84,7 @@ def _words(text: str, ignored: frozenset[str]) -> list[Word]:
 
 def _without_people(view: View, text: str, capitalised: set[str], question: Question) -> tuple[str, list[str]]:
     """The first who is named is the likely writer. A later name may as well be what was written about."""
-    tables, mentioned = view.directory.tables, []
+    tables, mentioned = view.directory.tables, list[str]()
     tokens = re.findall(r"[^\W_]+", text)[: 2 * _MOST_WORDS]
     names = [" ".join(tokens[place : place + size]) for place in range(len(tokens)) for size in (3, 2, 1)]
     for name in dict.fromkeys(names):

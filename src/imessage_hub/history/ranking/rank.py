@@ -10,12 +10,11 @@ from imessage_hub.core import clock
 from imessage_hub.core.model import Message
 from imessage_hub.history.archive import View
 from imessage_hub.history.links import root_of
-from imessage_hub.history.ranking.lexicon import Lexicon, Related, Spelling
+from imessage_hub.history.models import Models
+from imessage_hub.history.ranking.lexicon import Lexicon, Spelling
 from imessage_hub.history.ranking.question import Question, understand
 from imessage_hub.history.ranking.table import ASKS, Array, Table
 from imessage_hub.history.search.query import Query, as_seen
-
-Rerank = Callable[[str, list[str]], list[float] | None]
 
 # For each word, a message gets a share of its own weight, of the best close by, and of the best in its stretch.
 _OWN, _CLOSE, _STRETCH = 0.04, 0.45, 0.22
@@ -28,23 +27,27 @@ _BEFORE, _AFTER = 86_400, 7 * 86_400
 """Seconds around a named date: people write of what they did in the days after."""
 _STEPS = 16
 """Weights are stored in one byte, in this many steps to the unit."""
-_SEEDS, _RERANKED, _LOGIT = 400, 30, 0.8
+_SEEDS, _RERANKED = 400, 30
+_LOGIT, _AGAIN = 0.5, 0.5
 _PASSAGE = 600
 
 
 class _Hit(Struct):
     score: float
+    bonus: float
+    """The part of it that is for who and when, which a model cannot judge."""
     id: int
     previous: int
     """The id of the message before it."""
 
 
-def best(
-    view: View, lexicon: Lexicon, typed: str, filters: Query, limit: int, related: Related, rerank: Rerank
-) -> list[Message]:
+def best(view: View, lexicon: Lexicon, typed: str, filters: Query, limit: int, models: Models) -> list[Message]:
     question = understand(view, typed)
     terms = [
-        [Spelling(one.places, one.weight * word.weight) for one in lexicon.spellings(word.text, word.also, related)]
+        [
+            Spelling(one.places, one.weight * word.weight)
+            for one in lexicon.spellings(word.text, word.also, models.related)
+        ]
         for word in question.words
     ]
     most = 2 * max(limit, _RERANKED)
@@ -55,14 +58,14 @@ def best(
     ]
     hits.sort(key=lambda hit: (hit.score, hit.id), reverse=True)
     found: dict[int, tuple[_Hit, Message]] = {}
-    unread, wanted = iter(hits), limit if rerank(typed, []) is None else max(limit, _RERANKED)
+    unread, wanted = iter(hits), limit if models.problem() else max(limit, _RERANKED)
     while some := list(islice(unread, wanted - len(found))):
         rows = {row.id: row for row in view.load([hit.id for hit in some], filters.chats)}
         for hit in some:
             if (row := rows.get(hit.id)) and not row.unsent_at and filters.matches(row):
                 root = root_of(view, row) or row
                 found.setdefault(root.id, (hit, root))
-    return _reranked(view, typed, list(found.values()), rerank)[:limit]
+    return _reranked(view, typed, list(found.values()), models)[:limit]
 
 
 def _weights(table: Table, terms: list[list[Spelling]], layer: int) -> list[tuple[Array, Array]]:
@@ -101,13 +104,14 @@ def _hits(
         seeds = seeds[np.argpartition(promise + table.seconds[seeds] * 1e-12, -kept)[-kept:]]
     places = current(np.unique(_around(table, seeds, reach)))
     places = places[_passing(table, places, filters)]
-    window, score = _around(table, places, _OFFSETS), _bonus(table, places, question)
+    window, bonus = _around(table, places, _OFFSETS), _bonus(table, places, question)
+    score = bonus.copy()
     for weights, _ in terms:
         near = weights[window]
         spread = _CLOSE * (near[6:11] * _CLOSENESS).max(0) + _STRETCH * near.max(0) if len(reach) > 1 else near[8]
         score += (_OWN * near[8] + spread) / _STEPS
     top = np.lexsort((table.seconds[places], score))[-most:]
-    return [*map(_Hit, score[top].tolist(), table.ids[places[top]].tolist(), table.ids[window[7, top]].tolist())]
+    return [*map(_Hit, score[top].tolist(), bonus[top].tolist(), table.ids[places[top]].tolist(), table.ids[window[7, top]].tolist())]
 
 
 def _around(table: Table, places: Array, offsets: Array) -> Array:
@@ -137,7 +141,9 @@ def _passing(table: Table, places: Array, filters: Query) -> Array:
 def _bonus(table: Table, places: Array, question: Question) -> Array:
     bonus = np.zeros(len(places), np.float32)
     if len(question.words) > 1 or question.chats:  # an answer is seldom a question, or a word or two
-        bonus += (table.kinds[places] >= ASKS) * _ONLY_ASKS + np.log(table.lengths[places], dtype=np.float32) * _SAYS_MUCH
+        bonus += (table.kinds[places] >= ASKS) * _ONLY_ASKS + np.log(
+            table.lengths[places], dtype=np.float32
+        ) * _SAYS_MUCH
     if question.chats:
         bonus += _among(table.chats[places], question.chats) * np.float32(_IN_THEIR_CHAT)
     if question.senders:
@@ -152,14 +158,14 @@ def _bonus(table: Table, places: Array, question: Question) -> Array:
     return bonus
 
 
-def _reranked(view: View, typed: str, found: list[tuple[_Hit, Message]], rerank: Rerank) -> list[Message]:
+def _reranked(view: View, typed: str, found: list[tuple[_Hit, Message]], models: Models) -> list[Message]:
     """The model reads each as the caller would, after the end of the message before it."""
 
     def said(row: Message) -> str:
         return row.text or as_seen(row)[1].replace(b"\0", b" ").decode(errors="ignore")
 
     leading = found[:_RERANKED]
-    if len(leading) > 1 and rerank(typed, []) is not None:
+    if len(leading) > 1 and not models.problem():
         earlier = {row.id: row for row in view.load(hit.previous for hit, _ in leading if hit.previous != hit.id)}
         before = [
             row and f"{row.sender}: {said(row)[-100:]} " for row in (earlier.get(hit.previous) for hit, _ in leading)
@@ -167,7 +173,7 @@ def _reranked(view: View, typed: str, found: list[tuple[_Hit, Message]], rerank:
         passages = [
             f"{lead or ''}{row.sender}: {said(row)[:_PASSAGE]}" for lead, (_, row) in zip(before, leading, strict=True)
         ]
-        logits = rerank(typed, passages) or [0.0] * len(leading)
-        scores = {hit.id: hit.score + _LOGIT * logit for (hit, _), logit in zip(leading, logits, strict=True)}
+        logits = models.rerank(typed, passages) or [0.0] * len(leading)
+        scores = {hit.id: hit.score + _AGAIN * hit.bonus + _LOGIT * logit for (hit, _), logit in zip(leading, logits, strict=True)}
         leading.sort(key=lambda entry: scores[entry[0].id], reverse=True)
     return [row for _, row in (*leading, *found[_RERANKED:])]

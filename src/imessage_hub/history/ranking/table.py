@@ -1,8 +1,7 @@
 """The words of some of search's segments, as flat arrays. A row's place is its rank by chat and date."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import count, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -21,36 +20,43 @@ _WEIGHT = np.array([7 if code > 127 or chr(code) == "-" else chr(code).isdigit()
 """A row whose bytes add up to 7 may hold more than plain words: another script, a hyphen or a phone number."""
 
 
+class _Numbers(dict[bytes, int]):
+    """A number for each word, from 0 for the mark between rows. The stop words come next."""
+
+    def __init__(self) -> None:
+        super().__init__((word, number) for number, word in enumerate((_NEXT_ROW, *STOP_WORDS)))
+
+    def __missing__(self, word: bytes) -> int:
+        return self.setdefault(word[:LONGEST], len(self))
+
+
 class Table:
     def __init__(self, segments: Sequence[Segment]) -> None:
         self.segments = frozenset(segments)
-        numbers: dict[bytes, int] = defaultdict(count().__next__)
-        skipped = len([numbers[word] for word in (_NEXT_ROW, *STOP_WORDS)])
-        found = [_words_of(segment, numbers, skipped) for segment in segments]
-        self.words, renumbered = np.unique(np.array(list(numbers), f"S{LONGEST}"), return_inverse=True)
-        """Sorted, so that a word or all that begin alike are found by bisection."""
+        place_of, numbers = self._arrange(segments), _Numbers()
+        found = [_words_of(segment, numbers) for segment in segments]
+        words = np.array(list(numbers), f"S{LONGEST}")
         del numbers
-        place_of = self._arrange(segments)
-        sizes = np.zeros(len(self.words), np.int64)
-        for words, _ in found:
-            sizes += np.bincount(renumbered[words], minlength=len(sizes))
+        self._number_of = np.argsort(words).astype(np.int32)
+        self._words = words[self._number_of]
+        """Sorted, so that a word, or all that begin alike, are found by bisection."""
+        sizes = np.zeros(len(words), np.int64)
+        for present, counts, _ in found:
+            sizes[present] += counts
         self._starts = np.concatenate(([0], sizes.cumsum()))
         self._places = np.empty(self._starts[-1], np.int32)
-        filled, first = self._starts[:-1].copy(), len(place_of)
-        for segment in reversed(segments):  # each is let go as it is copied, which keeps the peak low
-            (words, rows), first = found.pop(), first - len(segment)
-            order = np.argsort(words := renumbered[words], kind="stable")
-            present, begins, counts = np.unique(words[order], return_index=True, return_counts=True)
-            slots = np.repeat(filled[present] - begins, counts) + np.arange(len(order))
-            self._places[slots] = place_of[first : first + len(segment)][rows[order]]
+        filled, first = self._starts[:-1].copy(), 0
+        for segment, (present, counts, rows) in zip(segments, found, strict=True):
+            slots = np.repeat(filled[present] + counts - counts.cumsum(dtype=np.int64), counts) + np.arange(len(rows))
+            self._places[slots] = place_of[first : first + len(segment)][rows]
             filled[present] += counts
+            first += len(segment)
 
     def _arrange(self, segments: Sequence[Segment]) -> Array:
         """Sets the columns, and returns the place of each row of the segments."""
 
         def column(parts: Iterable[Array]) -> Array:
-            small = [part.astype(np.min_scalar_type(int(part.max()))) for part in parts]
-            return np.concatenate(small) if small else np.zeros(0, np.uint8)
+            return np.concatenate([np.zeros(0, np.uint8), *map(_small, parts)])
 
         def numbers(characters: str) -> Array:
             return np.frombuffer(characters.encode("utf-32-le", "surrogatepass"), np.uint32)
@@ -77,22 +83,27 @@ class Table:
     def places_of(self, words: Sequence[str]) -> dict[str, Array]:
         """Of those that it has."""
         wanted = np.array([word.encode(errors="replace") for word in words], f"S{LONGEST}")
-        at = np.minimum(self.words.searchsorted(wanted), len(self.words) - 1)
-        known = np.flatnonzero(self.words[at] == wanted)
-        spans = zip(known.tolist(), self._starts[at[known]].tolist(), self._starts[at[known] + 1].tolist(), strict=True)
+        at = np.minimum(self._words.searchsorted(wanted), len(self._words) - 1)
+        known = np.flatnonzero(self._words[at] == wanted)
+        numbers = self._number_of[at[known]]
+        spans = zip(known.tolist(), self._starts[numbers].tolist(), self._starts[numbers + 1].tolist(), strict=True)
         return {words[number]: self._places[start:end] for number, start, end in spans if end > start}
 
     def beginning_with(self, prefix: str) -> list[str]:
         start = prefix.encode(errors="replace")[: LONGEST - 1]
-        low, high = self.words.searchsorted(np.array([start, start + b"\xff"], f"S{LONGEST}"))
-        return b" ".join(self.words[low:high].tolist()).decode(errors="ignore").split()
+        low, high = self._words.searchsorted(np.array([start, start + b"\xff"], f"S{LONGEST}"))
+        return b" ".join(self._words[low:high].tolist()).decode(errors="ignore").split()
 
     def count_in(self, chats: Array) -> int:
         return int((self.chats.searchsorted(chats, "right") - self.chats.searchsorted(chats)).sum())
 
 
-def _words_of(segment: Segment, numbers: dict[bytes, int], skipped: int) -> tuple[Array, Array]:
-    """Each word's number with its row, once."""
+def _small(numbers: Array) -> Array:
+    return numbers.astype(np.min_scalar_type(int(numbers.max(initial=0))))
+
+
+def _words_of(segment: Segment, numbers: _Numbers) -> tuple[Array, Array, Array]:
+    """The numbers of its words, how many rows have each, and those rows."""
     text, starts = segment.text, segment.starts
     plain = text.translate(ASCII_WORDS)
     rows = [plain[start:end] for start, end in pairwise(starts)]
@@ -101,8 +112,7 @@ def _words_of(segment: Segment, numbers: dict[bytes, int], skipped: int) -> tupl
         rows[row] = " ".join(words_in(segment.words(row).decode(errors="replace"))).encode()
     tokens = (b" %b " % _NEXT_ROW).join(rows).replace(b"'", b"").split()
     words = np.fromiter(map(numbers.__getitem__, tokens), np.int64, len(tokens))
-    pairs = np.sort((words << 32 | np.cumsum(words == 0))[words >= skipped])
+    pairs = np.sort((words << 32 | np.cumsum(words == 0))[words > len(STOP_WORDS)])
     pairs = pairs[np.diff(pairs, prepend=-1) != 0]
-    return (pairs >> 32).astype(np.min_scalar_type(len(numbers))), (pairs & 0xFFFFFFFF).astype(
-        np.min_scalar_type(len(rows))
-    )
+    present, counts = np.unique(pairs >> 32, return_counts=True)
+    return _small(present), _small(counts), _small(pairs & 0xFFFFFFFF)

@@ -8,14 +8,13 @@ import Stemmer
 
 LONGEST = 24
 """Bytes of a word that count."""
-STOP_WORDS = frozenset(
-    b"""a about after again all also am an and any are as at be because been before being both but by can could did
-    didnt do does doesnt doing done dont during each for from had has have having he her here hers herself him himself his
-    how i id if ill im in into is isnt it its itself ive just me mine more most much my myself no nor not of off on once
-    only or other our ours out over own same she should so some such than that thats the their theirs them then there
-    these they this those through to too up us very was wasnt we were what whats when where which while who whom whose
-    why will with would you your youre yours""".split()  # noqa: SIM905
-)
+_STOP_WORDS = b"""a about after again all also am an and any are as at be because been before being both but by can
+could did didnt do does doesnt doing done dont during each for from had has have having he her here hers herself him
+himself his how i id if ill im in into is isnt it its itself ive just me mine more most much my myself no nor not of
+off on once only or other our ours out over own same she should so some such than that thats the their theirs them then
+there these they this those through to too up us very was wasnt we were what whats when where which while who whom
+whose why will with would you your youre yours"""
+STOP_WORDS = frozenset(_STOP_WORDS.split())
 MARKERS = {
     "spanish": "que pero gracias",
     "portuguese": "nao voce obrigado",
@@ -37,13 +36,14 @@ MARKERS = {
     "hindi": "है नहीं में",
 }
 """Words so common that they show that an archive is partly in this language."""
-_IRREGULAR = """go went gone|buy bought|bring brought|take took taken|make made|get got|give gave given|see saw seen
-|eat ate eaten|meet met|pay paid|send sent|leave left|find found|lose lost|win won|run ran|come came|write wrote written
-|drive drove driven|fly flew flown|sell sold|tell told|think thought|feel felt|keep kept|break broke broken|build built
-|begin began begun|choose chose chosen|teach taught|catch caught|spend spent|sleep slept|wear wore worn|draw drew drawn
-|grow grew grown|sing sang sung|swim swam|drink drank|forget forgot forgotten|lend lent|speak spoke spoken|child children
-|person people|woman women|man men|foot feet|tooth teeth"""
-FORMS = {word: forms.split() for forms in _IRREGULAR.split("|") for word in forms.split()}
+_IRREGULAR = """go went gone, buy bought, bring brought, take took taken, make made, get got, give gave given, see
+saw seen, eat ate eaten, meet met, pay paid, send sent, leave left, find found, lose lost, win won, run ran, come
+came, write wrote written, fly flew flown, sell sold, tell told, think thought, feel felt, keep kept, break broke
+broken, begin began begun, choose chose chosen, teach taught, catch caught, spend spent, sleep slept, wear wore
+worn, draw drew drawn, grow grew grown, sing sang sung, swim swam, drink drank, forget forgot forgotten, lend lent,
+speak spoke spoken, child children, drive drove driven, person people, woman women, man men, foot feet, tooth teeth,
+build built"""
+FORMS = {word: forms.split() for forms in _IRREGULAR.split(",") for word in forms.split()}
 
 _SPACELESS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _LETTER = rf"(?:[^\W_{_SPACELESS}]|[\u0900-\u0dff])"
