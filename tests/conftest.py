@@ -1,12 +1,17 @@
+import hashlib
 import os
 import shutil
+import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.world import CHAT_SCHEMAS, chat_schema, made
+from imessage_hub.core.files import file_lock
+from imessage_hub.history import models
+from tests.world import CHAT_SCHEMAS, IMESSAGE, chat_schema, made
 
 os.environ["TZ"] = "America/Los_Angeles"
 time.tzset()
@@ -79,3 +84,20 @@ def chromium():
     if program is None:
         pytest.skip("needs Chromium on the PATH, or its path in CHROMIUM")
     return {"executable_path": program, "args": ["--disable-background-networking", "--disable-component-update"]}
+
+
+@pytest.fixture(scope="session")
+def models_dir(tmp_path_factory):
+    """The real models, for IMESSAGE_MODELS_DIR. They are kept between runs, until the code that makes them changes."""
+    code = b"".join(path.read_bytes() for path in sorted(Path(models.__file__).parent.glob("*.py")))
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "imessage-hub/test-models"
+    folder = cache / hashlib.sha256(code).hexdigest()[:12]
+    env = os.environ | {"IMESSAGE_MODELS_DIR": str(folder), "IMESSAGE_MCP_DIR": str(tmp_path_factory.mktemp("state"))}
+    with file_lock(cache / "lock"):
+        done = subprocess.run(
+            [IMESSAGE, "models", "install", "--yes"], env=env, capture_output=True, text=True, timeout=600
+        )
+    if "Could not download" in done.stderr:
+        pytest.skip("needs the model hub, once")
+    assert done.returncode == 0, done.stderr
+    return folder

@@ -18,7 +18,7 @@ _WRITTEN_OUT = {
     "Permit": {"allow": "access", "approve": "access", "token": "access", "webhook": "webhook"},
     "Run": {
         **dict.fromkeys(("serve", "mcp", "console"), "serving"),
-        **{name: name for name in ("setup", "doctor", "service", "uninstall", "demo", "completion")},
+        **{name: name for name in ("setup", "doctor", "models", "service", "uninstall", "demo", "completion")},
     },
 }
 _TEXT_OPTIONS = {"-m": "--message", "--message": "--message", "-t": "--text", "--text": "--text"}

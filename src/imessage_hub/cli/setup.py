@@ -1,16 +1,19 @@
 """`imessage setup`: from nothing to a working assistant. Safe to run again."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from imessage_hub.cli import assistants
+from imessage_hub.cli import models as model_commands
 from imessage_hub.cli import service as service_commands
 from imessage_hub.cli.context import ask, confirm, invoke, invoker
 from imessage_hub.cli.doctor import print_checks
 from imessage_hub.cli.screen import print_note
-from imessage_hub.core.errors import HubError
+from imessage_hub.core.errors import BadArgument, HubError
 from imessage_hub.core.grant import SendMode
+from imessage_hub.history.models import layout
 from imessage_hub.hub import mac_for
 from imessage_hub.macos import permissions
 from imessage_hub.macos.assistants import Assistant
@@ -43,6 +46,9 @@ def setup(
         list[Assistant] | None, Parameter(help="An assistant to add the server to. Repeat it for more.")
     ] = None,
     send: Annotated[SendMode | None, Parameter(help="What those assistants may write. Default: ask.")] = None,
+    models: Annotated[
+        bool | None, Parameter(negative="--no-models", help="Download the models that improve `find`. Default: no.")
+    ] = None,
 ) -> int:
     """Check permissions, choose who may be written to, start the service and connect your assistant."""
     # The service comes first: macOS grants permissions to whichever program will do the work.
@@ -62,8 +68,10 @@ def setup(
     print(", ".join(one.address for one in allowed) or "Nobody yet. Use `imessage allow` or approve each message.")
     print("\n4. Assistants")
     connected = assistants.connect(client, send, interactive=not yes)
+    print("\n5. Models")
+    installed = _models(models, interactive=not yes)
     print(f"\n{_WARNING}\n\nCheck it at any time with `imessage doctor`, and open `imessage console`.")
-    return 0 if connected else 1
+    return 0 if connected and installed else 1
 
 
 def _check(name: str) -> health.Check:
@@ -124,3 +132,24 @@ def _allow(typed: list[str] | None, *, interactive: bool) -> list[owner.Allowed]
                 raise
             print_note(f"{error.message} Nobody was added, so give the whole list again.")
             typed = None
+
+
+def _models(wanted: bool | None, *, interactive: bool) -> bool:
+    """False only if they were wanted and could not be installed."""
+    check = _check("models")
+    if check.ok:
+        print_checks([check])
+        return True
+    if wanted is None and interactive and layout.has_extra():
+        # Everything else is set up by now, so input that has ended is a no, not a failure.
+        with suppress(BadArgument):
+            wanted = confirm(f"Download {model_commands.SIZE} of models, so that `find` knows related words?", "--yes")
+    if not wanted:
+        print(f"Skipped. {check.detail}")
+        return True
+    try:
+        model_commands.install(yes=True)
+    except HubError as error:
+        print_note(error.message)
+        return False
+    return True

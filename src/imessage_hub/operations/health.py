@@ -16,6 +16,7 @@ from imessage_hub.core.files import replace_file
 from imessage_hub.core.grant import OWNER
 from imessage_hub.core.text import counted
 from imessage_hub.history import calls
+from imessage_hub.history.models import Models
 from imessage_hub.macos import imsg, permissions
 from imessage_hub.operations.operation import Run, operation
 from imessage_hub.outbox.outbox import Abilities
@@ -159,6 +160,11 @@ def _checks(hub: "Hub") -> Iterator[tuple[str, str, bool, Callable[[], str]]]:
             raise Unavailable("Away from a Mac, HEIC and voice notes need the extra: install imessage-hub[media].")
         return "Available"
 
+    def models() -> str:
+        if problem := Models(hub.settings.models_dir).problem():
+            raise Unavailable(problem)
+        return "Installed"
+
     def bridge() -> str:
         if not imsg.bridge_is_up(hub.mac):
             raise Unavailable("Not up, and not needed: edits use Accessibility.")
@@ -174,4 +180,5 @@ def _checks(hub: "Hub") -> Iterator[tuple[str, str, bool, Callable[[], str]]]:
     yield "state", "State database", False, state
     yield "secrets", "Tokens", True, secrets
     yield "converters", "Photo and voice conversion", True, converters
+    yield "models", "Models for find", True, models
     yield "imsg", "imsg bridge", True, bridge

@@ -37,6 +37,8 @@ class Models:
 
     def problem(self) -> str | None:
         """Why the models are not in use, with the cure."""
+        if not layout.has_extra():
+            return layout.NO_EXTRA
         loaded = self._current()
         return loaded if isinstance(loaded, str) else None
 
@@ -49,8 +51,6 @@ class Models:
             return self._loaded
 
     def _load(self) -> _Loaded | str:
-        if not layout.has_extra():
-            return layout.NO_EXTRA
         try:
             from imessage_hub.history.models.reranker import Reranker
             from imessage_hub.history.models.words import Words

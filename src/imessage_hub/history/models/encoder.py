@@ -24,3 +24,9 @@ def load_tokenizer(files: Path, max_tokens: int) -> Tokenizer:
     tokenizer.no_padding()
     tokenizer.enable_truncation(max_tokens)
     return tokenizer
+
+
+def load_vocabulary(files: Path) -> list[str]:
+    """Every token, in the order of their ids."""
+    ids = Tokenizer.from_file(str(files / layout.TOKENIZER)).get_vocab()
+    return sorted(ids, key=ids.__getitem__)
