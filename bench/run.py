@@ -3,14 +3,16 @@
 import argparse
 import compileall
 
-from bench import live, people, reading
+from bench import finding, live, people, reading
 from bench.rig import ARCHIVES, ROOT
 
-OTHERS = {"live": live.run, "people": people.run}
+OTHERS = {"live": live.run, "people": people.run, "find": finding.run}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="|".join((*ARCHIVES, *OTHERS)), default=["small", "large", "live"])
+    parser.add_argument(
+        "parts", nargs="*", metavar="|".join((*ARCHIVES, *OTHERS)), default=["small", "large", "live", "find"]
+    )
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
     compileall.compile_dir(ROOT / "src", quiet=1)  # as an installed program is

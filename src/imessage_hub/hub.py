@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from imessage_hub.feed.feed import Feed
     from imessage_hub.feed.webhooks import Webhooks
     from imessage_hub.history.models import Models
-    from imessage_hub.history.ranking.index import WordIndex
+    from imessage_hub.history.ranking.index import Layer, WordIndex
     from imessage_hub.history.search.index import SearchIndex
     from imessage_hub.macos.system import Mac
     from imessage_hub.outbox.outbox import Outbox
@@ -126,6 +126,13 @@ class Hub:
         from imessage_hub.feed.webhooks import Webhooks
 
         return Webhooks(self.archive, self.feed)
+
+    def indexed_words(self) -> list["Layer"]:
+        """Up to date, and known to the models. The first time takes seconds."""
+        layers = self.words.layers()
+        for layer in layers:
+            self.models.learn(layer.table)
+        return layers
 
     @property
     def has_words(self) -> bool:

@@ -49,7 +49,7 @@ def check(world, **env):
 @pytest.mark.parametrize(("word", "relative"), [("restaurant", "cafe"), ("dog", "puppy"), ("dentists", "dental")])
 def test_related_words_come_best_first(models, word, relative):
     words, cosines = zip(*models.related(word), strict=True)
-    assert (len(words), relative in words[:30], word in words) == (100, True, False)
+    assert (len(words) > 100, relative in words[:30], word in words) == (True, True, False)
     assert list(cosines) == sorted(cosines, reverse=True)
     assert 0 < cosines[-1] < cosines[0] <= 1
 

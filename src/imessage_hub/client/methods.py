@@ -4,6 +4,7 @@ from imessage_hub.client.method import Caller, Method
 from imessage_hub.operations import activity as _activity
 from imessage_hub.operations import attachments as _attachments
 from imessage_hub.operations import export as _export
+from imessage_hub.operations import finding as _finding
 from imessage_hub.operations import health as _health
 from imessage_hub.operations import lookup as _lookup
 from imessage_hub.operations import owner as _owner
@@ -29,6 +30,7 @@ class Methods(Caller):
     scheduled = Method(_reading.scheduled)
     context = Method(_reading.context)
     message = Method(_reading.message)
+    find = Method(_finding.find)
     catch_up = Method(_activity.catch_up)
     wait = Method(_activity.wait)
     next_events = Method(_activity.next_events)

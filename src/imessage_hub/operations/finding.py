@@ -34,7 +34,7 @@ def find(
     for any question about past messages. For every occurrence of exact words, use search."""
     from imessage_hub.history.ranking import lexicon, rank  # numpy takes 60 ms to import
 
-    layers, models = run.hub.words.layers(), run.hub.models  # before the snapshot, since the first time is slow
+    layers, models = run.hub.indexed_words(), run.hub.models  # before the snapshot, since the first time is slow
     view, (first, last) = run.view, parse_period(start, end)
     chats = chat_ids(run, chat)
     filters = build_query(view, "", chats=chats, sender=sender, has=has, start=first, end=last, may_be_empty=True)

@@ -16,7 +16,6 @@ from imessage_hub.core.files import replace_file
 from imessage_hub.core.grant import OWNER
 from imessage_hub.core.text import counted
 from imessage_hub.history import calls
-from imessage_hub.history.models import Models
 from imessage_hub.macos import imsg, permissions
 from imessage_hub.operations.operation import Run, operation
 from imessage_hub.outbox.outbox import Abilities
@@ -161,7 +160,7 @@ def _checks(hub: "Hub") -> Iterator[tuple[str, str, bool, Callable[[], str]]]:
         return "Available"
 
     def models() -> str:
-        if problem := Models(hub.settings.models_dir).problem():
+        if problem := hub.models.problem():
             raise Unavailable(problem)
         return "Installed"
 

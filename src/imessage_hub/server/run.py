@@ -106,7 +106,7 @@ def _index_words(hub: Hub) -> None:
     """After search's own index, which it is made from and must not delay."""
     with suppress(HubError):  # every read reports it
         hub.search.everything()
-        hub.words.layers()
+        hub.indexed_words()
 
 
 async def _run(hub: Hub, app: App, server: _Server, listener: socket.socket) -> None:

@@ -3,12 +3,14 @@
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
 
 from imessage_hub.history.models import layout
 
 if TYPE_CHECKING:
     from imessage_hub.history.models.reranker import Reranker
     from imessage_hub.history.models.words import Words
+    from imessage_hub.history.ranking.table import Table
 
 
 class _Loaded(NamedTuple):
@@ -22,13 +24,23 @@ class Models:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._lock = threading.Lock()
+        self._learning = threading.Lock()
+        self._learned: WeakKeyDictionary[Table, _Loaded] = WeakKeyDictionary()
         self._stamp: layout.Stamp | None = None
         self._loaded: _Loaded | str = layout.NOT_INSTALLED
 
     def related(self, word: str) -> list[tuple[str, float]]:
-        """Up to 100 other words that are nearest in meaning to a folded word, with their cosines, best first."""
+        """The other words that are nearest in meaning to a folded word, with their cosines, best first."""
         loaded = self._current()
         return [] if isinstance(loaded, str) else loaded.words.nearest(word)
+
+    def learn(self, table: "Table") -> None:
+        """Takes in the words of a word table, once."""
+        loaded = self._current()
+        with self._learning:
+            if not isinstance(loaded, str) and self._learned.get(table) is not loaded:
+                loaded.words.learn(table.commonest())
+                self._learned[table] = loaded
 
     def rerank(self, query: str, passages: list[str]) -> list[float] | None:
         """A logit for how well each passage answers the query, in the order given. None without the models."""

@@ -1,6 +1,7 @@
 """Related words, from a vector for each whole word of the embedding model's vocabulary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import islice
 from pathlib import Path
 
 import ctranslate2
@@ -9,7 +10,8 @@ import numpy as np
 from imessage_hub.history.models import layout
 from imessage_hub.history.models.encoder import Floats, load_encoder, load_tokenizer
 
-_NEAREST = 100
+_LEAST_COSINE = 0.18
+_MOST_LEARNED = 10_000
 _DIMENSIONS = 256
 _BATCH = 256
 _MAX_TOKENS = 8
@@ -26,29 +28,46 @@ class Words:
             # numpy has no fast product of int8, so they are widened once.
             self._vectors = _normalise(table["vectors"].astype(np.float32))
         self._rows = {word: row for row, word in enumerate(self._words)}
+        self._learned: tuple[list[str], Floats] = [], self._vectors[:0]
+
+    def learn(self, words: Iterable[str]) -> None:
+        """The model's own list lacks many everyday words, such as sushi. These are kept in memory only."""
+        known, vectors = self._learned
+        seen = {*known}
+        wanted = [
+            *islice(
+                (word for word in words if word not in self._rows and word not in seen),
+                max(0, _MOST_LEARNED - len(known)),
+            )
+        ]
+        if new := self._unlisted(wanted):
+            self._learned = [*known, *new], np.concatenate((vectors, np.array(list(new.values()))))
 
     def nearest(self, word: str) -> list[tuple[str, float]]:
         row = self._rows.get(word)
-        vector = self._unlisted(word) if row is None else self._vectors[row]
+        vector = self._unlisted([word]).get(word) if row is None else self._vectors[row]
         if vector is None:
             return []
-        # Unlike `@`, einsum wakes no BLAS threads, which would spin against the reranker.
-        cosines = np.einsum("ij,j->i", self._vectors, vector)
-        if row is not None:
-            cosines[row] = -1
-        best = np.argpartition(cosines, -_NEAREST)[-_NEAREST:]
-        best = best[np.argsort(-cosines[best])]
-        return [(self._words[one], cosine) for one, cosine in zip(best.tolist(), cosines[best].tolist(), strict=True)]
+        found: list[tuple[str, float]] = []
+        for known, vectors in ((self._words, self._vectors), self._learned):
+            # Unlike `@`, einsum wakes no BLAS threads, which would spin against the reranker.
+            cosines = np.einsum("ij,j->i", vectors, vector)
+            near = np.flatnonzero(cosines >= _LEAST_COSINE)
+            found += zip(map(known.__getitem__, near.tolist()), cosines[near].tolist(), strict=True)
+        return sorted((pair for pair in found if pair[0] != word), key=lambda pair: -pair[1])
 
-    def _unlisted(self, word: str) -> Floats | None:
-        if not _is_word(word):
-            return None
-        encoding = self._tokenizer.encode(word)
-        if len(encoding.ids) > _MAX_TOKENS or "[UNK]" in encoding.tokens:
-            return None
-        centred = _embed(self._encoder, [encoding.ids]) - self._centre
-        vector: Floats = _normalise(np.einsum("ij,jk->ik", centred, self._axes))[0]
-        return vector
+    def _unlisted(self, words: list[str]) -> dict[str, Floats]:
+        by_length: dict[int, dict[str, list[int]]] = {}
+        for word in filter(_is_word, words):
+            encoding = self._tokenizer.encode(word)
+            if len(encoding.ids) <= _MAX_TOKENS and "[UNK]" not in encoding.tokens:
+                by_length.setdefault(len(encoding.ids), {})[word] = encoding.ids
+        found: dict[str, Floats] = {}
+        for alike in map(list, (group.items() for group in by_length.values())):
+            for batch in (dict(alike[start : start + _BATCH]) for start in range(0, len(alike), _BATCH)):
+                centred = _embed(self._encoder, list(batch.values())) - self._centre
+                found.update(zip(batch, _normalise(np.einsum("ij,jk->ik", centred, self._axes)), strict=True))
+        return found
 
 
 def write_table(files: Path, progress: Callable[[float], None]) -> None:

@@ -4,8 +4,9 @@ Every count is of the caller's own chats and leaves hidden codes out, so nothing
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from os.path import commonprefix
 
 import numpy as np
@@ -142,12 +143,20 @@ class Lexicon:
         for spelling in (*near, *(self._as_two_words(word) if count <= _RARE else ())):
             spelling.weight = trust * min(rarity, self.rarity(len(spelling)))
             found.append(spelling)
-        closeness = {other: cosine for other, cosine in related(word) if other not in own}
-        akin = self.look_up(closeness) if closeness else {}
-        for other in [other for other in closeness if other in akin][:_MOST_RELATED]:
-            akin[other].weight = (closeness[other] - 0.1) / 0.9 * min(rarity, self.rarity(len(akin[other])))
-            found.append(akin[other])
+        for cosine, spelling in islice(
+            self._akin([pair for pair in related(word) if pair[0] not in own]), _MOST_RELATED
+        ):
+            spelling.weight = (cosine - 0.1) / 0.9 * min(rarity, self.rarity(len(spelling)))
+            found.append(spelling)
         return [spelling for spelling in found if len(spelling) and spelling.weight > 0]
+
+    def _akin(self, related: list[tuple[str, float]]) -> Iterator[tuple[float, Spelling]]:
+        """Those that the archive has, in their order."""
+        for some in (
+            dict(related[start : start + 2 * _MOST_RELATED]) for start in range(0, len(related), 2 * _MOST_RELATED)
+        ):
+            present = self.look_up(some)
+            yield from ((cosine, present[word]) for word, cosine in some.items() if word in present)
 
     def nearest(self, typed: str) -> list[str]:
         """For a search that found nothing: how the archive spells the words that it lacks."""

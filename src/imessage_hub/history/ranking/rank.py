@@ -28,14 +28,12 @@ _BEFORE, _AFTER = 86_400, 7 * 86_400
 _STEPS = 16
 """Weights are stored in one byte, in this many steps to the unit."""
 _SEEDS, _RERANKED = 400, 30
-_LOGIT, _AGAIN = 0.5, 0.5
+_LOGIT = 0.5
 _PASSAGE = 600
 
 
 class _Hit(Struct):
     score: float
-    bonus: float
-    """The part of it that is for who and when, which a model cannot judge."""
     id: int
     previous: int
     """The id of the message before it."""
@@ -104,14 +102,20 @@ def _hits(
         seeds = seeds[np.argpartition(promise + table.seconds[seeds] * 1e-12, -kept)[-kept:]]
     places = current(np.unique(_around(table, seeds, reach)))
     places = places[_passing(table, places, filters)]
-    window, bonus = _around(table, places, _OFFSETS), _bonus(table, places, question)
-    score = bonus.copy()
+    window, score = _around(table, places, _OFFSETS), _bonus(table, places, question)
     for weights, _ in terms:
         near = weights[window]
         spread = _CLOSE * (near[6:11] * _CLOSENESS).max(0) + _STRETCH * near.max(0) if len(reach) > 1 else near[8]
         score += (_OWN * near[8] + spread) / _STEPS
     top = np.lexsort((table.seconds[places], score))[-most:]
-    return [*map(_Hit, score[top].tolist(), bonus[top].tolist(), table.ids[places[top]].tolist(), table.ids[window[7, top]].tolist())]
+    return [
+        *map(
+            _Hit,
+            score[top].tolist(),
+            table.ids[places[top]].tolist(),
+            table.ids[window[7, top]].tolist(),
+        )
+    ]
 
 
 def _around(table: Table, places: Array, offsets: Array) -> Array:
@@ -174,6 +178,6 @@ def _reranked(view: View, typed: str, found: list[tuple[_Hit, Message]], models:
             f"{lead or ''}{row.sender}: {said(row)[:_PASSAGE]}" for lead, (_, row) in zip(before, leading, strict=True)
         ]
         logits = models.rerank(typed, passages) or [0.0] * len(leading)
-        scores = {hit.id: hit.score + _AGAIN * hit.bonus + _LOGIT * logit for (hit, _), logit in zip(leading, logits, strict=True)}
+        scores = {hit.id: hit.score + _LOGIT * logit for (hit, _), logit in zip(leading, logits, strict=True)}
         leading.sort(key=lambda entry: scores[entry[0].id], reverse=True)
     return [row for _, row in (*leading, *found[_RERANKED:])]

@@ -1,6 +1,6 @@
 """The words of some of search's segments, as flat arrays. A row's place is its rank by chat and date."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -93,6 +93,11 @@ class Table:
         start = prefix.encode(errors="replace")[: LONGEST - 1]
         low, high = self._words.searchsorted(np.array([start, start + b"\xff"], f"S{LONGEST}"))
         return b" ".join(self._words[low:high].tolist()).decode(errors="ignore").split()
+
+    def commonest(self) -> Iterator[str]:
+        """Its words of letters, from the one in most messages down."""
+        sizes = np.diff(self._starts)[self._number_of]
+        return (word.decode() for word in self._words[np.argsort(-sizes)].tolist() if word.isalpha())
 
     def count_in(self, chats: Array) -> int:
         return int((self.chats.searchsorted(chats, "right") - self.chats.searchsorted(chats)).sum())

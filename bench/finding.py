@@ -1,0 +1,121 @@
+"""`find` through the MCP tool, beside FTS5 with stemming: recall on dialogues, then typos and speed on a million."""
+
+import json
+import os
+import random
+import re
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import httpx2
+from mcp.client.streamable_http import streamable_http_client
+
+from bench.reading import mcp_client
+from bench.rig import SHARED, TOKEN, archive, server, summary, table, usage
+from imessage_hub.apple.body import read_body
+
+
+def messages_of(home):
+    with closing(sqlite3.connect(f"file:{home}/Library/Messages/chat.db?mode=ro", uri=True)) as db:
+        query = "SELECT ROWID, handle_id, attributedBody FROM message WHERE associated_message_type = 0"
+        return [(row, handle, read_body(body).text) for row, handle, body in db.execute(query) if body]
+
+
+def fts5(rows):
+    """Stemmed, any word, ranked by BM25."""
+    db = sqlite3.connect(":memory:")
+    db.execute("CREATE VIRTUAL TABLE words USING fts5(text, tokenize = 'porter unicode61')")
+    db.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", rows)
+
+    def ask(query):
+        any_word = " OR ".join(f'"{word}"' for word in re.findall(r"\w+", query))
+        return [row for (row,) in db.execute("SELECT rowid FROM words(?) ORDER BY rank LIMIT 10", (any_word,))]
+
+    return ask
+
+
+@contextmanager
+def finding(home, models):
+    """Yields a function from a question to its ids and its milliseconds, and the server."""
+    with server(home, IMESSAGE_DEMO_DIR="", IMESSAGE_MODELS_DIR=models or f"{home}/none") as process:
+        http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {TOKEN}"}, timeout=60)
+        with mcp_client(streamable_http_client(f"http://127.0.0.1:{process.port}/mcp", http_client=http)) as call:
+
+            def ask(query):
+                (milliseconds, _), text = call("find", {"query": query, "format": "json"}, 0)
+                return [item["msg_id"] for item in json.loads(text)], milliseconds
+
+            yield ask, process
+
+
+def recall(ask, questions):
+    shares = [len({*ask(question)} & {*evidence}) / len({*evidence}) for question, evidence in questions]
+    return f"{100 * sum(shares) / len(shares):.1f}"
+
+
+def measure_recall(variants):
+    dialogues = os.environ.get("DIALOGUES") or SHARED / "search/locomo-1-5.json"
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder, "home")
+        subprocess.run([sys.executable, SHARED / "bench/make_dialogues.py", dialogues, home], check=True)
+        questions = json.loads((home / "questions.json").read_text())
+        talks = json.loads(Path(dialogues).read_text())
+        speakers = dict(enumerate(dict.fromkeys(line[0] for talk in talks for line in talk["messages"]), 1))
+        rows = [
+            [
+                "FTS5, sender indexed",
+                recall(fts5((row, f"{speakers[who]} {text}") for row, who, text in messages_of(home)), questions),
+            ]
+        ]
+        for name, models in variants.items():
+            with finding(home, models) as (ask, _):
+                rows.append([name, recall(lambda question: ask(question)[0], questions)])
+    table(["", "Recall@10"], rows)
+
+
+def with_a_typo(rng, word):
+    at, letter = rng.randrange(len(word) - 1), rng.choice("abcdefghijklmnopqrstuvwxyz")
+    middle = rng.choice([word[at + 1], letter + word[at + 1], letter + word[at : at + 2], word[at + 1] + word[at]])
+    return word[:at] + middle + word[at + 2 :]
+
+
+def measure_speed(name, variants):
+    home, rng = archive(name), random.Random(1)
+    texts = {row: text for row, _, text in messages_of(home)}
+    sample = [(row, re.findall("[a-z]+", texts[row].lower())) for row in rng.sample(sorted(texts), 2000)]
+    queries = [" ".join(rng.sample(words, 4)) for _, words in sample if len(words) >= 4][:200]
+    peer, seconds = fts5(texts.items()), []
+    for query in queries:
+        started = time.perf_counter()
+        peer(query)
+        seconds.append(time.perf_counter() - started)
+    rare = [
+        word
+        for word in dict.fromkeys(word for _, words in sample for word in words)
+        if len(word) >= 6 and len(peer(word)) < 4
+    ]
+    rows = [["FTS5, in process", "{:.1f} ({:.1f})".format(*summary(seconds)), "", "", ""]]
+    for label, models in variants.items():
+        with finding(home, models) as (ask, process):
+            started = time.perf_counter()
+            ask("ready")
+            ready, times = time.perf_counter() - started, [ask(query)[1] / 1000 for query in queries]
+            typos = [
+                any(word in texts.get(row, "").lower() for row in ask(with_a_typo(rng, word))[0]) for word in rare[:200]
+            ]
+            cells = ["{:.1f} ({:.1f})".format(*summary(times)), f"{sum(typos)} of {len(typos)}", f"{ready:.1f} s"]
+            rows.append([label, *cells, f"{usage(process.pid)['peak_mb']} MB"])
+    table(["", "Four words", "Rare words found with a typo", "Ready after search", "The server's peak"], rows)
+
+
+def run():
+    models = os.environ.get("IMESSAGE_MODELS_DIR")
+    variants = {"find": None} | ({"find, with models": models} if models else {})
+    if SHARED.is_dir():
+        measure_recall(variants)
+    measure_speed(os.environ.get("FIND_ARCHIVE", "large"), variants)
