@@ -1,4 +1,4 @@
-"""`find` through the MCP tool, beside FTS5 with stemming: recall on dialogues, then typos and speed on a million."""
+"""`find` through the MCP tool, beside FTS5 with stemming: recall on dialogues, then speed on a million."""
 
 import json
 import os
@@ -66,51 +66,49 @@ def measure_recall(variants):
         questions = json.loads((home / "questions.json").read_text())
         talks = json.loads(Path(dialogues).read_text())
         speakers = dict(enumerate(dict.fromkeys(line[0] for talk in talks for line in talk["messages"]), 1))
-        rows = [
-            [
-                "FTS5, sender indexed",
-                recall(fts5((row, f"{speakers[who]} {text}") for row, who, text in messages_of(home)), questions),
-            ]
-        ]
+        said = messages_of(home)
+        peer = fts5((row, f"{speakers[who]} {text}") for row, who, text in said)
+        typos = typos_in(said)
+        rows = [["FTS5, sender indexed", recall(peer, questions), recall(peer, typos)]]
         for name, models in variants.items():
             with finding(home, models) as (ask, _):
-                rows.append([name, recall(lambda question: ask(question)[0], questions)])
-    table(["", "Recall@10"], rows)
+                rows.append([name, *(recall(lambda text: ask(text)[0], asked) for asked in (questions, typos))])
+    table(["", "Questions", "A rare word with one typo"], rows)
 
 
-def with_a_typo(rng, word):
-    at, letter = rng.randrange(len(word) - 1), rng.choice("abcdefghijklmnopqrstuvwxyz")
-    middle = rng.choice([word[at + 1], letter + word[at + 1], letter + word[at : at + 2], word[at + 1] + word[at]])
-    return word[:at] + middle + word[at + 2 :]
+def typos_in(messages):
+    """300 words of six letters or more that stand in one message only, each with one random edit."""
+    rng, rows = random.Random(1), {}
+    for row, _, text in messages:
+        for word in re.findall("[a-z]{6,}", text.lower()):
+            rows.setdefault(word, set()).add(row)
+    asked = []
+    for word in rng.sample(sorted(word for word, found in rows.items() if len(found) == 1), 300):
+        at, letter = rng.randrange(len(word) - 1), rng.choice("abcdefghijklmnopqrstuvwxyz")
+        middle = rng.choice([word[at + 1], letter + word[at + 1], letter + word[at : at + 2], word[at + 1] + word[at]])
+        asked.append((word[:at] + middle + word[at + 2 :], rows[word]))
+    return asked
 
 
 def measure_speed(name, variants):
     home, rng = archive(name), random.Random(1)
     texts = {row: text for row, _, text in messages_of(home)}
-    sample = [(row, re.findall("[a-z]+", texts[row].lower())) for row in rng.sample(sorted(texts), 2000)]
-    queries = [" ".join(rng.sample(words, 4)) for _, words in sample if len(words) >= 4][:200]
+    sample = (re.findall("[a-z]+", texts[row].lower()) for row in rng.sample(sorted(texts), 2000))
+    queries = [" ".join(rng.sample(words, 4)) for words in sample if len(words) >= 4][:100]
     peer, seconds = fts5(texts.items()), []
     for query in queries:
         started = time.perf_counter()
         peer(query)
         seconds.append(time.perf_counter() - started)
-    rare = [
-        word
-        for word in dict.fromkeys(word for _, words in sample for word in words)
-        if len(word) >= 6 and len(peer(word)) < 4
-    ]
-    rows = [["FTS5, in process", "{:.1f} ({:.1f})".format(*summary(seconds)), "", "", ""]]
+    rows = [["FTS5, in process", "{:.1f} ({:.1f})".format(*summary(seconds)), "", ""]]
     for label, models in variants.items():
         with finding(home, models) as (ask, process):
             started = time.perf_counter()
             ask("ready")
             ready, times = time.perf_counter() - started, [ask(query)[1] / 1000 for query in queries]
-            typos = [
-                any(word in texts.get(row, "").lower() for row in ask(with_a_typo(rng, word))[0]) for word in rare[:200]
-            ]
-            cells = ["{:.1f} ({:.1f})".format(*summary(times)), f"{sum(typos)} of {len(typos)}", f"{ready:.1f} s"]
-            rows.append([label, *cells, f"{usage(process.pid)['peak_mb']} MB"])
-    table(["", "Four words", "Rare words found with a typo", "Ready after search", "The server's peak"], rows)
+            peak = usage(process.pid)["peak_mb"]
+            rows.append([label, "{:.1f} ({:.1f})".format(*summary(times)), f"{ready:.1f} s", f"{peak} MB"])
+    table(["", "Four words", "Ready after search", "The server's peak"], rows)
 
 
 def run():

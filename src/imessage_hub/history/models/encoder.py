@@ -14,8 +14,8 @@ Floats = NDArray[np.float32]
 
 
 def load_encoder(folder: Path) -> ctranslate2.Encoder:
-    # Half of the cores stay free for other callers, and these small models gain little from more than four.
-    threads = max(1, min(4, (os.cpu_count() or 1) // 2))
+    # Of many cores, half stay free for other callers. These small models gain little from more than four.
+    threads = max(2, min(4, (os.cpu_count() or 1) // 2))
     return ctranslate2.Encoder(str(folder), device="cpu", compute_type="int8", intra_threads=threads)
 
 
