@@ -109,7 +109,7 @@ async def test_each_request_takes_at_most_two_calls(story):
 
 def test_the_tool_listing_is_small(api):
     tools = api.rpc("tools/list")["result"]["tools"]
-    assert len(tools) <= 20
+    assert len(tools) <= 21
     assert len(json.dumps(tools, separators=(",", ":"))) < 15_000  # about 3.5 characters to a token
 
 

@@ -101,7 +101,7 @@ def test_paging_skips_no_hit_in_either_direction(world, api):
 
 def test_the_index_follows_a_changing_archive(world, api, monkeypatch):
     """Against a plain dictionary, with blocks so small that every path is taken."""
-    monkeypatch.setattr(index, "_BLOCK", 32)
+    monkeypatch.setattr(index, "BLOCK", 32)
     monkeypatch.setattr(index, "_PATCH_ROWS", 12)
     rng, store = random.Random(1), world.store
     truth, unlinked, recent = {}, {}, []
@@ -140,7 +140,7 @@ def test_the_index_follows_a_changing_archive(world, api, monkeypatch):
 
 def test_a_sweep_catches_an_old_message_that_was_recovered(world, api, monkeypatch):
     monkeypatch.setattr(index, "_PATCH_ROWS", 0)
-    monkeypatch.setattr(index, "_BLOCK", 2)
+    monkeypatch.setattr(index, "BLOCK", 2)
     monkeypatch.setattr(index, "_SWEEP_PAUSE_FACTOR", 1)
     row = world.store.add(world.ann, "recovered", ANN, date=ago(days=20))
     world.store.delete(row)

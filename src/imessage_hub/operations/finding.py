@@ -20,7 +20,7 @@ _QUICKLY_INDEXED = 30_000
 @operation(lane="search")
 def find(
     run: Run,
-    query: Annotated[str, About("A question or a few words, with any names and dates", example="Where is dinner?")],
+    query: Annotated[str, About("A question or a few words", example="Where is dinner?")],
     *,
     chat: AnyChat = None,
     sender: Annotated[str | None, About("Name, address or me")] = None,
@@ -30,8 +30,8 @@ def find(
     limit: Annotated[int, About(least=1)] = 10,
     with_around: Annotated[bool, About("Add the lines around each", is_internal=True)] = False,
 ) -> Messages:
-    """Find what someone half remembers, best first. It forgives typos and other forms of a word, so try it first
-    for any question about past messages. For every occurrence of exact words, use search."""
+    """Find what someone half remembers, best first. Forgives typos and word forms: use it for any question about
+    past messages."""
     from imessage_hub.history.ranking import lexicon, rank  # numpy takes 60 ms to import
 
     layers, models = run.hub.indexed_words(), run.hub.models  # before the snapshot, since the first time is slow

@@ -101,12 +101,11 @@ def contacts(
     run: Run,
     query: Annotated[str, About("Empty lists everyone", example="plumb")] = "",
     *,
-    birthday_within_days: Annotated[int | None, About("Only birthdays this soon, soonest first", example=30)] = None,
+    birthday_within_days: Annotated[int | None, About("Only birthdays this soon", example=30)] = None,
     limit: AnyLimit = None,
     cursor: Cursor = None,
 ) -> Page[Person]:
-    """Look up Contacts by any part of a name, organization, phone or email, or by a relation such as mom.
-    With birthdays, addresses and when you last talked."""
+    """Look up Contacts by any part of a name, organization, phone or email, or by relation. With birthdays."""
     page = page_of(run, people.search_contacts(run.view, query, birthday_within_days), limit, cursor)
     page.items = people.with_last_talked(run.view, page.items)
     page.problem = run.view.contacts.problem

@@ -233,8 +233,8 @@ def search(
     since_msg_id: Since = None,
     cursor: Cursor = None,
 ) -> Messages:
-    """Exact search of all history: texts, voice transcripts, link titles and file names, ignoring case and accents.
-    Newest first. The filters work without a query too. If you do not know the very words, use find."""
+    """Exact search of all history: texts, voice transcripts, link titles and file names. Newest first. The filters
+    work without a query too. If unsure of the words, use find."""
     since = since_msg_id or (None if order == "relevance" or before_msg_id else since_msg_id)
     if (order == "relevance") + (since is not None) + (before_msg_id is not None) > 1:
         raise BadArgument("Use only one of order=relevance, since_msg_id and before_msg_id.")
