@@ -11,7 +11,7 @@ from msgspec import Struct
 from imessage_hub.apple.duplicates import is_short_for
 from imessage_hub.core.addresses import canonical, ending, is_national_form
 from imessage_hub.core.model import Labelled, Person
-from imessage_hub.core.text import fold_name, words_of
+from imessage_hub.core.text import fold, words_of
 
 _EXTENSION = re.compile(r"\s*(?:[,;#]|x|ext\.?)[\s,;#*\d]*$", re.IGNORECASE)
 _PERSONAL_LINES = {"mobile", "iphone", "cell"}
@@ -109,11 +109,11 @@ class Contacts:
 
     def named(self, name: str) -> list[Person]:
         """By whole name or nickname."""
-        return self.by_name.get(fold_name(name), [])
+        return self.by_name.get(fold(name), [])
 
     @cached_property
     def by_name(self) -> dict[str, list[Person]]:
-        return self._index(lambda person: map(fold_name, person.aliases))
+        return self._index(lambda person: map(fold, person.aliases))
 
     @cached_property
     def by_first_name(self) -> dict[str, list[Person]]:
@@ -121,7 +121,7 @@ class Contacts:
 
     @cached_property
     def by_last_name(self) -> dict[str, list[Person]]:
-        return self._index(lambda person: map(fold_name, person.last_names))
+        return self._index(lambda person: map(fold, person.last_names))
 
     @cached_property
     def by_word(self) -> dict[str, list[Person]]:
@@ -210,12 +210,10 @@ class Contacts:
                     if agree and self._is_copy(cards[one], cards[other], is_shared_line=is_shared_line):
                         join(one, other)
         # A card without an address, kept for a birthday perhaps, is its one namesake's.
-        bare = {
-            fold_name(card.name): number for number, card in enumerate(cards) if not card.phones and not card.emails
-        }
+        bare = {fold(card.name): number for number, card in enumerate(cards) if not card.phones and not card.emails}
         namesakes: dict[str, list[int]] = defaultdict(list)
         for number, card in enumerate(cards) if bare else ():
-            if (name := fold_name(card.name)) in bare and (card.phones or card.emails):
+            if (name := fold(card.name)) in bare and (card.phones or card.emails):
                 namesakes[name].append(number)
         for name, numbers in namesakes.items():
             is_one = len({id(group_of[number]) for number in numbers}) == 1 and len(group_of[bare[name]]) == 1
@@ -229,9 +227,9 @@ class Contacts:
             return False
         mine, theirs = ({self.key(entry.value) for entry in card.phones} for card in (one, other))
         each_has_own_number = bool(mine - theirs and theirs - mine)
-        if fold_name(one.name) == fold_name(other.name):
+        if fold(one.name) == fold(other.name):
             return not (is_shared_line and each_has_own_number)  # a parent and a child of one name
-        spelled_alike = not (one.name and other.name) or fold_name(one.first) == fold_name(other.first)
+        spelled_alike = not (one.name and other.name) or fold(one.first) == fold(other.first)
         if spelled_alike:
             return not each_has_own_number
         return mine == theirs and one.source != other.source and not is_shared_line
@@ -271,10 +269,10 @@ def _birthdays_agree(cards: Iterable[Card]) -> bool:
 
 def _names_agree(one: Card, other: Card) -> bool:
     """Whether they could be one person's. That they are takes a shared address too."""
-    if not one.name or not other.name or fold_name(one.name) == fold_name(other.name):
+    if not one.name or not other.name or fold(one.name) == fold(other.name):
         return True
     first, last, nickname = (
-        [fold_name(getattr(card, part)) for card in (one, other)] for part in ("first", "last", "nickname")
+        [fold(getattr(card, part)) for card in (one, other)] for part in ("first", "last", "nickname")
     )
     if one.suffix != other.suffix or not all(first) or (all(last) and last[0] != last[1]):
         return False

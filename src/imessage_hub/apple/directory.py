@@ -15,7 +15,7 @@ from imessage_hub.apple.contacts import Contacts
 from imessage_hub.apple.tables import ChatRow, Tables
 from imessage_hub.core.addresses import ending, is_machine, spellings, without_markers
 from imessage_hub.core.model import Chat, Handle, Person
-from imessage_hub.core.text import fold_name
+from imessage_hub.core.text import fold
 
 T = TypeVar("T")
 
@@ -204,7 +204,7 @@ class Directory:
         rows = sorted(self.firm_rows(chat_id), reverse=True)
         stored = (self.tables.chats[row].name for row in rows)
         given = (self.tables.last_given_name(row, self._read) for row in rows)
-        return fold_name(next(filter(None, stored), None) or next(filter(None, given), ""))
+        return fold(next(filter(None, stored), None) or next(filter(None, given), ""))
 
     # Grants and rules keep a chat as pins: a GUID, or the addresses of a person.
 

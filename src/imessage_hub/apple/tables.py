@@ -11,7 +11,7 @@ from msgspec import Struct
 from imessage_hub.apple import queries
 from imessage_hub.apple.chatdb import Reader
 from imessage_hub.core.addresses import ending, stored_key, without_markers
-from imessage_hub.core.text import fold_name, words_of
+from imessage_hub.core.text import fold, words_of
 
 _GROUP, _DIRECT = 43, 45
 _JUNK = 2
@@ -187,7 +187,7 @@ _CHAT_KEYS: _Keys = {
     "peer": lambda tables, row: () if tables.is_group(row) else [tables.peer_of(row)],
     "direct group id": lambda tables, row: [row.group_id] if row.group_id and not tables.is_group(row) else (),
     "group members": lambda tables, row: [frozenset(tables.others_in(row))] if tables.is_group(row) else (),
-    "name": lambda _, row: [fold_name(row.name)] if row.name else (),
+    "name": lambda _, row: [fold(row.name)] if row.name else (),
     "name word": lambda _, row: set(words_of(row.name)) if row.name else (),
 }
 _HANDLE_KEYS: _Keys = {

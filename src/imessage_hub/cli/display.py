@@ -198,7 +198,7 @@ def _marked(marked: "Marked", arguments: Arguments) -> None:
 
 def failure_of(operation: str, result: Any, arguments: Arguments) -> str | None:
     """Why a command that has a result still exits with an error."""
-    if operation == "send" and result.status in ("failed", "result_unknown", "held_back"):
+    if operation == "send" and result.is_error:
         return _send_words(result, arguments)
     if operation == "mark_read" and result.left_unread:
         return "\n".join(f"Still unread: {title_of(left.chat)}. {left.reason}" for left in result.left_unread)
@@ -211,8 +211,7 @@ def notes_on(operation: str, result: Any, arguments: Arguments) -> Iterator[str]
         yield result.read_as
     if isinstance(result, Messages):
         if result.nearest is not None:
-            spellings = f"The nearest spellings: {', '.join(map(quoted, result.nearest))}. " * bool(result.nearest)
-            yield f"{spellings}`imessage find` forgives typos and other wordings."
+            yield wording.nothing_found(result.nearest, "`imessage find`")
         if result.other_chat_ids and result.order == "date":
             yield "This person has other chats too. Give their name or address to read all as one."
         if result.more and not (result.is_latest_only and arguments["json"]):

@@ -65,7 +65,7 @@ class Connection(Methods):
             sent: writing.Written = self._retried(writing.send, arguments | {"idempotency_key": key})
         except ServerGone as error:
             raise ServerGone(f"{error.message} To try again safely, pass idempotency_key={key!r}.") from None
-        if sent.receipt and sent.status in ("failed", "result_unknown"):
+        if sent.receipt and sent.is_error:
             request_id = sent.receipt.request_id
             words = sent.in_words(None, f"Do not send it again: ask status({request_id!r}).", "give a new key")
             raise (

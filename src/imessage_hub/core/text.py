@@ -24,10 +24,6 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", _UNUSUAL.sub(lambda match: _PLAIN[match[0]], bare)).split())
 
 
-def fold_name(name: str) -> str:
-    return fold(name)
-
-
 _PICTURE = "\u00a9\u00ae\u203c-\u3299\U0001f000-\U0001faff"
 _REGION_FLAGS = "|".join(
     "\U0001f3f4" + "".join(chr(0xE0000 + ord(letter)) for letter in region) + "\U000e007f"
@@ -73,7 +69,7 @@ def unquoted(typed: str) -> str:
 
 def words_of(name: str) -> list[str]:
     """Folded, and without emoji or punctuation. The marks of Indic scripts stay within their word."""
-    return re.findall(r"[\w\u0900-\u0eff]+", fold_name(name))
+    return re.findall(r"[\w\u0900-\u0eff]+", fold(name))
 
 
 def has_control(text: str) -> bool:

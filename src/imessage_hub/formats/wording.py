@@ -1,10 +1,10 @@
 """Words for what is not text: events, voice notes, polls, sizes and durations."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from imessage_hub.core.model import Attachment, GroupEvent, Message, Reaction
-from imessage_hub.core.text import counted
+from imessage_hub.core.text import counted, quoted
 
 if TYPE_CHECKING:
     from imessage_hub.history.catchup import Item
@@ -31,6 +31,12 @@ _EVENTS = {
     "audio_kept": "kept an audio message",
     "facetime": "started FaceTime or SharePlay",
 }
+
+
+def nothing_found(nearest: Sequence[str], find: str) -> str:
+    """For an exact search. `find` is what this surface calls the forgiving one."""
+    spellings = f"The nearest spellings: {', '.join(map(quoted, nearest))}. " if nearest else ""
+    return f"{spellings}{find} forgives typos and other wordings."
 
 
 def plain_quote(text: str) -> str:

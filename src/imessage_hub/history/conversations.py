@@ -10,7 +10,7 @@ from imessage_hub.apple import queries
 from imessage_hub.core import clock
 from imessage_hub.core.addresses import canonical, kind_of
 from imessage_hub.core.model import Chat, Conversation, Position
-from imessage_hub.core.text import fold_name
+from imessage_hub.core.text import fold
 from imessage_hub.history import meanings
 from imessage_hub.history.archive import View
 from imessage_hub.history.clipping import clip
@@ -144,7 +144,7 @@ def with_participants(view: View, terms: Iterable[str]) -> list[Conversation]:
     matching: set[int] | None = None
     for term in terms:
         if kind_of(term) == "other":
-            wanted = fold_name(term)
+            wanted = fold(term)
             named = (person for name, people in contacts.by_name.items() if wanted in name for person in people)
             people = (*(meanings.of_person(view, person) for person in named), *meanings.whole(view, term))
             keys = {key for meaning in filter(None, people) for key in meaning.addresses}

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from imessage_hub.core.addresses import canonical, kind_of
 from imessage_hub.core.model import Chat, Person
-from imessage_hub.core.text import fold_name, quoted, unquoted, words_of
+from imessage_hub.core.text import fold, quoted, unquoted, words_of
 from imessage_hub.history.archive import View
 from imessage_hub.history.people import addresses_with, reachable_at, related_names
 
@@ -78,19 +78,19 @@ def whole(view: View, typed: str) -> list[Meaning]:
 def _whole(view: View, text: str) -> Iterator[Meaning | None]:
     tables = view.directory.tables
     groups = [chat for chat in view.chats(tables.find("identifier", text)) if chat.is_group]
-    yield from (of_chat(view, chat) for chat in groups or view.chats(tables.find("name", fold_name(text))))
+    yield from (of_chat(view, chat) for chat in groups or view.chats(tables.find("name", fold(text))))
     yield from _people(view, text)
     if kind_of(text) == "other" and view.chats(tables.find("member", key := canonical(text, view.contacts.region))):
         yield of_address(view, key)  # a sender id, such as ACMEBANK
     if printed := _WITH_ID.fullmatch(text):
         chat = view.chat(int(printed[2]))
-        if chat and fold_name(chat.title).startswith(fold_name(unquoted(printed[1] or "")).rstrip("…")):
+        if chat and fold(chat.title).startswith(fold(unquoted(printed[1] or "")).rstrip("…")):
             yield of_chat(view, chat)
     if " / " in text:  # the name of a number that several people share
         listed = (
             key for one in view.contacts.named(text.partition(" / ")[0]) for key in view.directory.listed_for(one)
         )
-        shared = (key for key in listed if fold_name(view.contacts.name_of(key) or "") == fold_name(text))
+        shared = (key for key in listed if fold(view.contacts.name_of(key) or "") == fold(text))
         yield from (of_address(view, key) for key in shared if view.chats(tables.find("member", key)))
     yield from _by_members(view, text)
 
@@ -118,7 +118,7 @@ def by_first_name(view: View, typed: str) -> list[Meaning]:
 
 def by_first_or_last_name(view: View, typed: str) -> list[Meaning]:
     names = (typed, *related_names(view, typed))
-    last = (of_person(view, person) for name in names for person in view.contacts.by_last_name.get(fold_name(name), ()))
+    last = (of_person(view, person) for name in names for person in view.contacts.by_last_name.get(fold(name), ()))
     return distinct((*by_first_name(view, typed), *last))
 
 
@@ -138,7 +138,7 @@ def _by_members(view: View, text: str, *, by_parts: bool = False) -> list[Meanin
         key for one in view.contacts.named(pieces[0].partition(" / ")[0]) for key in view.directory.listed_for(one)
     )
     groups = [chat for key in starts for chat in view.chats(view.directory.tables.find("member", key)) if chat.is_group]
-    titled = [chat for chat in groups if not chat.display_name and fold_name(chat.title) == fold_name(text)]
+    titled = [chat for chat in groups if not chat.display_name and fold(chat.title) == fold(text)]
     wanted = [addresses(piece) for piece in pieces] if groups and not titled else []
     fitting = titled or [chat for chat in groups if has_exactly(chat, wanted)]
     best = [chat for chat in fitting if not chat.display_name] or fitting

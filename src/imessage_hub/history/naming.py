@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from imessage_hub.core.addresses import canonical, kind_of
 from imessage_hub.core.errors import AmbiguousConversation, BadArgument, UnknownConversation
 from imessage_hub.core.model import Chat
-from imessage_hub.core.text import fold_name, quoted, unquoted
+from imessage_hub.core.text import fold, quoted, unquoted
 from imessage_hub.history import lookalikes, meanings
 from imessage_hub.history.archive import View
 from imessage_hub.history.conversations import live_row
@@ -130,6 +130,6 @@ def _only(view: View, typed: str, candidates: list[Meaning], chatless: list[Mean
 
 def _tell(view: View, typed: str, meant: Meaning, *, is_whole: bool) -> None:
     """Notes what the caller could not have known that it asked for."""
-    by_relation = meant.person and not any(fold_name(name) in fold_name(typed) for name in meant.person.aliases)
+    by_relation = meant.person and not any(fold(name) in fold(typed) for name in meant.person.aliases)
     if not is_whole or by_relation:
         view.readings.append(f"{quoted(typed[:200])} was read as {meant.words}.")

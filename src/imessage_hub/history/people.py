@@ -9,7 +9,7 @@ from imessage_hub.apple import queries
 from imessage_hub.core.addresses import canonical, kind_of
 from imessage_hub.core.errors import Unavailable
 from imessage_hub.core.model import Person
-from imessage_hub.core.text import fold_name, words_of
+from imessage_hub.core.text import fold, words_of
 from imessage_hub.history.archive import View
 
 # The everyday words for a relation. The first of each is Apple's label.
@@ -118,10 +118,10 @@ def search_contacts(view: View, query: str, birthdays_within: int | None) -> lis
         raise Unavailable(view.contacts.problem)
 
     def index() -> list[tuple[str, Person]]:
-        people = sorted(visible_people(view), key=lambda person: (not person.name, fold_name(person.name)))
+        people = sorted(visible_people(view), key=lambda person: (not person.name, fold(person.name)))
         return [(_haystack(person), person) for person in people]
 
-    wanted, digits = fold_name(query), None
+    wanted, digits = fold(query), None
     meant = {person.id for name in related_names(view, query) for person in view.contacts.named(name)}
     if kind_of(query) == "phone":
         digits, key = re.sub(r"\D", "", query), canonical(query, view.contacts.region)
@@ -158,4 +158,4 @@ def with_last_talked(view: View, people: list[Person]) -> list[Person]:
 def _haystack(person: Person) -> str:
     digits = (re.sub(r"\D", "", phone) for phone in person.phones)
     fields = (*person.aliases, person.organization, *person.emails, *person.phones, *digits)
-    return "\n".join(map(fold_name, fields))
+    return "\n".join(map(fold, fields))

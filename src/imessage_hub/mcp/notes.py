@@ -46,8 +46,7 @@ def _on_messages(page: Messages, *, is_compact: bool) -> Iterator[str]:
         others = ", ".join(map(str, page.other_chat_ids))
         yield f"This person also has chat {others}. Pass their name or address to read all as one."
     if page.nearest is not None:
-        spellings = f"The nearest spellings: {', '.join(map(quoted, page.nearest))}. " * bool(page.nearest)
-        yield f"{spellings}imessage_find forgives typos and other wordings."
+        yield wording.nothing_found(page.nearest, "imessage_find")
     if page.ranked_only:
         yield f"Only the newest {page.ranked_only:,} matches were ranked."
     if page.highest_msg_id is not None:

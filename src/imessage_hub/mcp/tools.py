@@ -20,7 +20,7 @@ from imessage_hub.operations.invoker import Invoker
 from imessage_hub.operations.operation import Binding
 from imessage_hub.operations.pages import Messages, Page
 from imessage_hub.operations.parameter import REQUIRED, About, Parameter
-from imessage_hub.operations.writing import NOT_SENT, Marked, Written
+from imessage_hub.operations.writing import Marked, Written
 from imessage_hub.outbox.uploads import PREFIX
 
 GUIDE_TOOL = "imessage_get_readme"
@@ -129,7 +129,7 @@ class Tool:
         name, is_compact = self.operation.name, arguments.get("format") == "compact"
         if isinstance(result, Written) and name == "send" and result.receipt:
             blocks = [notes.on_send(result, arguments), to_json(document(name, result, arguments))]
-            return Reply(blocks, is_error=result.status in NOT_SENT)
+            return Reply(blocks, is_error=result.is_error)
         if isinstance(result, CatchUp):
             budget = {"max_chars": arguments["max_chars"] - _CATCH_UP_NOTES}
             result = documents.fitted(

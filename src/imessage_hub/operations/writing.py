@@ -24,8 +24,6 @@ from imessage_hub.outbox.receipt import Receipt
 from imessage_hub.outbox.uploads import PREFIX, Upload
 
 _SENT = ("sent", "delivered", "read")
-NOT_SENT = ("failed", "result_unknown", "held_back")
-"""What every surface reports as an error."""
 _REACTION_WORDS = {"none": None, "remove": None, "emphasis": "emphasize"}
 
 
@@ -58,6 +56,10 @@ class Written(Struct):
         if self.chat and self.chat.is_group:
             return self.chat.title
         return ", ".join(f"{to.name} ({to.key})" if to.name else to.key for to in self.recipients)
+
+    @property
+    def is_error(self) -> bool:
+        return self.status in ("failed", "result_unknown", "held_back")
 
     @property
     def ended_request(self) -> str | None:
@@ -169,7 +171,7 @@ def send(
             except HubError:
                 raise error from None
     run.audit["target"] = ", ".join(recipient.key for recipient in written.recipients)
-    if written.status in NOT_SENT:
+    if written.is_error:
         run.audit["status"] = "error"
     return written
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from imessage_hub.apple import queries
 from imessage_hub.core.grant import OWNER
 from imessage_hub.core.model import Chat, Handle, Message
-from imessage_hub.core.text import fold_name
+from imessage_hub.core.text import fold
 from imessage_hub.history import timeline
 from imessage_hub.history.archive import Archive, View
 from imessage_hub.macos.window.job import Bubble, Job, Party, Title
@@ -52,7 +52,7 @@ def chat_job(archive: Archive, action: Any, chat: Chat, target: Message | None =
 def _words(title: Title) -> list[set[str]]:
     """For the name or for each party, what a title could show of it. Numbers go by their last digits."""
     spellings = [[title.name]] if title.name else [[party.address, *party.names] for party in title.parties]
-    folded = ([*map(fold_name, texts)] for texts in spellings)
+    folded = ([*map(fold, texts)] for texts in spellings)
     return [
         {word for text in texts for word in (text, re.sub(r"\D", "", text)[-4:], *re.findall(r"\w+", text)) if word}
         for texts in folded
@@ -70,7 +70,7 @@ def _bubble(view: View, message: Message, chats: set[int]) -> Bubble:
     text = _shown_text(message)
     places = queries.positions(view.reader, chats, _NEARBY + 1)
     others = [row for row in view.load(place[1] for place in places) if row.id != message.id]
-    unlike = [row for row in others if fold_name(_shown_text(row) or "") != fold_name(text or "")]
+    unlike = [row for row in others if fold(_shown_text(row) or "") != fold(text or "")]
     unique = bool(text) and len(places) <= _NEARBY and len(unlike) == len(others)
     plain = (row for row in unlike if _shown_text(row) and len(row.parts or ()) <= 1)
     detour = next((row.guid for row in plain if row.chat.id == message.chat.id), None)

@@ -18,7 +18,7 @@ from imessage_hub.operations.invoker import Invoker
 from imessage_hub.operations.operation import Binding, Operation, R
 from imessage_hub.operations.pages import Page
 from imessage_hub.operations.parameter import Parameter
-from imessage_hub.rest import shapes
+from imessage_hub.rest import bodies, shapes
 from imessage_hub.rest.responses import encode, json_response
 
 T = TypeVar("T")
@@ -103,7 +103,7 @@ class Endpoint:
         hidden = [one.key for one in operation.parameters if self._writes and one.key != "dry_run"]
         spelling = {"limit": _LIMIT, **_SPELLING, **changes}
         self.query = operation.bind(spelling, hide=[*hide, *hidden, self._in_path or ""], add=add)
-        self._shape = takes if isinstance(takes, type) else shapes.Options if self._writes and not takes else None
+        self._shape = takes if isinstance(takes, type) else bodies.Options if self._writes and not takes else None
 
     async def serve(self, invoker: Invoker, request: Request) -> Response:
         given = self._given(request)

@@ -7,7 +7,7 @@ from imessage_hub.operations import writing
 from imessage_hub.operations.parameter import About, Parameter
 from imessage_hub.operations.writing import Written
 from imessage_hub.outbox.receipt import Receipt
-from imessage_hub.rest import render, shapes
+from imessage_hub.rest import bodies, render, shapes
 from imessage_hub.rest.endpoint import Exchange, checked_id, endpoint
 
 _REACTIONS = [name.replace("emphasize", "emphasis") for name in TAPBACKS]
@@ -20,13 +20,13 @@ _OF_A_CHANGE = [409, 429, 502]
     "POST /messages",
     writing.send,
     {202: Receipt, 200: shapes.Preview},
-    takes=shapes.Send,
+    takes=bodies.Send,
     headers=[Parameter("key", "Idempotency-Key", str, about=_KEY)],
     errors=[404, 409, 429, 501, 502],
 )
 def send(exchange: Exchange) -> Receipt | shapes.Preview:
     """Send a text, uploaded files or a reply, or start a group. Poll the receipt until it is complete."""
-    body: shapes.Send = exchange.body
+    body: bodies.Send = exchange.body
     conversation = str(body.conversation_id or "")
     if body.to and body.reply_to and not (conversation or body.participants):
         raise Unsupported("A reply needs conversation_id instead of to.")
@@ -68,7 +68,7 @@ def _reaction(exchange: Exchange, name: str | None) -> Receipt | shapes.Reaction
     "PUT /messages/{id}/reaction",
     writing.react,
     {200: shapes.ReactionChanged, 202: Receipt},
-    takes=shapes.SetReaction,
+    takes=bodies.SetReaction,
     errors=_OF_A_CHANGE,
 )
 def set_reaction(exchange: Exchange) -> object:
@@ -98,7 +98,7 @@ def _message(exchange: Exchange, done: Written) -> Receipt | shapes.MessageChang
     "PATCH /messages/{id}",
     writing.edit,
     {200: shapes.MessageChanged, 202: Receipt},
-    takes=shapes.SetText,
+    takes=bodies.SetText,
     errors=[*_OF_A_CHANGE, 501],
 )
 def edit(exchange: Exchange) -> object:

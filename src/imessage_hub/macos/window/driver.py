@@ -8,7 +8,7 @@ from urllib.parse import quote
 import msgspec
 
 from imessage_hub.core.model import TAPBACKS
-from imessage_hub.core.text import fold_name
+from imessage_hub.core.text import fold
 from imessage_hub.macos.outcome import DONE, Outcome
 from imessage_hub.macos.window.composer import DRAFT, TYPING, Composer
 from imessage_hub.macos.window.desktop import ESCAPE, RETURN, Desktop, Element, U, Unanswered
@@ -101,8 +101,8 @@ class _Driver:
                 desktop.perform(item, "AXPress")
             desktop.sleep(0.5)
             field = screen.wait(screen.edit_field, "Messages did not open the message for editing.")
-            opened = fold_name(screen.text(field, "AXValue"))
-            guard.require(lambda: opened == fold_name(self._target().text or "") and guard.in_chat())
+            opened = fold(screen.text(field, "AXValue"))
+            guard.require(lambda: opened == fold(self._target().text or "") and guard.in_chat())
             desktop.set(field, "AXValue", self.job.text)
             self.composer.focus(field)
             guard.commit(
@@ -182,11 +182,11 @@ class _Driver:
 
     def _sidebar_row(self) -> Element | None:
         """A row reads "name, preview", and both may hold commas. So it must also be selected, or have our preview."""
-        screen, preview = self.screen, fold_name(self.job.preview)
+        screen, preview = self.screen, fold(self.job.preview)
         selected = screen.selected_conversation()
 
         def is_ours(row: Element) -> bool:
-            pieces = fold_name(screen.text(row, "AXDescription")).split(",")
+            pieces = fold(screen.text(row, "AXDescription")).split(",")
             splits = ((",".join(pieces[:at]), ",".join(pieces[at:]).strip()) for at in range(1, len(pieces) + 1))
             return any(
                 (row == selected or (preview and rest == preview)) and self.job.is_only_fit(name)

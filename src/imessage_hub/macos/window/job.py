@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from imessage_hub.core.text import fold_name
+from imessage_hub.core.text import fold
 from imessage_hub.macos.outcome import NO_MESSAGES, Outcome
 from imessage_hub.macos.permissions import cure
 from imessage_hub.macos.system import Mac, run
@@ -35,9 +35,9 @@ class Title(Struct):
     parties: list[Party]
 
     def fits(self, shown: str) -> bool:
-        plain = fold_name(shown)
+        plain = fold(shown)
         if self.name:
-            return plain == fold_name(self.name)
+            return plain == fold(self.name)
         return self._lists_everyone(plain) or self._lists_everyone(re.sub(_JOINED_AND, ",", plain))
 
     def _lists_everyone(self, rest: str) -> bool:
@@ -53,7 +53,7 @@ class Title(Struct):
         return bool(self.parties) and len(words) < min(2, len(self.parties)) and all(map(_AND.fullmatch, words))
 
     def _spellings(self, party: Party) -> list[str]:
-        names = sorted({*map(fold_name, party.names), party.address.lower()} - {""}, key=len, reverse=True)
+        names = sorted({*map(fold, party.names), party.address.lower()} - {""}, key=len, reverse=True)
         patterns = [*map(re.escape, names)]
         if party.address.startswith("+"):
             import phonenumbers

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Literal, TypeVar
 
-from imessage_hub.core.text import fold_name
+from imessage_hub.core.text import fold
 from imessage_hub.macos.window.desktop import Desktop, Element, Unanswered
 from imessage_hub.macos.window.job import CHILD_SECONDS
 from imessage_hub.macos.window.labels import Labels
@@ -132,12 +132,12 @@ class Screen:
         return selected[0] if len(selected) == 1 else None
 
     def reads(self, bubble: Element, text: str) -> bool:
-        wanted = fold_name(text)
+        wanted = fold(text)
         inner = [self.text(element, "AXValue") for element, _ in self.walk(bubble)]
         if shown := [*filter(None, inner), *map(str, self.children(bubble, "AXUserInputLabels"))]:
-            return wanted in map(fold_name, shown)
+            return wanted in map(fold, shown)
         # Otherwise only the spoken form is there: "<sender>, <text>, <time>".
-        return f", {wanted}, " in f", {fold_name(self.text(bubble, 'AXDescription'))}, "
+        return f", {wanted}, " in f", {fold(self.text(bubble, 'AXDescription'))}, "
 
     def action(self, element: Element, *keys: str) -> str | None:
         return self.offered(self.desktop.actions(element), *keys)
@@ -197,7 +197,7 @@ class Screen:
 
     def _recipient(self, token: Element) -> str:
         """An address says more than a name, which two people can share."""
-        labels = (fold_name(str(label)) for label in self.children(token, "AXUserInputLabels"))
+        labels = (fold(str(label)) for label in self.children(token, "AXUserInputLabels"))
         return next(filter(_ADDRESS.fullmatch, labels), "") or re.split("[:：]", self.text(token, "AXDescription"))[-1]
 
     def conversations(self) -> list[Element]:
