@@ -4,6 +4,8 @@ import json
 import os
 import random
 import re
+import runpy
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -16,8 +18,10 @@ import httpx2
 from mcp.client.streamable_http import streamable_http_client
 
 from bench.reading import mcp_client
-from bench.rig import SHARED, TOKEN, archive, server, summary, table, usage
+from bench.rig import CACHE, SHARED, TOKEN, archive, server, summary, table, usage
 from imessage_hub.apple.body import read_body
+
+DIALOGUES = Path(os.environ.get("DIALOGUES") or SHARED / "search/locomo-1-5.json")
 
 
 def messages_of(home):
@@ -59,12 +63,11 @@ def recall(ask, questions):
 
 
 def measure_recall(variants):
-    dialogues = os.environ.get("DIALOGUES") or SHARED / "search/locomo-1-5.json"
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder, "home")
-        subprocess.run([sys.executable, SHARED / "bench/make_dialogues.py", dialogues, home], check=True)
+        subprocess.run([sys.executable, SHARED / "bench/make_dialogues.py", DIALOGUES, home], check=True)
         questions = json.loads((home / "questions.json").read_text())
-        talks = json.loads(Path(dialogues).read_text())
+        talks = json.loads(DIALOGUES.read_text())
         speakers = dict(enumerate(dict.fromkeys(line[0] for talk in talks for line in talk["messages"]), 1))
         said = messages_of(home)
         peer = fts5((row, f"{speakers[who]} {text}") for row, who, text in said)
@@ -90,11 +93,30 @@ def typos_in(messages):
     return asked
 
 
-def measure_speed(name, variants):
+def generated(name):
     home, rng = archive(name), random.Random(1)
     texts = {row: text for row, _, text in messages_of(home)}
     sample = (re.findall("[a-z]+", texts[row].lower()) for row in rng.sample(sorted(texts), 2000))
-    queries = [" ".join(rng.sample(words, 4)) for words in sample if len(words) >= 4][:100]
+    return home, texts, [" ".join(rng.sample(words, 4)) for words in sample if len(words) >= 4][:100]
+
+
+def worded():
+    """The large archive with a sentence of the dialogues in each message, and their questions."""
+    home, rng, talks = CACHE / "worded", random.Random(1), json.loads(DIALOGUES.read_text())
+    if not (home / "complete").exists():
+        shutil.copytree(archive("large"), home, ignore=shutil.ignore_patterns("complete"), dirs_exist_ok=True)
+        body = runpy.run_path(str(SHARED / "bench/make_archive.py"))["attributed_body"]
+        sentences = [one for talk in talks for line in talk["messages"] for one in re.split(r"(?<=[.!?]) ", line[2])]
+        with closing(sqlite3.connect(home / "Library/Messages/chat.db")) as db, db:
+            db.create_function("sentence", 0, lambda: body(rng.choice(sentences)))
+            db.execute("UPDATE message SET text = NULL, attributedBody = sentence() WHERE NOT cache_has_attachments")
+        (home / "complete").touch()
+    questions = [question for talk in talks for question, _ in talk["questions"]]
+    return home, {row: text for row, _, text in messages_of(home)}, rng.sample(questions, 100)
+
+
+def measure_speed(name, variants):
+    home, texts, queries = worded() if name == "worded" else generated(name)
     peer, seconds = fts5(texts.items()), []
     for query in queries:
         started = time.perf_counter()
@@ -108,7 +130,7 @@ def measure_speed(name, variants):
             ready, times = time.perf_counter() - started, [ask(query)[1] / 1000 for query in queries]
             peak = usage(process.pid)["peak_mb"]
             rows.append([label, "{:.1f} ({:.1f})".format(*summary(times)), f"{ready:.1f} s", f"{peak} MB"])
-    table(["", "Four words", "Ready after search", "The server's peak"], rows)
+    table(["", name, "Ready after search", "The server's peak"], rows)
 
 
 def run():
@@ -116,4 +138,5 @@ def run():
     variants = {"find": None} | ({"find, with models": models} if models else {})
     if SHARED.is_dir():
         measure_recall(variants)
-    measure_speed(os.environ.get("FIND_ARCHIVE", "large"), variants)
+    for name in os.environ.get("FIND_ARCHIVES", "large worded" if SHARED.is_dir() else "large").split():
+        measure_speed(name, variants)

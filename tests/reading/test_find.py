@@ -1,6 +1,7 @@
 """Finding what someone half remembers."""
 
 import random
+from datetime import datetime
 
 import pytest
 
@@ -145,3 +146,18 @@ def test_the_models_find_what_shares_no_word(world, models_dir):
     assert found(world.serve(), "puppy") == []
     api = world.serve(IMESSAGE_MODELS_DIR=str(models_dir))
     assert {query: found(api, query)[0] for query in said} == said
+
+
+def test_the_answer_that_fits_the_question_comes_first(world, api):
+    said = {"When is": "on Friday", "How much is": "40 dollars", "Where is": "at Carnegie"}
+    chatter(world, world.ann, *(f"the concert is {answer}" for answer in (*said.values(), "really lovely")))
+    for question, answer in said.items():
+        assert found(api, f"{question} the concert?")[0] == f"the concert is {answer}"
+
+
+def test_a_day_and_a_name_find_what_shares_no_word(world, api):
+    chatter(world, world.ann, "I repainted the whole kitchen", days=300)
+    row = chatter(world, world.ann, "I went climbing all afternoon", days=200)
+    day = datetime.fromisoformat(api.tool("get_edit_history", message_id=row.id)["timestamp_iso"])
+    for spelling in ("%d.%m.%Y", "%m/%d/%Y", "%B %d, %Y"):
+        assert found(api, f"What did Ann do on {day:{spelling}}?")[0] == "I went climbing all afternoon"

@@ -43,16 +43,18 @@ class Models:
                 self._learned[table] = loaded
 
     def rerank(self, query: str, passages: list[str]) -> list[float] | None:
-        """A logit for how well each passage answers the query, in the order given. None without the models."""
+        """A logit for how well each of the first passages answers the query. None without the models."""
         loaded = self._current()
         return None if isinstance(loaded, str) else loaded.reranker.logits(query, passages)
 
     def problem(self) -> str | None:
         """Why the models are not in use, with the cure."""
-        if not layout.has_extra():
-            return layout.NO_EXTRA
         loaded = self._current()
-        return loaded if isinstance(loaded, str) else None
+        return None if not isinstance(loaded, str) else loaded if layout.has_extra() else layout.NO_EXTRA
+
+    @property
+    def are_in_use(self) -> bool:
+        return not isinstance(self._current(), str)
 
     def _current(self) -> _Loaded | str:
         with self._lock:

@@ -8,12 +8,12 @@ import ctranslate2
 import numpy as np
 
 from imessage_hub.history.models import layout
-from imessage_hub.history.models.encoder import Floats, load_encoder, load_tokenizer
+from imessage_hub.history.models.encoder import Floats, in_parallel, load_encoder, load_tokenizer
 
 _LEAST_COSINE = 0.18
-_MOST_LEARNED = 10_000
+_MOST_NEAR, _MOST_LEARNED = 600, 10_000
 _DIMENSIONS = 256
-_BATCH = 256
+_BATCH = 64
 _MAX_TOKENS = 8
 """With the two markers. A word of more pieces than that means nothing to the model."""
 
@@ -53,6 +53,7 @@ class Words:
             # Unlike `@`, einsum wakes no BLAS threads, which would spin against the reranker.
             cosines = np.einsum("ij,j->i", vectors, vector)
             near = np.flatnonzero(cosines >= _LEAST_COSINE)
+            near = near[np.argsort(cosines[near])[-_MOST_NEAR:]]
             found += zip(map(known.__getitem__, near.tolist()), cosines[near].tolist(), strict=True)
         return sorted((pair for pair in found if pair[0] != word), key=lambda pair: -pair[1])
 
@@ -62,12 +63,14 @@ class Words:
             encoding = self._tokenizer.encode(word)
             if len(encoding.ids) <= _MAX_TOKENS and "[UNK]" not in encoding.tokens:
                 by_length.setdefault(len(encoding.ids), {})[word] = encoding.ids
-        found: dict[str, Floats] = {}
-        for alike in map(list, (group.items() for group in by_length.values())):
-            for batch in (dict(alike[start : start + _BATCH]) for start in range(0, len(alike), _BATCH)):
-                centred = _embed(self._encoder, list(batch.values())) - self._centre
-                found.update(zip(batch, _normalise(np.einsum("ij,jk->ik", centred, self._axes)), strict=True))
-        return found
+
+        def embedded(batch: dict[str, list[int]]) -> dict[str, Floats]:
+            centred = _embed(self._encoder, list(batch.values())) - self._centre
+            return dict(zip(batch, _normalise(np.einsum("ij,jk->ik", centred, self._axes)), strict=True))
+
+        groups = [list(group.items()) for group in by_length.values()]
+        batches = [dict(alike[start : start + _BATCH]) for alike in groups for start in range(0, len(alike), _BATCH)]
+        return {word: vector for some in in_parallel(embedded, batches) for word, vector in some.items()}
 
 
 def write_table(files: Path, progress: Callable[[float], None]) -> None:
@@ -75,9 +78,12 @@ def write_table(files: Path, progress: Callable[[float], None]) -> None:
     tokenizer, encoder = load_tokenizer(files, _MAX_TOKENS), load_encoder(files / layout.EMBEDDER)
     words = sorted(filter(_is_word, tokenizer.get_vocab()))
     batches = []
-    for start in range(0, len(words), _BATCH):
-        batches.append(_embed(encoder, [tokenizer.encode(word).ids for word in words[start : start + _BATCH]]))
-        progress(start / len(words))
+    tokens = [tokenizer.encode(word).ids for word in words]
+    for batch in in_parallel(
+        lambda start: _embed(encoder, tokens[start : start + _BATCH]), range(0, len(words), _BATCH)
+    ):
+        batches.append(batch)
+        progress(min(1, len(batches) * _BATCH / len(words)))
     vectors = np.concatenate(batches)
     centre = vectors.mean(axis=0)
     vectors -= centre

@@ -21,8 +21,10 @@ _LONGEST, _MOST_WORDS = 2000, 32
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:uary|ruary|ch|il|e|y|ust|tember|ober|ember)?"
 _DAY, _YEAR = r"\d\d?(?:st|nd|rd|th)?", r"(?:19|20)\d\d"
 _WEEKDAY = "(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+_NUMERIC = rf"(\d\d?)[/.-](\d\d?)[/.-]({_YEAR})"
 _DATE = re.compile(
-    rf"\b(?:(?:{_DAY} (?:of )?{_MONTH}|{_MONTH} {_DAY})(?:,? ?{_YEAR})?|{_MONTH},? (?:of )?{_YEAR}|\d{{4}}-\d\d-\d\d"
+    rf"\b(?:(?:{_DAY} (?:of )?{_MONTH}|{_MONTH} {_DAY})(?:,? ?{_YEAR})?|{_MONTH},? (?:of )?{_YEAR}"
+    rf"|\d{{4}}[/.-]\d\d?[/.-]\d\d?|{_NUMERIC}"
     rf"|(?:(?<=in )|(?<=during ))(?:{_MONTH}|{_YEAR})|yesterday|today"
     rf"|(?:last|this) (?:night|morning|week|weekend|month|year|{_MONTH}|{_WEEKDAY}))\b"
 )
@@ -109,11 +111,14 @@ def _without_people(view: View, text: str, capitalised: set[str], question: Ques
 
 
 def _periods(spelled: str) -> Iterator[Period]:
-    """A day or a month without a year may be any year's."""
+    """A day or a month without a year may be any year's, and 3/4/2024 may be in March or April."""
     plain = " ".join(re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|\bof\b|,", " ", spelled).split())
     now = clock.local(clock.now()).replace(tzinfo=None)
     is_yearless = re.search(rf"\b{_MONTH}\b", plain) and not re.search(rf"{_YEAR}|last|this", plain)
-    for words in [f"{plain} {now.year - back}" for back in range(_YEARS_BACK)] if is_yearless else [plain]:
+    readings = [f"{plain} {now.year - back}" for back in range(_YEARS_BACK)] if is_yearless else [plain]
+    if numeric := re.fullmatch(_NUMERIC, plain):
+        readings = [numeric.expand(order) for order in (r"\3-\1-\2", r"\3-\2-\1")]
+    for words in readings:
         with suppress(Unclear, ValueError, OverflowError):
             yield from filter(None, [period_named(words, now, end=False)])
 

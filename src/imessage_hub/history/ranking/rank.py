@@ -11,24 +11,26 @@ from imessage_hub.core.model import Message
 from imessage_hub.history.archive import View
 from imessage_hub.history.links import root_of
 from imessage_hub.history.models import Models
+from imessage_hub.history.ranking import cues
 from imessage_hub.history.ranking.lexicon import Lexicon, Spelling
 from imessage_hub.history.ranking.question import Question, understand
 from imessage_hub.history.ranking.table import ASKS, Array, Table
 from imessage_hub.history.search.query import Query, as_seen
 
 # For each word, a message gets a share of its own weight, of the best close by, and of the best in its stretch.
-_OWN, _CLOSE, _STRETCH = 0.04, 0.45, 0.22
+_OWN, _CLOSE, _STRETCH = 0.1, 0.38, 0.24
 _OFFSETS = np.arange(-8, 9)[:, None]
 _CLOSENESS = np.array([0.7, 0.8, 1, 0.5, 0.5], np.float32)[:, None]
 """From two messages before to two after."""
-_IN_THEIR_CHAT, _BY_THEM, _AT_THAT_TIME, _ONLY_ASKS = 3.6, 2.8, 5.5, -0.76
-_SAYS_MUCH = 0.5
-_BEFORE, _AFTER = 86_400, 7 * 86_400
-"""Seconds around a named date: people write of what they did in the days after."""
+_IN_THEIR_CHAT, _BY_THEM, _ONLY_ASKS = 3.6, 2.6, -0.76
+_SAYS_MUCH, _ENOUGH_SAID = 0.5, 80
+"""In a burst of short lines, the longer ones carry the facts. Past this many bytes, length says no more."""
+_AT_THAT_TIME = ((2.7, 86_400, 7 * 86_400), (2.3, 0, 86_400))
+"""A bonus, with seconds before and after a named date: people write of what they did in the days after."""
 _STEPS = 16
 """Weights are stored in one byte, in this many steps to the unit."""
-_SEEDS, _RERANKED = 400, 30
-_LOGIT = 0.5
+_SEEDS, _RERANKED = 400, 40
+_LOGIT = 0.4
 _PASSAGE = 600
 
 
@@ -48,7 +50,7 @@ def best(view: View, lexicon: Lexicon, typed: str, filters: Query, limit: int, m
         ]
         for word in question.words
     ]
-    most = 2 * max(limit, _RERANKED)
+    most = 2 * limit + _RERANKED
     hits = [
         hit
         for number, layer in enumerate(lexicon.layers)
@@ -56,14 +58,22 @@ def best(view: View, lexicon: Lexicon, typed: str, filters: Query, limit: int, m
     ]
     hits.sort(key=lambda hit: (hit.score, hit.id), reverse=True)
     found: dict[int, tuple[_Hit, Message]] = {}
-    unread, wanted = iter(hits), limit if models.problem() else max(limit, _RERANKED)
+    cue, has_models = cues.scorer(typed, about_someone=bool(question.senders)), models.are_in_use
+    unread, wanted = iter(hits), max(limit, _RERANKED) if cue or has_models else limit
     while some := list(islice(unread, wanted - len(found))):
         rows = {row.id: row for row in view.load([hit.id for hit in some], filters.chats)}
         for hit in some:
             if (row := rows.get(hit.id)) and not row.unsent_at and filters.matches(row):
                 root = root_of(view, row) or row
                 found.setdefault(root.id, (hit, root))
-    return _reranked(view, typed, list(found.values()), models)[:limit]
+    ranked = list(found.values())
+    if cue:
+        for hit, row in ranked:
+            hit.score += cue(_said(row))
+        ranked.sort(key=lambda entry: entry[0].score, reverse=True)
+    if has_models and len(ranked) > 1:
+        ranked[:_RERANKED] = _reranked(view, typed, ranked[:_RERANKED], models)
+    return [row for _, row in ranked[:limit]]
 
 
 def _weights(table: Table, terms: list[list[Spelling]], layer: int) -> list[tuple[Array, Array]]:
@@ -86,12 +96,13 @@ def _hits(
     filters: Query,
     most: int,
 ) -> list[_Hit]:
-    if not terms:
+    then = _said_then(table, question)
+    if not terms and not len(then):
         return []
     total = np.zeros(len(table), np.uint16)
     for weights, places in terms:
         total[places] += weights[places]
-    seeds = np.concatenate([places for _, places in terms])
+    seeds = np.concatenate([then, *(places for _, places in terms)])
     strength, reach = total[seeds], _OFFSETS[6:11] if len(question.words) > 1 or filters.kinds else _OFFSETS[8:9]
     if filters.kinds or filters.senders is not None:  # the photo that is wanted may follow the words
         seeds, strength = _around(table, seeds, reach).ravel(), np.tile(strength, len(reach))
@@ -100,7 +111,8 @@ def _hits(
     if len(seeds) > (kept := _SEEDS + most):
         promise = strength * np.float32(_CLOSE / _STEPS) + _bonus(table, seeds, question)
         seeds = seeds[np.argpartition(promise + table.seconds[seeds] * 1e-12, -kept)[-kept:]]
-    places = current(np.unique(_around(table, seeds, reach)))
+    places = np.sort(_around(table, seeds, reach), axis=None)
+    places = current(places[np.diff(places, prepend=-1) != 0])
     places = places[_passing(table, places, filters)]
     window, score = _around(table, places, _OFFSETS), _bonus(table, places, question)
     for weights, _ in terms:
@@ -118,11 +130,21 @@ def _hits(
     ]
 
 
+def _said_then(table: Table, question: Question) -> Array:
+    """Asked what someone did on a day, the answer may share no word with the question."""
+    found = [np.zeros(0, np.int32)]
+    bounds = np.array(question.periods).reshape(-1, 2) + np.array([0, 86_400])
+    for chat in question.chats if question.periods else ():
+        places = table.places_in(chat)
+        spans = places.start + table.seconds[places.start : places.stop].searchsorted(bounds)
+        found += (np.arange(start, end, dtype=np.int32) for start, end in spans.tolist() if start < end)
+    return np.concatenate(found)
+
+
 def _around(table: Table, places: Array, offsets: Array) -> Array:
-    """A row for each offset. Past the end of its chat, a place stands for itself at the chat's edge."""
-    chats = table.chats[places]
-    first, last = table.chats.searchsorted(chats), table.chats.searchsorted(chats, "right") - 1
-    return np.asarray(np.clip(places + offsets, first, last))
+    """A row for each offset. Past the end of its chat, a place stands for itself."""
+    near = np.clip(places + offsets, 0, len(table) - 1)
+    return np.where(table.chats[near] == table.chats[places], near, places)
 
 
 def _among(values: Array, wanted: Collection[int]) -> Array:
@@ -145,39 +167,34 @@ def _passing(table: Table, places: Array, filters: Query) -> Array:
 def _bonus(table: Table, places: Array, question: Question) -> Array:
     bonus = np.zeros(len(places), np.float32)
     if len(question.words) > 1 or question.chats:  # an answer is seldom a question, or a word or two
-        bonus += (table.kinds[places] >= ASKS) * _ONLY_ASKS + np.log(
-            table.lengths[places], dtype=np.float32
-        ) * _SAYS_MUCH
+        length = np.log(np.minimum(table.lengths[places], _ENOUGH_SAID), dtype=np.float32)
+        bonus += (table.kinds[places] >= ASKS) * _ONLY_ASKS + length * _SAYS_MUCH
     if question.chats:
         bonus += _among(table.chats[places], question.chats) * np.float32(_IN_THEIR_CHAT)
     if question.senders:
         bonus += _among(table.senders[places], question.senders) * np.float32(
             _BY_THEM if question.chats else _BY_THEM / 4
         )
-    if question.periods:
+    for weight, before, after in _AT_THAT_TIME if question.periods else ():
         seconds, is_then = table.seconds[places].astype(np.int64), np.zeros(len(places), bool)
         for start, end in question.periods:
-            is_then |= (seconds >= start - _BEFORE) & (seconds < end + _AFTER)
-        bonus += is_then * np.float32(_AT_THAT_TIME)
+            is_then |= (seconds >= start - before) & (seconds < end + after)
+        bonus += is_then * np.float32(weight)
     return bonus
 
 
-def _reranked(view: View, typed: str, found: list[tuple[_Hit, Message]], models: Models) -> list[Message]:
+def _said(row: Message) -> str:
+    return row.text or as_seen(row)[1].replace(b"\0", b" ").decode(errors="ignore")
+
+
+def _reranked(view: View, typed: str, found: list[tuple[_Hit, Message]], models: Models) -> list[tuple[_Hit, Message]]:
     """The model reads each as the caller would, after the end of the message before it."""
-
-    def said(row: Message) -> str:
-        return row.text or as_seen(row)[1].replace(b"\0", b" ").decode(errors="ignore")
-
-    leading = found[:_RERANKED]
-    if len(leading) > 1 and not models.problem():
-        earlier = {row.id: row for row in view.load(hit.previous for hit, _ in leading if hit.previous != hit.id)}
-        before = [
-            row and f"{row.sender}: {said(row)[-100:]} " for row in (earlier.get(hit.previous) for hit, _ in leading)
-        ]
-        passages = [
-            f"{lead or ''}{row.sender}: {said(row)[:_PASSAGE]}" for lead, (_, row) in zip(before, leading, strict=True)
-        ]
-        logits = models.rerank(typed, passages) or [0.0] * len(leading)
-        scores = {hit.id: hit.score + _LOGIT * logit for (hit, _), logit in zip(leading, logits, strict=True)}
-        leading.sort(key=lambda entry: scores[entry[0].id], reverse=True)
-    return [row for _, row in (*leading, *found[_RERANKED:])]
+    earlier = {row.id: row for row in view.load(hit.previous for hit, _ in found if hit.previous != hit.id)}
+    before = [row and f"{row.sender}: {_said(row)[-100:]} " for row in (earlier.get(hit.previous) for hit, _ in found)]
+    passages = [
+        f"{lead or ''}{row.sender}: {_said(row)[:_PASSAGE]}" for lead, (_, row) in zip(before, found, strict=True)
+    ]
+    logits = models.rerank(typed, passages) or []
+    for (hit, _), logit in zip(found, logits, strict=False):
+        hit.score += _LOGIT * logit
+    return sorted(found[: len(logits)], key=lambda entry: entry[0].score, reverse=True) + found[len(logits) :]
