@@ -135,10 +135,10 @@ class Lexicon:
             spelling.weight = rarity * (1 if form == word or form in also else 0.95)
             found.append(spelling)
         trust = 0.9 if not count else 0.7 if count <= _RARE else 0.45
-        near = [one for form, one in self.misspellings(word, far=not count).items() if form not in own]
+        typos = self.misspellings(word, far=not count) if len(word) > 4 or not count else {}
         # Beside a word that is well known, only a much rarer one can be its typo.
         near = [
-            one for one in near if not count or (len(word) > 4 and (count <= _RARE or len(one) <= max(2, count / 50)))
+            one for form, one in typos.items() if form not in own and (count <= _RARE or len(one) <= max(2, count / 50))
         ]
         for spelling in (*near, *(self._as_two_words(word) if count <= _RARE else ())):
             spelling.weight = trust * min(rarity, self.rarity(len(spelling)))

@@ -23,8 +23,8 @@ _OFFSETS = np.arange(-8, 9)[:, None]
 _CLOSENESS = np.array([0.7, 0.8, 1, 0.5, 0.5], np.float32)[:, None]
 """From two messages before to two after."""
 _IN_THEIR_CHAT, _BY_THEM, _ONLY_ASKS = 3.6, 2.6, -0.76
-_SAYS_MUCH, _ENOUGH_SAID = 0.5, 80
-"""In a burst of short lines, the longer ones carry the facts. Past this many bytes, length says no more."""
+_SAYS_MUCH = 0.5 * np.log(np.arange(256).clip(1, 80), dtype=np.float32)
+"""By length in bytes. In a burst of short lines, the longer ones carry the facts."""
 _AT_THAT_TIME = ((2.7, 86_400, 7 * 86_400), (2.3, 0, 86_400))
 """A bonus, with seconds before and after a named date: people write of what they did in the days after."""
 _STEPS = 16
@@ -80,11 +80,13 @@ def _weights(table: Table, terms: list[list[Spelling]], layer: int) -> list[tupl
     """For each word: its weight at every place, and the places that have any."""
     found = []
     for spellings in terms:
-        if present := sorted((one for one in spellings if len(one.places[layer])), key=lambda one: one.weight):
+        if present := [one for one in spellings if len(one.places[layer])]:
+            # numpy converts any other type of index anew at each use.
+            places = np.concatenate([one.places[layer] for one in present], dtype=np.intp)
+            steps = np.array([min(255, 1 + int(one.weight * _STEPS)) for one in present], np.uint8)
             weights = np.zeros(len(table), np.uint8)
-            for spelling in present:
-                weights[spelling.places[layer]] = min(255, 1 + int(spelling.weight * _STEPS))
-            found.append((weights, np.concatenate([one.places[layer] for one in present])))
+            np.maximum.at(weights, places, steps.repeat([len(one.places[layer]) for one in present]))
+            found.append((weights, places))
     return found
 
 
@@ -106,11 +108,13 @@ def _hits(
     strength, reach = total[seeds], _OFFSETS[6:11] if len(question.words) > 1 or filters.kinds else _OFFSETS[8:9]
     if filters.kinds or filters.senders is not None:  # the photo that is wanted may follow the words
         seeds, strength = _around(table, seeds, reach).ravel(), np.tile(strength, len(reach))
-    passing = _passing(table, seeds, filters)
-    seeds, strength = seeds[passing], strength[passing]
+    if not (passing := _passing(table, seeds, filters)).all():
+        seeds, strength = seeds[passing], strength[passing]
     if len(seeds) > (kept := _SEEDS + most):
         promise = strength * np.float32(_CLOSE / _STEPS) + _bonus(table, seeds, question)
-        seeds = seeds[np.argpartition(promise + table.seconds[seeds] * 1e-12, -kept)[-kept:]]
+        good = np.flatnonzero(promise >= np.partition(promise, -kept)[-kept])
+        seeds, promise = seeds[good], promise[good]
+        seeds = seeds[np.argpartition(promise + table.seconds[seeds] * 1e-12, -kept)[-kept:]]  # the newest of equals
     places = np.sort(_around(table, seeds, reach), axis=None)
     places = current(places[np.diff(places, prepend=-1) != 0])
     places = places[_passing(table, places, filters)]
@@ -167,8 +171,7 @@ def _passing(table: Table, places: Array, filters: Query) -> Array:
 def _bonus(table: Table, places: Array, question: Question) -> Array:
     bonus = np.zeros(len(places), np.float32)
     if len(question.words) > 1 or question.chats:  # an answer is seldom a question, or a word or two
-        length = np.log(np.minimum(table.lengths[places], _ENOUGH_SAID), dtype=np.float32)
-        bonus += (table.kinds[places] >= ASKS) * _ONLY_ASKS + length * _SAYS_MUCH
+        bonus += (table.kinds[places] >= ASKS) * np.float32(_ONLY_ASKS) + _SAYS_MUCH.take(table.lengths[places])
     if question.chats:
         bonus += _among(table.chats[places], question.chats) * np.float32(_IN_THEIR_CHAT)
     if question.senders:
