@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from imessage_hub.core import clock
 from imessage_hub.core.addresses import is_machine
+from imessage_hub.core.filetypes import FileType, type_of
 
 Position = tuple[int, int]
 """(date, row id): a message's place in display order."""
@@ -107,6 +108,8 @@ class Attachment(Struct, gc=False):
     transcript: str | None = None
     duration: float | None = None
     on_disk: bool = False
+    found_text: str | None = None
+    """In a search's result, the words inside the file that matched."""
 
     @property
     def is_audio(self) -> bool:
@@ -115,6 +118,36 @@ class Attachment(Struct, gc=False):
     @property
     def is_image(self) -> bool:
         return (self.mime_type or "").startswith("image/")
+
+    @property
+    def is_video(self) -> bool:
+        return (self.mime_type or "").startswith("video/")
+
+    @property
+    def file_type(self) -> FileType | None:
+        return type_of(self.name, self.mime_type)
+
+
+class Spoken(Struct, gc=False):
+    """A stretch of speech. Times are seconds."""
+
+    start: float
+    end: float
+    text: str
+
+
+class FileText(Struct, omit_defaults=True):
+    """The words in an attachment."""
+
+    text: str
+    source: Literal["file", "vision", "tesseract", "whisper", "apple"]
+    """`file` holds them as text, `apple` is Messages' own transcript, and the others are what recognised them."""
+    left_out: str | None = None
+    """A sentence that says what a limit kept from being read."""
+    pages: int | None = None
+    """Of a PDF."""
+    language: str | None = None
+    segments: Sequence[Spoken] = ()
 
 
 class Part(Struct, gc=False):
