@@ -303,6 +303,7 @@ class World:
         thread = threading.Thread(target=lambda: asyncio.run(run()), daemon=True)
         thread.start()
         hub.webhooks.start()
+        hub.keep_file_texts()
 
         def stop():
             server.should_exit = server.force_exit = True

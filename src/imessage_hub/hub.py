@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from imessage_hub.access.credentials import Credentials
     from imessage_hub.feed.feed import Feed
     from imessage_hub.feed.webhooks import Webhooks
+    from imessage_hub.history.files.engines import Engines
+    from imessage_hub.history.files.indexer import FileIndex
     from imessage_hub.history.models import Models
     from imessage_hub.history.ranking.index import Layer, WordIndex
     from imessage_hub.history.search.index import SearchIndex
@@ -63,6 +65,8 @@ class Hub:
 
             prepare(settings.home)
         self.archive = Archive(settings, self.state)
+        if settings.index_files is False:
+            self.erase_file_texts()
 
     @_Room
     def mac(self) -> "Mac":
@@ -85,6 +89,19 @@ class Hub:
         from imessage_hub.history.models import Models
 
         return Models(self.settings.models_dir)
+
+    @_Room
+    def engines(self) -> "Engines":
+        from imessage_hub.history.files.engines import Engines
+
+        return Engines(self.mac, self.settings.models_dir)
+
+    @_Room
+    def file_index(self) -> "FileIndex":
+        from imessage_hub.history.files.indexer import FileIndex
+
+        assert self.archive.file_texts
+        return FileIndex(self.archive, self.archive.file_texts, self.engines)
 
     @_Room
     def allowlist(self) -> "Allowlist":
@@ -127,6 +144,21 @@ class Hub:
 
         return Webhooks(self.archive, self.feed)
 
+    def keep_file_texts(self) -> None:
+        """For a server. A one-off command may only lack the variable, so it erases nothing unless that says false."""
+        if self.settings.index_files:
+            self.file_index.start()
+        else:
+            self.erase_file_texts()
+
+    def erase_file_texts(self) -> None:
+        for suffix in (".db", ".db-journal"):
+            self.settings.file_text_db.with_suffix(suffix).unlink(missing_ok=True)
+
+    @property
+    def has_unread_files(self) -> bool:
+        return "file_index" in vars(self) and self.file_index.is_behind
+
     def indexed_words(self) -> list["Layer"]:
         """Up to date, and known to the models. The first time takes seconds."""
         layers = self.words.layers()
@@ -151,6 +183,8 @@ class Hub:
             self.feed.stop()
         if "outbox" in built:
             self.outbox.typing.close()
+        if "file_index" in built:
+            self.file_index.stop()
         if "search" in built:
             self.search.stop()
         self.archive.db.close()

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from imessage_hub.apple.chatdb import Reader, each
 from imessage_hub.apple.plist import Plist, decoding
+from imessage_hub.apple.schema import DATE, IS_SHOWN
 from imessage_hub.apple.typedstream import DamagedBlob
+from imessage_hub.core.filetypes import FileType, type_of
 from imessage_hub.core.model import Attachment
 
 _STORED_ROOT = "~/Library/Messages/Attachments/"
@@ -31,10 +34,25 @@ SELECT link.message_id, CAST(a.guid AS TEXT), CAST(a.filename AS BLOB), CAST(a.t
     CASE WHEN instr(a.user_info, CAST('audio-transcription' AS BLOB)) THEN CAST(a.user_info AS BLOB) END
 FROM {} CROSS JOIN attachment a ON a.ROWID = link.attachment_id {}
 """
-_OF_LISTED = _ATTACHMENTS.format(
-    "json_each(:ids) ids CROSS JOIN message_attachment_join link ON link.message_id = ids.value", ""
-)
-_OF_RANGE = _ATTACHMENTS.format("message_attachment_join link", "WHERE link.message_id BETWEEN :low AND :high")
+_LINKS = "message_attachment_join link"
+_IN_A_CHAT = f"""CROSS JOIN message m ON m.ROWID = link.message_id
+WHERE EXISTS (SELECT 1 FROM chat_message_join j WHERE j.message_id = m.ROWID AND {IS_SHOWN})"""
+_FILE_ROWS = """
+SELECT link.message_id, CAST(a.guid AS TEXT), CAST(a.filename AS TEXT), CAST(a.transfer_name AS TEXT), a.mime_type,
+    a.uti, a.created_date, a.total_bytes, CAST(a.user_info AS BLOB)
+FROM {} CROSS JOIN attachment a ON a.ROWID = link.attachment_id
+    AND NOT ifnull(a.is_sticker, 0) AND NOT ifnull(a.hide_attachment, 0) {}
+"""
+
+
+def _of_messages(reader: Reader, query: str, message_ids: Iterable[int]) -> list[Any]:
+    if not reader.schema.has_attachments:
+        return []
+    if isinstance(message_ids, range):
+        between = "WHERE link.message_id BETWEEN :low AND :high"
+        return reader.rows(query.format(_LINKS, between), low=message_ids.start, high=message_ids.stop - 1)
+    listed = f"json_each(:ids) ids CROSS JOIN {_LINKS} ON link.message_id = ids.value"
+    return reader.rows(query.format(listed, ""), ids=each(message_ids))
 
 
 class Folders:
@@ -61,13 +79,7 @@ class Folders:
 
 def load_attachments(reader: Reader, folders: Folders, message_ids: Iterable[int]) -> dict[int, list[Attachment]]:
     found: dict[int, list[Attachment]] = {}
-    if not reader.schema.has_attachments:
-        return found
-    if isinstance(message_ids, range):
-        rows = reader.rows(_OF_RANGE, low=message_ids.start, high=message_ids.stop - 1)
-    else:
-        rows = reader.rows(_OF_LISTED, ids=each(message_ids))
-    for row in rows:
+    for row in _of_messages(reader, _ATTACHMENTS, message_ids):
         message_id, guid, file, name, mime_type, uti, size, sticker, hidden, state, description, info = row
         stored = file.decode(errors="replace") if file else ""
         name = name.decode(errors="replace") if name else stored.rpartition("/")[2]
@@ -88,6 +100,42 @@ def load_attachments(reader: Reader, folders: Folders, message_ids: Iterable[int
             )
         )
     return found
+
+
+class FileRow(NamedTuple):
+    message_id: int
+    guid: str
+    stored_path: str
+    file_type: FileType | None
+    identity: tuple[object, ...]
+    """What only this row knows. It leaves out the row id and the path, which a restore and offloading change."""
+
+
+def file_rows(reader: Reader, message_ids: Iterable[int] | None) -> list[FileRow]:
+    """Without stickers and previews. For None, those of every message in a chat, newest first."""
+    if message_ids is not None:
+        rows = _of_messages(reader, _FILE_ROWS, message_ids)
+    else:
+        query = _FILE_ROWS.format(_LINKS, f"{_IN_A_CHAT} ORDER BY {DATE} DESC")
+        rows = reader.rows(query) if reader.schema.has_attachments else []
+    return [
+        FileRow(message_id, guid, stored or "", _file_type(name, mime_type, uti), (guid, name, *more))
+        for message_id, guid, stored, given, mime_type, uti, *more in rows
+        if not (name := given or (stored or "").rpartition("/")[2]).endswith(_PREVIEW_SUFFIX)
+    ]
+
+
+def _file_type(name: str, mime_type: str | None, uti: str) -> FileType | None:
+    return type_of(name, mime_type or _TYPES.get(uti) or guess_type(name))
+
+
+def files_fingerprint(reader: Reader) -> object:
+    """Differs once a file came, went or was downloaded."""
+    totals = (
+        "count(*), total(a.ROWID), total(a.ROWID * a.transfer_state), total(a.total_bytes), total(length(a.filename))"
+    )
+    query = f"SELECT {totals} FROM {_LINKS} CROSS JOIN attachment a ON a.ROWID = link.attachment_id {_IN_A_CHAT}"
+    return reader.schema.has_attachments and reader.rows(query)
 
 
 def guess_type(name: str) -> str | None:

@@ -10,9 +10,11 @@ from imessage_hub.apple.chatdb import Reader, each
 from imessage_hub.apple.edits import read_summary
 from imessage_hub.apple.schema import DATE, IS_SHOWN, IS_TAPBACK
 from imessage_hub.apple.typedstream import DamagedBlob
+from imessage_hub.core.filetypes import DOCUMENTS
 from imessage_hub.core.model import Attachment, Message
 
-ATTACHMENT, IMAGE, AUDIO, LINK = 1, 2, 4, 8
+ATTACHMENT, IMAGE, AUDIO, LINK, PDF, DOCUMENT, VIDEO = 1, 2, 4, 8, 16, 32, 64
+_KINDS_BY_TYPE = dict.fromkeys(DOCUMENTS - {"card"}, DOCUMENT) | {"pdf": PDF | DOCUMENT, "video": VIDEO}
 ME = 0
 """A row's sender is its handle id plus one, or this."""
 
@@ -93,7 +95,9 @@ def _file_kinds(files: Sequence[Attachment]) -> int:
     kinds = 0
     for file in files:
         if not file.is_hidden:
-            kinds |= ATTACHMENT | (IMAGE if file.is_image else AUDIO if file.is_audio else 0)
+            kinds |= ATTACHMENT | (
+                IMAGE if file.is_image else AUDIO if file.is_audio else _KINDS_BY_TYPE.get(file.file_type, 0)
+            )
     return kinds
 
 

@@ -1,50 +1,91 @@
 """`imessage attachment`: an operation, and saving what it returns."""
 
-from functools import partial
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from imessage_hub.cli.context import Json, invoke
+from imessage_hub.cli.conversation import foreign
 from imessage_hub.cli.screen import print_entry, print_json, print_note
+from imessage_hub.core.model import Attachment
 from imessage_hub.core.text import quoted, visible
 from imessage_hub.formats import wording
+from imessage_hub.history import content
 from imessage_hub.mcp.documents import document
 from imessage_hub.operations import attachments
 
+Which = Annotated[str, Parameter(help="A message's id, or an attachment's path.")]
+Index = Annotated[int, Parameter(help="Which of the message's attachments, from 1.")]
+_SOURCES = {"file": "", "apple": ", transcribed by Messages", "whisper": ", transcribed by Whisper"}
+
 
 def attachment(
-    which: Annotated[str, Parameter(help="A message's id, or an attachment's path.")],
+    which: Which,
     /,
     *,
-    index: Annotated[int, Parameter(help="Which of the message's attachments, from 1.")] = 1,
+    index: Index = 1,
     page: Annotated[int, Parameter(help="Of a long text.")] = 1,
-    original: Annotated[bool, Parameter(help="Do not convert or shrink it.")] = False,
-    output: Annotated[Path | None, Parameter(alias="-o", help="Save it to this new file.")] = None,
+    picture_at: Annotated[int | None, Parameter(help="Save this page of a PDF, or this second of a video.")] = None,
+    original: Annotated[bool, Parameter(help="Never convert it, whatever the name of the new file.")] = False,
+    output: Annotated[
+        Path | None, Parameter(alias="-o", help="Save the original to this new file. A .jpg or .m4a is converted.")
+    ] = None,
+    with_segments: Annotated[bool, Parameter(help="In JSON, also when each stretch was spoken.")] = False,
     json: Json = False,
 ) -> None:
     """Show an attachment's text, or save it."""
-    opening = partial(
-        invoke, attachments.attachment, **{"message_id" if which.isdigit() else "path": which}, index=index
-    )
-    opened = opening(page=page, original=original, audio=output is not None)
-    if output:
-        opened = opened if opened.content else opening(original=True)
-        assert opened.content
-        with output.open("xb") as file:
-            file.write(opened.content.data)
-    if json:
-        print_json(document("attachment", opened, {}))
+    where = {"message_id" if which.isdigit() else "path": which, "index": index}
+    if output and not picture_at:
+        opened = invoke(attachments.described, **where)
+        _save(opened.file, output, may_convert=not original)
     else:
-        content, about = opened.content, opened.file
-        kind, size = (content.mime_type, len(content.data)) if content else (about.mime_type or "unknown", about.size)
-        print(f"{quoted(about.name)}: {visible(kind)}, {wording.size_words(size)}")
-        if not output and (words := (opened.text and opened.text.text) or about.transcript):
-            print_entry([("", "")], ([(visible(line), "")] for line in words.split("\n")))
+        wanted = {
+            "page": page,
+            "picture_at": picture_at,
+            "original": original,
+            "transcribe": not (original or picture_at),
+        }
+        opened = invoke(attachments.attachment, **where, **wanted)
+        if output and opened.content:
+            with output.open("xb") as file:
+                file.write(opened.content.data)
+    about, text = opened.file, None if output or picture_at else opened.text
+    if json:
+        print_json(document("attachment", opened, {"with_segments": with_segments}))
+    else:
+        source = _SOURCES.get(text.source, f", read by {text.source.title()}") if text and text.text else ""
+        print(
+            f"{quoted(about.name)}: {visible(about.mime_type or 'unknown')}, {wording.size_words(about.size)}{source}"
+        )
+        if text and text.text:
+            print_entry([("", "")], ([(foreign(line), "")] for line in text.text.split("\n")))
         else:
-            print(f"Saved to {output}" if output else "Save it with --output FILE.")
+            print(
+                f"Saved to {output}"
+                if output
+                else "No words were found in it. " * bool(text) + "Save it with --output FILE."
+            )
     if opened.count > 1:
         print_note(f"This is attachment {index} of {opened.count}; --index picks another.")
-    if opened.text and opened.text.has_more and not output:
-        print_note(f"The text goes on. Run it again with --page {page + 1}.")
+    if text and (text.has_more or text.left_out):
+        print_note(text.left_out or f"The text goes on. Run it again with --page {page + 1}.")
+
+
+def transcribe(which: Which, /, *, index: Index = 1, with_segments: bool = False, json: Json = False) -> None:
+    """Show the words of a voice note or a video."""
+    attachment(which, index=index, with_segments=with_segments, json=json)
+
+
+def _save(file: Attachment, output: Path, *, may_convert: bool) -> None:
+    suffixes = (".jpg", ".jpeg") if file.is_image else (".m4a",)
+    converted = may_convert and content.has_rendition(file) and file.mime_type != "image/jpeg"
+    converted = converted and output.suffix.lower() in suffixes
+    with output.open("xb") as target, ExitStack() as on_failure:
+        on_failure.callback(output.unlink)
+        while True:
+            part = invoke(attachments.saved_part, media_id=file.guid, offset=target.tell(), converted=converted)
+            if target.write(part.data) < content.PART_BYTES or converted:
+                break
+        on_failure.pop_all()

@@ -216,6 +216,8 @@ def notes_on(operation: str, result: Any, arguments: Arguments) -> Iterator[str]
             yield "This person has other chats too. Give their name or address to read all as one."
         if result.more and not (result.is_latest_only and arguments["json"]):
             yield f"{wording.MORE[result.more]} {_again(result.go_on or {'cursor': result.next_cursor})}"
+        if result.has_unread_files:
+            yield wording.UNREAD_FILES
         if result.ranked_only:
             yield f"Only the newest {result.ranked_only:,} matches were ranked."
         if result.highest_msg_id is not None:

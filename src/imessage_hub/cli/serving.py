@@ -46,7 +46,11 @@ def mcp(
         grant = structs.replace(
             grant, client=f"stdio-{hashlib.sha256(repr(sorted(grant.chats)).encode()).hexdigest()[:10]}"
         )
-    serve_stdio(Invoker(invoker().settings, long_lived=True), grant)
+    current = invoker().settings
+    served = Invoker(current, long_lived=True)
+    if (current.index_files or current.file_text_db.exists()) and not presence.find(current.presence_dir):
+        served.hub.keep_file_texts()
+    serve_stdio(served, grant)
 
 
 def console(*, open: Annotated[bool, Parameter(negative="--no-open", help="Open it in the browser.")] = True) -> None:

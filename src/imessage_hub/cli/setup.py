@@ -11,8 +11,10 @@ from imessage_hub.cli import service as service_commands
 from imessage_hub.cli.context import ask, confirm, invoke, invoker
 from imessage_hub.cli.doctor import print_checks
 from imessage_hub.cli.screen import print_note
+from imessage_hub.core import presence
 from imessage_hub.core.errors import BadArgument, HubError
 from imessage_hub.core.grant import SendMode
+from imessage_hub.core.settings import store_setting
 from imessage_hub.history.models import layout
 from imessage_hub.hub import mac_for
 from imessage_hub.macos import permissions
@@ -27,6 +29,10 @@ _PERMISSIONS: dict[str, permissions.Permission] = {
 _WARNING = (
     "Grants and approvals bind an assistant that has only these tools. They do not confine a program that has "
     "your shell or your token: a coding agent with a terminal can run `imessage` as you."
+)
+_WHAT_IS_KEPT = (
+    "Search can look inside photos, documents and voice notes. Their text is then kept on this computer, encrypted\n"
+    "so that it cannot be read without access to Messages. It goes with its message, and when you turn this off."
 )
 
 
@@ -49,6 +55,9 @@ def setup(
     models: Annotated[
         bool | None, Parameter(negative="--no-models", help="Download the models that improve `find`. Default: no.")
     ] = None,
+    index_files: Annotated[
+        bool | None, Parameter(negative="--no-index-files", help="Search inside attachments. Default: no change.")
+    ] = None,
 ) -> int:
     """Check permissions, choose who may be written to, start the service and connect your assistant."""
     # The service comes first: macOS grants permissions to whichever program will do the work.
@@ -70,6 +79,8 @@ def setup(
     connected = assistants.connect(client, send, interactive=not yes)
     print("\n5. Models")
     installed = _models(models, interactive=not yes)
+    print("\n6. Search inside attachments")
+    _index_files(index_files, interactive=not yes)
     print(f"\n{_WARNING}\n\nCheck it at any time with `imessage doctor`, and open `imessage console`.")
     return 0 if connected and installed else 1
 
@@ -153,3 +164,24 @@ def _models(wanted: bool | None, *, interactive: bool) -> bool:
         print_note(error.message)
         return False
     return True
+
+
+def _index_files(wanted: bool | None, *, interactive: bool) -> None:
+    current = invoker().settings
+    is_on = bool(current.index_files)
+    if wanted or (wanted is None and interactive):
+        print(_WHAT_IS_KEPT)
+    if wanted is None and interactive:
+        with suppress(BadArgument):
+            wanted = confirm("Read all attachments in the background?", "--yes", default=is_on)
+    if wanted is None or wanted == is_on:
+        print("It is on." if is_on else "It is off. One attachment can still be read on request.")
+        return
+    store_setting(current, "IMESSAGE_INDEX_FILES", str(wanted).lower())
+    if service_commands.launch_agent().is_loaded():
+        service_commands.install()
+    elif presence.find(current.presence_dir):
+        print("Restart the running server for this to take effect.")
+    elif not wanted:
+        invoker().hub.erase_file_texts()
+    print("Turned on. `imessage doctor` shows the progress." if wanted else "Turned off.")

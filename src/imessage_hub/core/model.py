@@ -16,6 +16,9 @@ Position = tuple[int, int]
 TAPBACKS = ("love", "like", "dislike", "laugh", "emphasize", "question")
 """In the order of Apple's type codes and of its picker."""
 
+TextSource = Literal["file", "vision", "tesseract", "whisper", "apple"]
+"""`file` holds the words as text, `apple` is Messages' own transcript, and the others are what recognised them."""
+
 DeliveryState = Literal["failed", "delivered", "sent", "not_sent", "unknown"]
 
 
@@ -140,8 +143,7 @@ class FileText(Struct, omit_defaults=True):
     """The words in an attachment."""
 
     text: str
-    source: Literal["file", "vision", "tesseract", "whisper", "apple"]
-    """`file` holds them as text, `apple` is Messages' own transcript, and the others are what recognised them."""
+    source: TextSource
     left_out: str | None = None
     """A sentence that says what a limit kept from being read."""
     pages: int | None = None

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 
 from imessage_hub.core import presence
 from imessage_hub.core.errors import BadSetting
+from imessage_hub.core.files import open_private
 
 MAX_MEDIA_BYTES = 25 * 1024 * 1024
 
@@ -47,6 +48,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     max_media_bytes: Annotated[int, Meta(ge=1, le=MAX_MEDIA_BYTES)] = MAX_MEDIA_BYTES
     imsg_bin: str | None = None
     audit: bool = False
+    index_files: bool | None = None
+    """None, when nothing says, is off too."""
     watch_enabled: bool = False
     watch_rules: str | None = None
     watch_poll_ms: Annotated[int, Meta(ge=10, le=3_600_000)] = 250
@@ -60,6 +63,10 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     def __repr__(self) -> str:
         return "Settings(...)"  # holds secrets
+
+    @property
+    def file_text_db(self) -> Path:
+        return self.state_dir / "file-text.db"
 
     def encoded(self) -> bytes:
         """For a child process, which must not read the settings afresh and find others."""
@@ -106,6 +113,7 @@ _VARIABLES = {
     "sends_per_minute": ("IMESSAGE_SENDS_PER_MINUTE",),
     "max_media_bytes": ("RELAY_MAX_MEDIA_BYTES",),
     "imsg_bin": ("IMSG_BIN",),
+    "index_files": ("IMESSAGE_INDEX_FILES",),
     "audit": ("ENABLE_AUDIT_LOG",),
     "watch_enabled": ("WATCH_ENABLED",),
     "watch_rules": ("WATCH_RULES",),
@@ -184,7 +192,7 @@ def _parse(field: str, text: str, home: Path) -> object:
     items = tuple(filter(None, (item.strip() for item in re.split(r"[,\n]", text))))
     if kind is Path:
         return _path(text, home)
-    if kind is bool:
+    if kind in (bool, bool | None):
         if text.lower() not in _SWITCHES:
             raise ValueError("write true or false")
         return _SWITCHES[text.lower()]
@@ -247,3 +255,11 @@ def _system_region(home: Path, environ: Mapping[str, str]) -> str:
         locale = environ.get("LANG", "")
     found = re.search(r"rg=([a-z]{2})", locale) or re.search(r"_([A-Z]{2})\b", locale)
     return found[1].upper() if found else "US"
+
+
+def store_setting(settings: Settings, name: str, value: str) -> None:
+    """In the state folder's `.env`, which the service and every command read."""
+    from dotenv import set_key
+
+    os.close(open_private(settings.state_dir / ".env"))
+    set_key(settings.state_dir / ".env", name, value, quote_mode="never")

@@ -73,6 +73,7 @@ def _attachment(file: Attachment) -> Json:
         "guid": file.guid,
         **({"is_sticker": True, "sticker_description": file.description} if file.is_sticker else {}),
         **({} if file.on_disk else {"offloaded": True}),
+        **({"found_text": file.found_text} if file.found_text else {}),
     }
 
 

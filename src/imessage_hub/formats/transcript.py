@@ -108,15 +108,7 @@ def _parts(message: Message) -> Iterable[tuple[str, bool]]:
 
 
 def _file(file: Attachment) -> str:
-    kind = (
-        "sticker"
-        if file.is_sticker
-        else "photo"
-        if file.is_image
-        else "video"
-        if "video/" in (file.mime_type or "")
-        else "file"
-    )
+    kind = "sticker" if file.is_sticker else "photo" if file.is_image else "video" if file.is_video else "file"
     return f"[{kind} {quoted(file.description or file.name)}{'' if file.on_disk else ', offloaded'}]"
 
 
@@ -126,6 +118,9 @@ def _tapback(row: Message) -> str:
 
 
 def _remarks(message: Message, *, receipt: bool) -> Iterable[str]:
+    for file in message.attachments:
+        if file.found_text:
+            yield f"inside {quoted(file.name)}: {quoted(file.found_text)}"
     if link := message.shown_link:
         url = None if (link.original_url or "\0") in (message.text or "") else link.url
         words = (link.title, (link.subtitle or "")[:120], link.artist, link.site_name, url)

@@ -17,6 +17,7 @@ MORE = {
     "arrived": "More have arrived.",
     "ranked": "More messages match.",
 }
+UNREAD_FILES = "Attachments are still being read, newest first, so words inside older ones may not be found yet."
 _TAPBACKS = {"love": "❤️", "like": "👍", "dislike": "👎", "laugh": "haha", "emphasize": "‼️", "question": "❓"}
 _EVENTS = {
     "added": "added {other}",

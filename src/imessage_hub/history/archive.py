@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from imessage_hub.apple import queries
 from imessage_hub.apple.attachments import Folders
@@ -22,6 +22,9 @@ from imessage_hub.core.state import State
 from imessage_hub.history.codes import hide_codes
 from imessage_hub.history.unread import unread_by_chat
 
+if TYPE_CHECKING:
+    from imessage_hub.history.files.cache import TextCache
+
 T = TypeVar("T")
 LINK_PATIENCE = 10
 """Seconds that a row may take to get its chat link."""
@@ -38,6 +41,11 @@ class Archive:
         self.db = ChatDB(settings.chat_db)
         self.folders = Folders(settings.home, settings.attachment_dir)
         self.address_book = AddressBook(settings.home, settings.region)
+        self.file_texts: TextCache | None = None
+        if settings.index_files and state:
+            from imessage_hub.history.files import cache
+
+            self.file_texts = cache.TextCache(state, settings.file_text_db)
         self.split_links: dict[str, dict[tuple[int, int], bool | None]] = {}
         """For counting: by database and (preview, the row before it), whether a split link is the owner's."""
         self._directory: Directory | None = None

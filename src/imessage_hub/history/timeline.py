@@ -142,11 +142,12 @@ def context(view: View, reference: int | str, before: int, after: int, most: int
 def around(view: View, hits: list[Message]) -> list[list[Message]]:
     """Each with the line before and the two after, since an answer is often the next message."""
     stretches: list[dict[int, Message]] = []
+    as_found = {hit.id: hit for hit in hits}
     for hit in hits:
         chats = [chat.id for chat in view.conversation(hit.chat)]
         earlier = page(view, chats, 1, before=hit.position).messages
         later = page(view, chats, 2, after=hit.position, newest_first=False).messages
-        lines = {row.id: row for row in (*earlier, *later, hit)}
+        lines = {row.id: as_found.get(row.id, row) for row in (*earlier, *later, hit)}
         touching = [stretch for stretch in stretches if stretch.keys() & lines.keys()]
         for stretch in touching[1:]:
             stretches.remove(stretch)

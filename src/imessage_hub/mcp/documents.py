@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import msgspec
 
 from imessage_hub.core import clock, errors
+from imessage_hub.core.filetypes import SPOKEN
 from imessage_hub.core.model import Call, Conversation, Message, Person, Revision
 from imessage_hub.formats import shapes
 from imessage_hub.formats.shapes import Json
@@ -187,7 +188,7 @@ def _catch_up_item(item: "Item") -> Json:
 
 
 @document.of("attachment")
-def _attachment(opened: "Opened", _: Arguments) -> Json:
+def _attachment(opened: "Opened", arguments: Arguments) -> Json:
     file, content, text = opened.file, opened.content, opened.text
     return {
         "path": file.path,
@@ -196,11 +197,23 @@ def _attachment(opened: "Opened", _: Arguments) -> Json:
         "size_bytes": len(content.data) if content else file.size,
         "base64": base64.b64encode(content.data).decode() if content else None,
         **shapes.audio_json(file),
-        "language": None,
+        "language": text and text.language,
         "name": file.name,
         "msg_id": file.message_id,
-        **(msgspec.structs.asdict(text) if text else {}),
+        **(_words(opened, arguments) if text else {}),
+        **({} if text or file.file_type not in SPOKEN else {"transcription_status": "unavailable"}),
     }
+
+
+def _words(opened: "Opened", arguments: Arguments) -> Json:
+    found = opened.text
+    assert found
+    about: Json = {"left_out": found.left_out, "pdf_pages": found.pdf_pages}
+    if opened.file.file_type in SPOKEN:
+        about |= {"transcription": found.text, "transcription_source": found.source, "transcription_status": "done"}
+        about["segments"] = arguments.get("with_segments") and found.segments
+    words = {"text": found.text, "text_source": found.source, "page": found.page, "has_more": found.has_more}
+    return words | {key: value for key, value in about.items() if value}
 
 
 @document.of("send", "status")

@@ -32,6 +32,7 @@ _ADVICE = {
     " queued or unknown, never send again: use imessage_get_send_status."
 }
 _TEXT_FROM = Parameter("text_from", "text_from", int, about=About("Read a cut text from this character"))
+_WITH_SEGMENTS = Parameter("with_segments", "with_segments", bool, False)
 _MOST_AS_JSON = {"read": 50, "search": 50, "find": 50, "wait": 50, "contacts": 200, "search_group": 100}
 """More would rarely fit, and would be read only to be dropped."""
 _LONG_TEXT, _SHORT_TEXT = 4000, 200
@@ -56,6 +57,7 @@ class Tool:
         own = [Parameter("format", "format", Format, self._format)] if name in compact else []
         own += documents.SHAPING if name in documents.SHAPED else ()
         own += [_TEXT_FROM] * (name in ("message", "attachment")) + [spelling.ATTACHMENT] * (name == "send")
+        own += [_WITH_SEGMENTS] * (name == "attachment")
         changes = spelling.EVERYWHERE | spelling.BY_OPERATION.get(name, {})
         return self.operation.bind(changes, hide=spelling.HIDDEN.get(name, ()), add=own)
 

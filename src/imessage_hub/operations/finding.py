@@ -41,7 +41,9 @@ def find(
     known = lexicon.Lexicon(view, layers)
     found = rank.best(view, known, query, filters, min(limit, _MOST), models)
     complete(view, found)
-    return Messages(found, around=timeline.around(view, found) if with_around else ())
+    return Messages(
+        found, around=timeline.around(view, found) if with_around else (), has_unread_files=run.hub.has_unread_files
+    )
 
 
 def nearest_spellings(run: Run, typed: str) -> list[str]:

@@ -13,6 +13,7 @@ from msgspec import Struct
 from imessage_hub.access.clients import UNGUESSABLE
 from imessage_hub.core.errors import DatabaseUnavailable, HubError, Unavailable
 from imessage_hub.core.files import replace_file
+from imessage_hub.core.filetypes import FileType
 from imessage_hub.core.grant import OWNER
 from imessage_hub.core.text import counted
 from imessage_hub.history import calls
@@ -164,6 +165,16 @@ def _checks(hub: "Hub") -> Iterator[tuple[str, str, bool, Callable[[], str]]]:
             raise Unavailable(problem)
         return "Installed"
 
+    def engine(file_type: FileType) -> str:
+        if cure := hub.engines.missing().get(file_type):
+            raise Unavailable(cure)
+        return "Available"
+
+    def file_index() -> str:
+        if not hub.settings.index_files:
+            raise Unavailable("Search does not look inside attachments. `imessage setup --index-files` turns that on.")
+        return hub.file_index.progress()
+
     def bridge() -> str:
         if not imsg.bridge_is_up(hub.mac):
             raise Unavailable("Not up, and not needed: edits use Accessibility.")
@@ -180,4 +191,7 @@ def _checks(hub: "Hub") -> Iterator[tuple[str, str, bool, Callable[[], str]]]:
     yield "secrets", "Tokens", True, secrets
     yield "converters", "Photo and voice conversion", True, converters
     yield "models", "Models for find", True, models
+    yield "pictures", "Words in pictures", True, lambda: engine("picture")
+    yield "speech", "Transcription", True, lambda: engine("audio")
+    yield "files", "Search inside attachments", True, file_index
     yield "imsg", "imsg bridge", True, bridge

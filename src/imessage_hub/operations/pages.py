@@ -64,6 +64,8 @@ class Messages(Page[Message], dict=True, omit_defaults=True):
     """Set when only this many of the newest matches were ranked."""
     nearest: Sequence[str] | None = None
     """Set when an exact search found nothing: the archive's spellings that are closest."""
+    has_unread_files: bool = False
+    """Attachments are still being read, so a match inside one may be missing."""
     around: Sequence[Sequence[Message]] = ()
     """What `find` found, best first, each with the lines around it. Those that touch are one."""
     calls: Sequence[Call] = ()

@@ -256,6 +256,7 @@ def search(
     else:
         before = position_of(run, cursor) or (before_msg_id and timeline.position_of(view, before_msg_id))
         page = _paged(run, find.newest(view, index, wanted, limit, before or queries.END), "earlier")
+    page.has_unread_files = bool(wanted.needles) and run.hub.has_unread_files
     if page.items:
         page.next_since_msg_id = timeline.settled_cursor(view, max(row.id for row in page.items))
     elif wanted.needles and not (cursor or before_msg_id):

@@ -13,10 +13,11 @@ from starlette.responses import Response
 from imessage_hub.core import errors
 from imessage_hub.core.lanes import run_in
 from imessage_hub.core.text import has_control
+from imessage_hub.formats import wording
 from imessage_hub.operations.catalog import AnyOperation
 from imessage_hub.operations.invoker import Invoker
 from imessage_hub.operations.operation import Binding, Operation, R
-from imessage_hub.operations.pages import Page
+from imessage_hub.operations.pages import Messages, Page
 from imessage_hub.operations.parameter import Parameter
 from imessage_hub.rest import bodies, shapes
 from imessage_hub.rest.responses import encode, json_response
@@ -55,7 +56,9 @@ class Exchange(Struct):
 
     def page(self, found: Page[T], shape: Callable[[T], S]) -> shapes.Page[S]:
         cursor = found.next_cursor and f"{self._listing()}.{found.next_cursor}"
-        note = " ".join(filter(None, (found.read_as, found.problem and f"Some are left out. {found.problem}"))) or None
+        notes = [found.read_as, found.problem and f"Some are left out. {found.problem}"]
+        notes += [wording.UNREAD_FILES] * (isinstance(found, Messages) and found.has_unread_files)
+        note = " ".join(filter(None, notes)) or None
         return shapes.Page([shape(item) for item in found.items], found.has_more, cursor, note)
 
     def _listing(self) -> str:

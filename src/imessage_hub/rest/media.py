@@ -72,7 +72,7 @@ def get_media(exchange: Exchange) -> shapes.Media | Response:
 @endpoint("GET /media/{id}/content", attachments.media, {200: BYTES, 206: BYTES}, headers=[_RANGE], errors=[416, 503])
 def download_media(exchange: Exchange) -> Response:
     """The bytes of an upload or an attachment."""
-    return _download(exchange.invoke(attachments.media))
+    return _download(exchange.invoke(attachments.media, download=True))
 
 
 def _described(stored: attachments.Stored) -> shapes.Media:
@@ -90,13 +90,22 @@ def _download(stored: attachments.Stored) -> Response:
     return FileResponse(stored.path, headers=headers | {"Content-Disposition": f'attachment; filename="{name}"'})
 
 
-@endpoint("GET /media/{id}/preview", attachments.media_preview, BYTES, errors=[413, 422, 501])
+@endpoint("GET /media/{id}/preview", attachments.media_preview, BYTES, errors=[413, 422, 501, 503])
 def get_preview(exchange: Exchange) -> Response:
     found = exchange.invoke(attachments.media_preview)
     return Response(found.data, media_type=found.mime_type, headers=_INERT)
 
 
-@endpoint("GET /media/{id}/text", attachments.media_text, shapes.MediaText, errors=[413, 422])
+@endpoint("GET /media/{id}/text", attachments.media_text, shapes.MediaText, errors=[413, 422, 503])
 def get_text(exchange: Exchange) -> shapes.MediaText:
     page = exchange.invoke(attachments.media_text)
-    return shapes.MediaText(exchange.arguments["media_id"], page.text, page.page, page.has_more)
+    return shapes.MediaText(
+        exchange.arguments["media_id"],
+        page.text,
+        page.page,
+        page.has_more,
+        page.source,
+        page.left_out,
+        page.pdf_pages,
+        page.language,
+    )

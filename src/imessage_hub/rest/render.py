@@ -57,6 +57,7 @@ def media(file: model.Attachment) -> shapes.Media:
         file.duration,
         file.transcript,
         not file.on_disk,
+        file.found_text,
     )
 
 
@@ -97,7 +98,7 @@ def _part(
 
 
 def message(row: model.Message, *, with_files: bool = True) -> shapes.Message:
-    files = {file.guid: media(file) for file in row.attachments} if with_files and row.attachments else {}
+    files = {file.guid: media(file) for file in row.attachments if with_files or file.found_text}
     shape = shapes.Message(
         row.guid,
         row.guid,

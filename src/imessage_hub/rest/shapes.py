@@ -4,7 +4,7 @@ from typing import Generic, Literal, TypeVar
 
 from msgspec import Struct
 
-from imessage_hub.core.model import DeliveryState, Labelled
+from imessage_hub.core.model import DeliveryState, Labelled, TextSource
 from imessage_hub.outbox.receipt import Receipt
 
 T = TypeVar("T")
@@ -58,6 +58,7 @@ class Media(Shape):
     duration_seconds: float | None = None
     transcript: str | None = None
     offloaded: bool = False
+    found_text: str | None = None
 
 
 class TextPart(Shape, tag_field="type", tag="text"):
@@ -232,6 +233,10 @@ class MediaText(Shape):
     text: str
     page: int
     has_more: bool
+    source: TextSource
+    left_out: str | None = None
+    pdf_pages: int | None = None
+    language: str | None = None
 
 
 class Uploaded(Shape):

@@ -26,6 +26,23 @@ def photo(kind: str = "JPEG", size: tuple[int, int] = (960, 640)) -> bytes:
     return encoded.getvalue()
 
 
+def receipt(lines: Sequence[str]) -> bytes:
+    from PIL import Image, ImageDraw
+
+    image = Image.new("RGB", (720, 560), "#b9a88f")
+    draw = ImageDraw.Draw(image)
+    draw.rectangle((60, 40, 660, 520), fill="#fbfaf6")
+    draw.multiline_text((110, 100), "\n".join(lines), fill="#222", font_size=44, spacing=56)
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG")
+    return encoded.getvalue()
+
+
+def spoken_note() -> bytes:
+    """A synthetic voice says: The spare key is under the blue flowerpot."""
+    return Path(__file__).with_name("voice.caf").read_bytes()
+
+
 def voice_note(seconds: float) -> bytes:
     """A hum, as 16-bit PCM in a CAF file."""
     rate = 8000

@@ -20,6 +20,7 @@ _CARDS = [
     Card("Robin", "Lopez", (OWNER_ADDRESS,), is_me=True, relations=("Mother=Maria Lopez", "Brother=Sam Lopez")),
 ]
 _QUOTE = ["Brightwater Plumbing - Quote 1042", "Replace kitchen mixer tap: $180", "Clear drain: $95", "Total: $275"]
+_RECEIPT = ["Harbour Hardware", "Garden hose $24.00", "Secateurs $18.50", "Total $42.50"]
 _CONTACT_CARD = (
     b"BEGIN:VCARD\r\nVERSION:3.0\r\nFN:Rosa Bright\r\nORG:Brightwater Plumbing\r\nTEL:+12025550107\r\nEND:VCARD\r\n"
 )
@@ -33,6 +34,7 @@ def write_demo(home: Path) -> None:
         story.this_week()
         story.today()
         story.before_the_club_moved()
+        story.with_words_inside()
     store.close()
     add_cards(home, _CARDS)
     calls = [
@@ -217,3 +219,8 @@ class _Story:
         by_sms = self.store.chat(ALEX, PRIYA, JORDAN, name="Book Club", service="SMS")
         self.store.add(by_sms, "Shall we start a book club?", PRIYA, date=self.ago(days=60))
         self.store.add(by_sms, "Count me in", date=self.next())
+
+    def with_words_inside(self) -> None:
+        """Neither message says what its file does, and Messages has not transcribed the voice note."""
+        self.store.add(self.family, None, DAD, files={"IMG_1977.jpeg": media.receipt(_RECEIPT)}, date=self.ago(days=30))
+        self.store.add(self.mum, None, MUM, files={"Audio Message.caf": media.spoken_note()}, date=self.ago(days=29))

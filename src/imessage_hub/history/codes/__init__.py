@@ -21,7 +21,7 @@ _WORTH_READING = re.compile(
 
 def hide_codes(message: Message, lead_in: str = "") -> None:
     """What Messages marked, and what the words give away. `lead_in` is the text that a link was split from."""
-    texts = _texts(message)
+    texts = texts_of(message)
     whole = "\n".join(texts)
     if not message.codes and not _WORTH_READING.search(whole):
         return
@@ -38,7 +38,7 @@ def hide_codes(message: Message, lead_in: str = "") -> None:
         _hide(message, found, marked)
 
 
-def _texts(message: Message) -> list[str]:
+def texts_of(message: Message) -> list[str]:
     """What the message says, each wording once."""
     texts = [message.subject, message.text, message.transcript, message.translation]
     if message.revisions or message.attachments or message.balloon or message.event:

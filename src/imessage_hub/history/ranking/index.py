@@ -43,6 +43,7 @@ class WordIndex:
         self._layers: list[Layer] = []
         self._made_from: tuple[list[Segment], list[Segment]] = [], []
         self.is_warm = False
+        search.after_new_texts = self.layers
 
     def layers(self) -> list[Layer]:
         with self._lock:

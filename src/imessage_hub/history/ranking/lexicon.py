@@ -16,6 +16,7 @@ from rapidfuzz.distance import OSA
 
 from imessage_hub.core.text import fold
 from imessage_hub.history.archive import View
+from imessage_hub.history.files.found import load_with_text
 from imessage_hub.history.ranking import words
 from imessage_hub.history.ranking.index import Layer
 from imessage_hub.history.ranking.table import Array
@@ -29,8 +30,9 @@ _CODES_AT_MOST, _NUMBERS_CHECKED = 12, 1000
 
 
 class Spelling(Struct):
-    """Where one or more equivalent words stand, for each layer."""
+    """Where a word stands, for each layer."""
 
+    word: str
     places: list[Array]
     weight: float = 0
 
@@ -51,7 +53,7 @@ class Lexicon:
             for word, places in layer.table.places_of(listed).items():
                 if self._scope is not None:
                     places = places[np.isin(layer.table.chats[places], self._scope)]
-                spelling = found.setdefault(word, Spelling([places[:0]] * len(self.layers)))
+                spelling = found.setdefault(word, Spelling(word, [places[:0]] * len(self.layers)))
                 spelling.places[number] = layer.current(places)
         if not self._view.grant.codes:
             self._drop_codes(found)
@@ -69,7 +71,7 @@ class Lexicon:
             for number, (layer, places) in enumerate(zip(self.layers, spelling.places, strict=True)):
                 spelling.places[number] = places = places[np.argsort(layer.table.ids[places])[-_NUMBERS_CHECKED:]]
                 ids.update(layer.table.ids[places].tolist())
-        seen = {row.id: as_seen(row)[1] for row in self._view.load(ids)}
+        seen = {row.id: as_seen(row)[0] for row in load_with_text(self._view, ids)}
         legible = {
             row: {*words.words_in(entry.decode(errors="replace"))} for row, entry in seen.items() if b"\xff" in entry
         }
@@ -124,7 +126,10 @@ class Lexicon:
         halves = [(word[:cut], word[cut:]) for cut in range(2, len(word) - 1)] if word.isalpha() else []
         found = self.look_up(half for pair in halves for half in pair)
         pairs = ((found[head], found[tail]) for head, tail in halves if head in found and tail in found)
-        return [Spelling([*map(np.intersect1d, head.places, tail.places)]) for head, tail in pairs]
+        return [
+            Spelling(f"{head.word} {tail.word}", [*map(np.intersect1d, head.places, tail.places)])
+            for head, tail in pairs
+        ]
 
     def spellings(self, word: str, also: Sequence[str], related: Related) -> list[Spelling]:
         """Each weighted by its rarity, and by how sure it is to mean this word. `also` count as the word itself."""

@@ -9,6 +9,7 @@ from msgspec import Struct
 from imessage_hub.core import clock
 from imessage_hub.core.model import Message
 from imessage_hub.history.archive import View
+from imessage_hub.history.files.found import keep_matches, load_with_text
 from imessage_hub.history.links import root_of
 from imessage_hub.history.models import Models
 from imessage_hub.history.ranking import cues
@@ -31,7 +32,7 @@ _STEPS = 16
 """Weights are stored in one byte, in this many steps to the unit."""
 _SEEDS, _RERANKED = 400, 40
 _LOGIT = 0.4
-_PASSAGE = 600
+_PASSAGE, _SPELLINGS_SHOWN = 600, 8
 
 
 class _Hit(Struct):
@@ -45,7 +46,7 @@ def best(view: View, lexicon: Lexicon, typed: str, filters: Query, limit: int, m
     question = understand(view, typed)
     terms = [
         [
-            Spelling(one.places, one.weight * word.weight)
+            Spelling(one.word, one.places, one.weight * word.weight)
             for one in lexicon.spellings(word.text, word.also, models.related)
         ]
         for word in question.words
@@ -61,12 +62,14 @@ def best(view: View, lexicon: Lexicon, typed: str, filters: Query, limit: int, m
     cue, has_models = cues.scorer(typed, about_someone=bool(question.senders)), models.are_in_use
     unread, wanted = iter(hits), max(limit, _RERANKED) if cue or has_models else limit
     while some := list(islice(unread, wanted - len(found))):
-        rows = {row.id: row for row in view.load([hit.id for hit in some], filters.chats)}
+        rows = {row.id: row for row in load_with_text(view, [hit.id for hit in some], filters.chats)}
         for hit in some:
             if (row := rows.get(hit.id)) and not row.unsent_at and filters.matches(row):
                 root = root_of(view, row) or row
                 found.setdefault(root.id, (hit, root))
     ranked = list(found.values())
+    spelled = (one for term in terms for one in sorted(term, key=lambda one: -one.weight)[:_SPELLINGS_SHOWN])
+    keep_matches((row for _, row in ranked), [one.word for one in spelled])
     if cue:
         for hit, row in ranked:
             hit.score += cue(_said(row))
@@ -86,6 +89,7 @@ def _weights(table: Table, terms: list[list[Spelling]], layer: int) -> list[tupl
             steps = np.array([min(255, 1 + int(one.weight * _STEPS)) for one in present], np.uint8)
             weights = np.zeros(len(table), np.uint8)
             np.maximum.at(weights, places, steps.repeat([len(one.places[layer]) for one in present]))
+            weights[table.long_places] = np.ceil(weights[table.long_places] * table.dilution)
             found.append((weights, places))
     return found
 
@@ -187,7 +191,8 @@ def _bonus(table: Table, places: Array, question: Question) -> Array:
 
 
 def _said(row: Message) -> str:
-    return row.text or as_seen(row)[1].replace(b"\0", b" ").decode(errors="ignore")
+    text = " ".join(filter(None, (row.text, *(file.found_text for file in row.attachments))))
+    return text or as_seen(row)[0].replace(b"\0", b" ").decode(errors="ignore")
 
 
 def _reranked(view: View, typed: str, found: list[tuple[_Hit, Message]], models: Models) -> list[tuple[_Hit, Message]]:

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from imessage_hub.core import clock
-from imessage_hub.history.ranking.words import ASCII_WORDS, LONGEST, STOP_WORDS, words_in
+from imessage_hub.history.ranking.words import ASCII_WORDS, LONGEST, STOP_WORDS, joined_in, words_in
 from imessage_hub.history.search.segment import Segment
 
 Array = NDArray[Any]
 ASKS = 128
 """Beside a row's kinds: it ends in a question mark."""
-_LONG = 255
+_LONG, _DOCUMENT = 255, 1000
 _NEXT_ROW = b"\1"
 _WEIGHT = np.array([7 if code > 127 or chr(code) == "-" else chr(code).isdigit() for code in range(256)], np.uint8)
 """A row whose bytes add up to 7 may hold more than plain words: another script, a hyphen or a phone number."""
@@ -72,7 +72,11 @@ class Table:
         self.chats, self.ids, self.seconds = chats[order], ids[order], seconds[order]
         self.senders = column(numbers(segment.senders) for segment in segments)[order]
         self.kinds = column(map(kinds, segments)).astype(np.uint8)[order]
-        self.lengths = column(np.minimum(np.diff(segment.starts), _LONG) for segment in segments)[order]
+        lengths = column(np.diff(segment.starts) for segment in segments)[order]
+        self.lengths = lengths.clip(0, _LONG).astype(np.uint8)
+        self.long_places = np.flatnonzero(lengths > _DOCUMENT)
+        self.dilution = (_DOCUMENT / lengths[self.long_places].astype(np.float32)) ** 0.25
+        """A long document has nearly every word, so each counts for less there."""
         place_of = np.empty_like(order)
         place_of[order] = np.arange(len(order), dtype=np.int32)
         return place_of
@@ -120,7 +124,9 @@ def _words_of(segment: Segment, numbers: _Numbers) -> tuple[Array, Array, Array]
     rows = [plain[start:end] for start, end in pairwise(starts)]
     weights = np.add.reduceat(_WEIGHT[np.frombuffer(text, np.uint8)], np.asarray(starts)[:-1], dtype=np.int32)
     for row in np.flatnonzero(weights >= 7).tolist():
-        rows[row] = " ".join(words_in(segment.words(row).decode(errors="replace"))).encode()
+        entry = segment.words(row).decode(errors="replace")
+        is_plain = entry.isascii()  # most of a long text's words are then split already
+        rows[row] = rows[row] * is_plain + " ".join(("", *(joined_in if is_plain else words_in)(entry))).encode()
     tokens = (b" %b " % _NEXT_ROW).join(rows).replace(b"'", b"").split()
     words = np.fromiter(map(numbers.__getitem__, tokens), np.int64, len(tokens))
     pairs = np.sort((words << 32 | np.cumsum(words == 0))[words > len(STOP_WORDS)])

@@ -51,6 +51,7 @@ _WORD = re.compile(rf"([{_SPACELESS}]+)|{_LETTER}+(?:-{_LETTER}+)*")
 _PHONE = re.compile(r"\d[\d ().-]{5,18}\d")
 ASCII_WORDS = bytes(code if chr(code).isalnum() or code > 127 or code == ord("'") else 32 for code in range(256))
 """For `bytes.translate`: all that plain text needs, once its apostrophes are dropped."""
+_ALL_BUT_HYPHENS = {code: " " for code in range(128) if not chr(code).isalnum() and chr(code) != "-"}
 _stemmers = threading.local()
 
 
@@ -65,6 +66,17 @@ def words_in(folded: str) -> Iterator[str]:
             yield from (*word.split("-"), word.replace("-", ""))
         else:
             yield word
+    yield from _phones_in(folded)
+
+
+def joined_in(folded: str) -> Iterator[str]:
+    """For ASCII: what `words_in` has besides the plain words."""
+    tokens = folded.replace("'", "").translate(_ALL_BUT_HYPHENS).replace("--", " ").split() if "-" in folded else ()
+    yield from (token.replace("-", "") for token in tokens if "-" in token)
+    yield from _phones_in(folded)
+
+
+def _phones_in(folded: str) -> Iterator[str]:
     for number in _PHONE.findall(folded):
         digits = "".join(filter(str.isdigit, number))
         yield from (f"#{digits[-length:]}" for length in (7, 9) if len(digits) >= length)

@@ -12,9 +12,10 @@ from imessage_hub.core.errors import BadArgument
 from imessage_hub.core.model import Excerpt, Message, Position
 from imessage_hub.history.archive import View
 from imessage_hub.history.details import complete
+from imessage_hub.history.files.found import keep_matches, load_with_text
 from imessage_hub.history.links import previews_of, root_of
 from imessage_hub.history.naming import find_addresses
-from imessage_hub.history.search.query import KINDS, Has, Mode, Query, as_seen, needles_for
+from imessage_hub.history.search.query import EDGE, KINDS, Has, Mode, Query, as_seen, needles_for
 from imessage_hub.history.timeline import Arrivals
 
 if TYPE_CHECKING:
@@ -88,12 +89,12 @@ def _without_codes(
     """Entries that may hold a code are read again, so that no code adds to a score or to the count."""
     while some := list(islice(entries, 500)):
         doubtful = {place[1] for place, entry in some if _MAY_HOLD_CODE.search(entry)}
-        seen = {row.id: row for row in view.load(doubtful, query.chats) if query.matches(row)}
+        seen = {row.id: row for row in load_with_text(view, doubtful, query.chats) if query.matches(row)}
         for place, entry in some:
             if place[1] not in doubtful:
                 yield place, entry
             elif place[1] in seen:
-                yield place, as_seen(seen[place[1]])[1][1:-1]
+                yield place, as_seen(seen[place[1]])[0][1:-1]
 
 
 def arrived_after(view: View, index: "SearchIndex", query: Query, since: int, limit: int) -> Arrivals:
@@ -114,11 +115,12 @@ def arrived_after(view: View, index: "SearchIndex", query: Query, since: int, li
 def _confirmed(view: View, query: Query, places: Iterator[Position], batch: int) -> Iterator[tuple[Position, Message]]:
     """A link split over several rows is found once, at the newest of them that matches."""
     while some := list(islice(places, batch)):
-        messages = {message.id: message for message in view.load([place[1] for place in some], query.chats)}
+        messages = {message.id: message for message in load_with_text(view, [place[1] for place in some], query.chats)}
         for place in some:
             message = messages.get(place[1])
             if message is None or message.position != place or not query.matches(message):
                 continue
             root = root_of(view, message) or message
             if not any(row.position > place and query.matches(row) for row in previews_of(view, root)):
+                keep_matches([root], [needle.strip(EDGE).decode() for needle in query.needles])
                 yield place, root

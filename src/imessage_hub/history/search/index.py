@@ -7,14 +7,16 @@ Stale entries do no harm, because each hit is read again from chat.db and matche
 import logging
 import threading
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import chain
 
 from imessage_hub.apple import queries, searchable
 from imessage_hub.apple.chatdb import Anchor, Reader
 from imessage_hub.core import clock
-from imessage_hub.core.errors import DatabaseUnavailable
+from imessage_hub.core.errors import DatabaseUnavailable, StateUnavailable
 from imessage_hub.core.model import Position
 from imessage_hub.history.archive import Archive, View
 from imessage_hub.history.search.query import Query
@@ -28,8 +30,8 @@ _LATE_LINKS = 20_000
 """How far back a new index looks for rows without a chat. From then on it keeps track of every one."""
 _STREAM_BEFORE_WAITING = 10_000
 _LONGEST_SWEEP_PAUSE = 240
-_SWEEP_PAUSE_FACTOR = 250
-"""A sweep is followed by this many times its own length in rest."""
+_SWEEP_PAUSE_FACTOR, _TEXTS_PAUSE_FACTOR = 250, 50
+"""A sweep, or taking in the text of files, is followed by this many times its own length in rest."""
 
 
 def _ids(block: int) -> range:
@@ -47,6 +49,8 @@ class SearchIndex:
         self._wake = threading.Event()
         self._stopping = False
         self._thread: threading.Thread | None = None
+        self._texts_mark, self._texts_due = 0, 0.0
+        self.after_new_texts: Callable[[], object] = lambda: None
         self._forget()
 
     def _forget(self) -> None:
@@ -107,7 +111,10 @@ class SearchIndex:
         return scan_all(self._read(view.reader, ids), query, query.before)
 
     def _read(self, reader: Reader, ids: range | list[int]) -> list[Segment]:
-        return segments_of(searchable.Batch(reader, self._archive.folders, ids))
+        inside, cache = defaultdict[int, list[str]](list), self._archive.file_texts
+        for row, entry in cache.entries(reader, ids) if cache else ():
+            inside[row.message_id].append(entry.found.text)
+        return segments_of(searchable.Batch(reader, self._archive.folders, ids), inside)
 
     def _await_build(self) -> None:
         """Reading the same rows beside the builder would only slow both."""
@@ -169,6 +176,7 @@ class SearchIndex:
         while not self._stopping:
             self._wake.clear()
             try:
+                self._take_in_file_texts()
                 self._current()
                 version = self._archive.db.version()
                 if not self.is_warm or (version != swept and time.monotonic() >= next_sweep):
@@ -187,6 +195,26 @@ class SearchIndex:
                 self._builds += 1
                 self._built.notify_all()
             self._wake.wait(1)
+
+    def _take_in_file_texts(self) -> None:
+        """Reads the blocks again whose files have been read since."""
+        cache, started = self._archive.file_texts, time.monotonic()
+        if cache is None or started < self._texts_due:
+            return
+        with suppress(StateUnavailable):  # the indexer reports it
+            mark = cache.mark()
+            fresh = cache.messages_after(self._texts_mark if mark >= self._texts_mark else 0) if self.is_warm else []
+            for block in {row // BLOCK for row in fresh}:
+                with self._lock, self._archive.db.snapshot() as reader:
+                    self._read_block(reader, block, self._fingerprints.get(block))
+                    self._version = None  # the patch may hold the same rows without their text
+            if fresh:
+                self._current()
+                self.after_new_texts()
+            self._texts_mark, self._texts_due = (
+                mark,
+                started + min(60, _TEXTS_PAUSE_FACTOR * (time.monotonic() - started)),
+            )
 
     def _sweep(self) -> None:
         """Reads each block that is new, or whose rows changed in a way that no cheap check can see."""

@@ -13,11 +13,9 @@ from imessage_hub.history.codes import PLACEHOLDER
 from imessage_hub.history.search.domains import mentions_link
 
 Mode = Literal["contains", "words", "exact"]
-Has = Literal["attachment", "image", "link", "audio"]
+Has = Literal["attachment", "image", "link", "audio", "pdf", "document", "video"]
 Order = Literal["recent", "relevance"]
-KINDS = dict(
-    zip(get_args(Has), (searchable.ATTACHMENT, searchable.IMAGE, searchable.LINK, searchable.AUDIO), strict=True)
-)
+KINDS: dict[str, int] = {has: getattr(searchable, has.upper()) for has in get_args(Has)}
 
 MAX_QUERY = 20_000
 _MAX_WORDS = 32
@@ -36,15 +34,19 @@ def folded(utf8: bytes) -> bytes:
 
 def joined(text: bytes, words: Iterable[str]) -> bytes:
     """A message's entry: its folded text, then each of its other words that the text lacks."""
-    return EDGE.join(dict.fromkeys((text, *[fold(word).encode() for word in words])))
+    return EDGE.join(dict.fromkeys((text, *[folded(word.encode()) for word in words])))
 
 
-def as_seen(message: Message) -> tuple[bytes, bytes, int]:
-    """Its folded text, its entry and its kinds, as the caller sees them."""
+def as_seen(message: Message) -> tuple[bytes, int]:
+    """Its entry and its kinds, as the caller sees them."""
     words, kinds = searchable.words_and_kinds(message)
     text = folded((message.text or "").encode())
+    entry = joined(text, words)
+    kinds |= searchable.LINK if mentions_link(text, entry) else 0
+    if inside := [file.found_text for file in message.attachments if file.found_text]:
+        entry = joined(entry, inside)
     # A letter of the placeholder must not confirm a letter of the code.
-    return text, (EDGE + joined(text, words) + EDGE).replace(PLACEHOLDER.encode(), b"\xff"), kinds
+    return (EDGE + entry + EDGE).replace(PLACEHOLDER.encode(), b"\xff"), kinds
 
 
 def needles_for(text: str, mode: Mode) -> tuple[bytes, ...]:
@@ -75,8 +77,7 @@ class Query(Struct, frozen=True):
 
     def matches(self, message: Message) -> bool:
         """On the message as the caller sees it now: the index may be stale, and knows the hidden codes."""
-        text, entry, kinds = as_seen(message)
-        kinds |= searchable.LINK if mentions_link(text, entry) else 0
+        entry, kinds = as_seen(message)
         return (
             all(needle in entry for needle in self.needles)
             and kinds & self.kinds == self.kinds

@@ -5,7 +5,7 @@ import sys
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from heapq import heappop, heappush
 from itertools import accumulate
 from operator import itemgetter
@@ -22,8 +22,10 @@ Finder = Callable[[int], int]
 """From a row to the first row from there on that passes one test, or to the end."""
 
 
-def segments_of(batch: Batch) -> list["Segment"]:
-    """One for each mix of things that a message can carry, so that `has` picks whole segments."""
+def segments_of(batch: Batch, inside: Mapping[int, list[str]]) -> list["Segment"]:
+    """One for each mix of things that a message can carry, so that `has` picks whole segments.
+
+    `inside` is the text of their files, by message."""
     by_kinds: dict[int, list[Row]] = defaultdict(list)
     kinds_of, words = batch.kinds, batch.words
     for date, message_id, chat, sender, raw in batch.rows:
@@ -31,7 +33,10 @@ def segments_of(batch: Batch) -> list["Segment"]:
         kinds = 0
         if message_id in kinds_of:
             entry, kinds = joined(text, words[message_id]), kinds_of[message_id]
-        by_kinds[kinds | LINK if mentions_link(text, entry) else kinds].append((date, message_id, chat, sender, entry))
+        rows = by_kinds[kinds | LINK if mentions_link(text, entry) else kinds]
+        if kinds and message_id in inside:
+            entry = joined(entry, inside[message_id])
+        rows.append((date, message_id, chat, sender, entry))
     return [Segment(rows, kinds) for kinds, rows in by_kinds.items()]
 
 
