@@ -1,85 +1,31 @@
-"""The child process behind `converters`. Prints the result, or exits 1 after printing the reason."""
+"""The child process behind `converters`. Prints the result, or the reason for the error that its status names."""
 
 import io
-import re
+import os
 import resource
 import sys
+import threading
+import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
 
-from imessage_hub.core.errors import UnsafeMedia
+from imessage_hub.core.errors import BadArgument, HubError, Unavailable, UnsafeMedia
 
-if TYPE_CHECKING:
-    from PIL.Image import Image
-
-_MAX_SIDE, _MAX_FRAMES, _MAX_PIXELS = 16_384, 500, 100_000_000
+ERRORS: dict[int, type[HubError]] = {1: UnsafeMedia, 3: Unavailable, 4: BadArgument}
+"""By exit status."""
+_JOBS = {
+    "check": "pictures:check",
+    "picture": "pictures:small",
+    "audio": "decode:audio",
+    "text": "extraction.reading:text",
+    "page": "extraction.pdf:page_picture",
+    "frame": "extraction.video:frame_picture",
+}
+"""Named, so that each job imports only its own libraries."""
 _MEMORY = 2 << 30
-_LONGEST_SIDE = 1568
-"""Models scale anything larger down to about this."""
-_MODELS_READ = ("JPEG", "PNG", "WEBP")
-_HARMLESS = {"jfif", "jfif_version", "jfif_unit", "jfif_density", "dpi", "gamma", "srgb", "transparency"}
+_TOO_LARGE = "Reading this file needs over 2 GiB of memory, so it was stopped. Ask for the original."
 _NEEDS_EXTRA = "Away from a Mac, converting this needs the extra: install imessage-hub[media], or ask for the original."
-
-
-def heif_size(path: Path) -> tuple[int, int] | None:
-    """The largest size that a HEIF file declares; None for any other file."""
-    with path.open("rb") as file:
-        head = file.read(1 << 18)
-    if head[4:8] != b"ftyp" or head[8:12] == b"avif":
-        return None
-    boxes = re.findall(rb"\0\0\0\x14ispe\0{4}(.{4})(.{4})", head, re.DOTALL)
-    return max(((int.from_bytes(width), int.from_bytes(height)) for width, height in boxes), default=(0, 0))
-
-
-def refuse_if_huge(width: int, height: int, frames: int = 1) -> None:
-    if max(width, height) > _MAX_SIDE or frames > _MAX_FRAMES or width * height * frames > _MAX_PIXELS:
-        raise UnsafeMedia("A picture may have at most 16,384 pixels a side, 500 frames and 100 million pixels.")
-
-
-def _open(path: Path) -> "Image":
-    from PIL import Image
-
-    Image.MAX_IMAGE_PIXELS = None  # refuse_if_huge is the limit
-    formats = ["JPEG", "PNG", "GIF", "WEBP", "TIFF", "BMP", "AVIF", "ICO"]  # not EPS, which runs a program
-    if heif_size(path) is not None:
-        import pillow_heif
-
-        pillow_heif.register_heif_opener()
-        formats = ["HEIF"]
-    image = Image.open(path, formats=formats)
-    refuse_if_huge(*image.size)
-    return image
-
-
-def check(path: Path) -> bytes:
-    image = _open(path)
-    refuse_if_huge(*image.size, getattr(image, "n_frames", 1))
-    image.draft("RGB", (64, 64))
-    image.load()
-    return b""
-
-
-def picture(path: Path, max_bytes: str) -> bytes:
-    from PIL import Image, ImageOps
-
-    image = _open(path)
-    limit = int(max_bytes)
-    if image.format in _MODELS_READ and path.stat().st_size <= limit and max(image.size) <= 2000:
-        image.load()  # a PNG's metadata can follow its pixels
-        if image.info.keys() <= _HARMLESS:
-            return f"image/{image.format.lower()}\n".encode() + path.read_bytes()
-    image.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    upright = ImageOps.exif_transpose(image).convert("RGBA")
-    flat = Image.new("RGB", upright.size, "white")  # a new image carries no metadata
-    flat.paste(upright, mask=upright)
-    while True:
-        encoded = io.BytesIO()
-        flat.save(encoded, "JPEG", quality=72)
-        if encoded.tell() <= limit:
-            return b"image/jpeg\n" + encoded.getvalue()
-        shrink = 0.95 * (limit / encoded.tell()) ** 0.5
-        flat = flat.resize((max(1, int(flat.width * shrink)), max(1, int(flat.height * shrink))))
 
 
 def audio(path: Path) -> bytes:
@@ -93,37 +39,39 @@ def audio(path: Path) -> bytes:
     return converted.getvalue()
 
 
-def pdf(path: Path, characters: str) -> bytes:
-    from pypdf import PdfReader
+def _watch(parent: int) -> None:
+    """Ends this process if it swells, since macOS does not enforce RLIMIT_DATA, or if nobody waits for it any more."""
+    time.sleep(0.1)  # most jobs are over by then, and are spared the import
+    import psutil
 
-    document = PdfReader(path)
-    if document.is_encrypted and not document.decrypt(""):
-        raise UnsafeMedia("This PDF is locked with a password.")
-    pages: list[str] = []
-    length = 0
-    for page in document.pages:
-        pages.append(page.extract_text().strip())
-        length += len(pages[-1])
-        if length >= int(characters):
-            break
-    return "\n\n".join(pages).encode(errors="replace") if length else b""
+    while psutil.Process().memory_info().rss < _MEMORY and os.getppid() == parent:
+        time.sleep(0.05)
+    with suppress(OSError):
+        os.write(1, _TOO_LARGE.encode())
+    os._exit(1)
 
 
 def main(job: str, path: str, *arguments: str) -> int:
-    with suppress(ValueError, OSError):  # macOS does not enforce this one
+    with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY, _MEMORY))
+    threading.Thread(target=_watch, args=(os.getppid(),), daemon=True).start()
+    # Tesseract's threads spin while they wait, which is slower than one thread on a busy machine.
+    os.environ.update(OMP_THREAD_LIMIT="1", OPENBLAS_NUM_THREADS="1")
     try:
-        work = {"check": check, "picture": picture, "audio": audio, "pdf": pdf}[job]
-        sys.stdout.buffer.write(work(Path(path), *arguments))  # type: ignore[operator]
-    except ImportError:
-        print(_NEEDS_EXTRA, end="")
-    except UnsafeMedia as error:
-        print(error.message, end="")
+        sys.stdout.buffer.write(resolve_name(f"imessage_hub.macos.{_JOBS[job]}")(Path(path), *arguments))
+    except ImportError as error:
+        extra = error.name in ("av", "pillow_heif")
+        problem: HubError = Unavailable(_NEEDS_EXTRA if extra else f"{error.name} is missing. Reinstall imessage-hub.")
+    except MemoryError:
+        problem = UnsafeMedia(_TOO_LARGE)
+    except HubError as error:
+        problem = error
     except Exception:
-        print("This file is damaged, or is not what its type says.", end="")
+        problem = UnsafeMedia("This file is damaged, or is not what its type says.")
     else:
         return 0
-    return 1
+    print(problem.message, end="")
+    return next(status for status, kind in ERRORS.items() if isinstance(problem, kind))
 
 
 if __name__ == "__main__":

@@ -29,6 +29,8 @@ class Mac(Struct, frozen=True):
     """Drives Messages' window through Accessibility, one operation for each process."""
     sips: Command | None = None
     afconvert: Command | None = None
+    ocr: str | None = None
+    """What reads the words in pictures: "vision" for Apple's framework, or the path of tesseract."""
     launchctl: Command | None = None
     opener: Command | None = None
     pgrep: Command | None = None
@@ -40,7 +42,7 @@ class Mac(Struct, frozen=True):
 
 def this_mac(settings: Settings) -> Mac:
     if sys.platform != "darwin":
-        return Mac()
+        return Mac(ocr=shutil.which("tesseract"))
     import platform
 
     imsg = shutil.which(settings.imsg_bin or "imsg") or (
@@ -52,6 +54,7 @@ def this_mac(settings: Settings) -> Mac:
         window=own_program("imessage_hub.macos.window.pyobjc"),
         sips=("/usr/bin/sips",),
         afconvert=("/usr/bin/afconvert",),
+        ocr="vision",
         launchctl=("/bin/launchctl",),
         opener=("/usr/bin/open",),
         pgrep=("/usr/bin/pgrep",),

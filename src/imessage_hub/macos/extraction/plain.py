@@ -1,0 +1,104 @@
+"""Files that are text: notes and tables in any encoding, invitations and contact cards."""
+
+from collections.abc import Iterator
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import chardet
+
+from imessage_hub.core.errors import UnsafeMedia
+from imessage_hub.macos.extraction import Reading
+
+_MAX_BYTES = 10 << 20
+"""In any encoding, this holds more characters than a result may."""
+_CARD_NOISE = ("VERSION", "PRODID", "UID", "REV", "PHOTO", "LOGO", "SOUND", "KEY", "X-IMAGE", "X-ADDRESSING", "X-AB")
+_CARD_LABELS = {"FN": "Name", "N": "Name", "TEL": "Phone", "ADR": "Address", "ORG": "Company", "BDAY": "Birthday"}
+
+
+def text(path: Path, reading: Reading) -> Iterator[str]:
+    yield _decoded(path)
+    if path.stat().st_size > _MAX_BYTES:
+        reading.leave_out("Only the first 10 MiB were read.")
+
+
+def calendar(path: Path, reading: Reading) -> Iterator[str]:
+    from icalendar import Calendar
+
+    # As bytes, because icalendar opens a string that names a file.
+    for whole in Calendar.from_ical(_whole(path).encode(), multiple=True):
+        for event in whole.walk(select=lambda part: part.name in ("VEVENT", "VTODO", "VJOURNAL")):
+            if event.errors:
+                reading.leave_out("A damaged line of this invitation was not read.")
+            cancelled = whole.get("METHOD") == "CANCEL" or event.get("STATUS") == "CANCELLED"
+            lines = [("Status", "cancelled" * cancelled), *_event_lines(event)]
+            yield "".join(f"{label}: {value}\n" for label, value in lines if value) + "\n"
+
+
+def cards(path: Path, reading: Reading) -> Iterator[str]:
+    import vobject
+
+    for card in vobject.readComponents(_whole(path), allowQP=True):
+        # Apple puts a label of the owner's choosing on a line of its own, in the same group.
+        labels = {line.group: line.value.strip("_$!<>") for line in card.contents.get("x-ablabel", ())}
+        for line in card.lines():
+            is_noise = line.name.startswith(_CARD_NOISE) and line.name not in ("X-ABDATE", "X-ABRELATEDNAMES")
+            if is_noise or isinstance(line.value, bytes) or (line.name == "N" and card.getChildValue("fn")):
+                continue
+            kinds = [labels.get(line.group, ""), *line.params.get("TYPE", ()), *line.singletonparams]
+            kind = ", ".join(kind.lower() for kind in kinds if kind.lower() not in ("", "pref", "internet", "voice"))
+            label = _CARD_LABELS.get(line.name) or line.name.removeprefix("X-AB").removeprefix("X-").capitalize()
+            if value := _card_value(line):
+                yield f"{label} ({kind}): {value}\n" if kind else f"{label}: {value}\n"
+        yield "\n"
+
+
+def _card_value(line: Any) -> str:
+    if line.name in ("N", "ADR"):
+        return " ".join(str(line.value).replace("\n", ", ").split()).strip(", ")
+    return ", ".join(filter(None, line.value)) if isinstance(line.value, list) else str(line.value).strip()
+
+
+def _event_lines(event: Any) -> Iterator[tuple[str, object]]:
+    yield "Event", event.get("SUMMARY")
+    for label, name in (("Starts", "DTSTART"), ("Ends", "DTEND"), ("Lasts", "DURATION"), ("Due", "DUE")):
+        yield from ((label, _time(value, name)) for value in _each(event, name))
+    yield from (("Repeats", rule.to_ical().decode()) for rule in _each(event, "RRULE"))
+    yield "Place", event.get("LOCATION")
+    for name in ("ORGANIZER", "ATTENDEE"):
+        for person in _each(event, name):
+            yield name.capitalize(), f"{person.name} <{person.email}>" if person.name else person.email
+    yield "Link", event.get("URL")
+    yield "Description", event.get("DESCRIPTION")
+
+
+def _each(event: Any, name: str) -> list[Any]:
+    """The values of a property that could be parsed."""
+    found = event.get(name, [])
+    return [] if name in dict(event.errors) else found if isinstance(found, list) else [found]
+
+
+def _time(value: Any, name: str) -> str:
+    when = value.dt
+    if isinstance(when, datetime):
+        return f"{when:%Y-%m-%d %H:%M} {value.params.get('TZID') or when.tzname() or ''}".strip()
+    if isinstance(when, date) and name == "DTEND":
+        when -= timedelta(days=1)  # the file names the day after the last
+    return str(when)
+
+
+def _whole(path: Path) -> str:
+    if path.stat().st_size > _MAX_BYTES:
+        raise UnsafeMedia("An invitation or a contact card may have at most 10 MiB. Ask for the original.")
+    return _decoded(path).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decoded(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(_MAX_BYTES + 1)  # the extra byte tells chardet that the last character may be cut
+    # On short files, the encodings of DOS and mainframes would only add wrong guesses.
+    era = chardet.EncodingEra.MODERN_WEB
+    encoding = chardet.detect(data, encoding_era=era, max_bytes=_MAX_BYTES, prefer_superset=True)["encoding"]
+    if encoding is None:
+        raise UnsafeMedia("This file is not text, whatever its type says. Ask for the original.")
+    return data.decode(encoding, "replace").removeprefix("\ufeff")
