@@ -89,13 +89,18 @@ def chromium():
 @pytest.fixture(scope="session")
 def models_dir(tmp_path_factory):
     """The real models, for IMESSAGE_MODELS_DIR. They are kept between runs, until the code that makes them changes."""
-    code = b"".join(path.read_bytes() for path in sorted(Path(models.__file__).parent.glob("*.py")))
+    package = Path(models.__file__).parent
+    code = b"".join(path.read_bytes() for path in (*sorted(package.glob("*.py")), package / "speech/convert.py"))
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "imessage-hub/test-models"
     folder = cache / hashlib.sha256(code).hexdigest()[:12]
     env = os.environ | {"IMESSAGE_MODELS_DIR": str(folder), "IMESSAGE_MCP_DIR": str(tmp_path_factory.mktemp("state"))}
     with file_lock(cache / "lock"):
         done = subprocess.run(
-            [IMESSAGE, "models", "install", "--yes"], env=env, capture_output=True, text=True, timeout=600
+            [IMESSAGE, "models", "install", "--yes", "--speech", "tiny"],
+            env=env,
+            capture_output=True,
+            text=True,
+            timeout=600,
         )
     if "Could not download" in done.stderr:
         pytest.skip("needs the model hub, once")

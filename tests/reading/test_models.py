@@ -99,11 +99,25 @@ def test_importing_loads_no_library():
 
 
 def test_nothing_is_downloaded_without_consent(world, empty_hub):
-    assert "182 MB" in world.cli("models", "install", stdin="\n", status=1).stdout
+    offer = world.cli("models", "install", stdin="\n", status=1).stdout
+    assert ("182 MB" in offer, "293 MB" in offer) == (True, True)
+    assert "Whisper" not in world.cli("models", "install", "--speech", "none", stdin="\n", status=1).stdout
     assert "--yes" in world.cli("models", "install", status=1).stderr
     assert "imessage models install" in world.cli("setup", "--yes", "--no-service").stdout
-    assert "182 MB" in world.cli("setup", "--no-service", stdin="\n\n").stdout
+    assert "475 MB" in world.cli("setup", "--no-service", stdin="\n\n").stdout
     assert empty_hub == []
+
+
+def test_only_what_is_missing_is_fetched(world, models_dir, empty_hub):
+    folder = shutil.copytree(models_dir, world.state / "models")
+    assert "already installed" in world.cli("models", "install", "--speech", "tiny").stdout
+    assert "whisper-small" in world.cli("models", "install", "--speech", "small", "--yes", status=1).stderr
+    assert "already installed" in world.cli("models", "install").stdout
+    next(folder.glob("*/whisper/model.bin")).write_bytes(b"damage")
+    assert "already installed" in world.cli("models", "install", "--speech", "none").stdout
+    assert "whisper-base/tokenizer.json is missing" in world.cli("models", "install", "--from", ".", status=1).stderr
+    assert "182 MB" not in world.cli("models", "install", "--yes", status=1).stdout
+    assert {path.split("/")[2] for path in empty_hub if "resolve" in path} == {"whisper-small", "whisper-base"}
 
 
 def test_a_failed_download_leaves_nothing(world, empty_hub):

@@ -58,7 +58,7 @@ class Models:
 
     def _current(self) -> _Loaded | str:
         with self._lock:
-            stamp = layout.stamp(self._folder)
+            stamp = layout.stamp(self._folder, "find")
             if stamp != self._stamp:
                 self._loaded = self._load() if stamp else layout.NOT_INSTALLED
                 self._stamp = stamp
@@ -71,7 +71,7 @@ class Models:
         except (ImportError, OSError):
             return layout.NO_EXTRA
         try:
-            files = layout.verified(self._folder)
+            files = layout.verified(self._folder, "find")
             return _Loaded(Words(files), Reranker(files))
         except Exception:  # tokenizers raises plain Exception
             return f"The models in {self._folder} are damaged, or of another version. Run `imessage models install`."

@@ -22,7 +22,7 @@ def read_tensors(path: Path) -> dict[str, Floats]:
         if entry.get("dtype") == "F32":
             first, last = entry["data_offsets"]
             values = np.array(data[start + first : start + last]).view(np.float32)
-            tensors[name.removeprefix("bert.")] = values.reshape(entry["shape"])
+            tensors[name.removeprefix("bert.").removeprefix("model.")] = values.reshape(entry["shape"])
     return tensors
 
 
@@ -61,6 +61,10 @@ def write_encoder(tensors: dict[str, Floats], vocabulary: list[str], folder: Pat
     fill(model.pooler_dense, "pooler.dense")
     model.register_vocabulary(vocabulary)
     model.config.unk_token, model.config.layer_norm_epsilon = "[UNK]", _EPSILON
+    save(model, folder)
+
+
+def save(model: Any, folder: Path) -> None:
     model.validate()
     model.optimize(quantization="int8")
     folder.mkdir()

@@ -1,17 +1,19 @@
-"""The models' folder: a manifest, and the subfolder that it names. Replacing the manifest switches every file."""
+"""The models' folder. Each purpose has a manifest that names a subfolder, so replacing it switches every file."""
 
 import hashlib
 import importlib.util
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
 from imessage_hub.core.files import replace_file
 
-MANIFEST = "find.json"
-SUBFOLDER_PREFIX = "find-models-"
+Purpose = Literal["find", "speech"]
+WhisperSize = Literal["tiny", "base", "small"]
 TOKENIZER, EMBEDDER, RERANKER = "tokenizer.json", "embedder", "reranker"
 WORDS, CLASSIFIER = "words.npz", "classifier.npz"
+WHISPER, SIZE, GENERATION = "whisper", "size.txt", "generation"
 _FORMAT = 1
 
 NOT_INSTALLED = "The models are not installed, so `find` knows no related words. Run `imessage models install`."
@@ -35,25 +37,33 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def stamp(folder: Path) -> Stamp | None:
+def stamp(folder: Path, purpose: Purpose) -> Stamp | None:
     """It changes with each install, and is None before the first."""
     try:
-        status = (folder / MANIFEST).stat()
+        status = (folder / f"{purpose}.json").stat()
     except OSError:
         return None
     return status.st_ino, status.st_mtime_ns
 
 
-def publish(files: Path) -> None:
+def publish(files: Path, purpose: Purpose) -> None:
     """Makes this subfolder the one in use."""
     checksums = {str(path.relative_to(files)): checksum(path) for path in files.rglob("*") if path.is_file()}
-    replace_file(files.parent / MANIFEST, msgspec.json.encode(_Manifest(_FORMAT, files.name, checksums)))
+    replace_file(files.parent / f"{purpose}.json", msgspec.json.encode(_Manifest(_FORMAT, files.name, checksums)))
 
 
-def verified(folder: Path) -> Path:
+def verified(folder: Path, purpose: Purpose) -> Path:
     """The subfolder in use. Its files are checked first, because native code may crash on a damaged one."""
-    manifest = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=_Manifest)
+    manifest = msgspec.json.decode((folder / f"{purpose}.json").read_bytes(), type=_Manifest)
     files = folder / manifest.subfolder
     if manifest.format != _FORMAT or any(checksum(files / name) != kept for name, kept in manifest.checksums.items()):
         raise ValueError("The files are not those that this version installs.")
     return files
+
+
+def whisper_size(folder: Path) -> str | None:
+    """Which Whisper is installed and whole."""
+    try:
+        return (verified(folder, "speech") / SIZE).read_text()
+    except (OSError, ValueError, msgspec.DecodeError):
+        return None

@@ -16,9 +16,12 @@ class Source(NamedTuple):
     checksum: str
 
 
+Sources = dict[str, Source]
+"""By the part of a model that each becomes."""
+
 _EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 _RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-SOURCES = {
+FIND = {
     layout.TOKENIZER: Source(
         _EMBEDDER, "tokenizer.json", 466_247, "be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037"
     ),
@@ -29,7 +32,30 @@ SOURCES = {
         _RERANKER, "model.safetensors", 90_870_598, "821d1aa69520101d6e0737f78a042ae25b19e5cb9160701909d10434f4aeb0ae"
     ),
 }
-DOWNLOAD_BYTES = sum(source.size for source in SOURCES.values())
+_WHISPER_WEIGHTS = {
+    "tiny": (151_061_672, "7ebd0e69e78190ffe1438491fa05cc1f5c1aa3a4c4db3bc1723adbb551ea2395"),
+    "base": (290_403_936, "07cadb9f25677c8d50df603e66a98fbd842cce45047139baeb16e6219a1e807b"),
+    "small": (966_995_080, "1d7734884874f1a1513ed9aa760a4f8e97aaa02fd6d93a3a85d27b2ae9ca596b"),
+}
+_WHISPER_GENERATION = {
+    "tiny": (3_747, "a5d5325911f16e74001a72fa13d6e208eee51548f994646de1f4b4cc8b35b512"),
+    "base": (3_807, "444b3f636d2fff89dd9ecf549e2a085b61f7ff0fa0246d4628bac6a3b8cc9ba4"),
+    "small": (3_868, "71565b8ef50d0bf7a1193ed4bbed195b94e70c18894d81bba2f1233dcec3ab53"),
+}
+_WHISPER_TOKENIZER = 2_480_466, "27fc476bfe7f17299480be2273fc0608e4d5a99aba2ab5dec5374b4482d1a566"
+
+
+def whisper(size: layout.WhisperSize) -> Sources:
+    repository = f"openai/whisper-{size}"
+    return {
+        layout.TOKENIZER: Source(repository, "tokenizer.json", *_WHISPER_TOKENIZER),
+        layout.GENERATION: Source(repository, "generation_config.json", *_WHISPER_GENERATION[size]),
+        layout.WHISPER: Source(repository, "model.safetensors", *_WHISPER_WEIGHTS[size]),
+    }
+
+
+def total_bytes(*wanted: Sources) -> int:
+    return sum(source.size for sources in wanted for source in sources.values())
 
 
 def path_in(folder: Path, source: Source) -> Path:
@@ -37,8 +63,8 @@ def path_in(folder: Path, source: Source) -> Path:
     return folder / source.repository.partition("/")[2] / source.name
 
 
-def check(folder: Path) -> None:
-    for source in SOURCES.values():
+def check(sources: Sources, folder: Path) -> None:
+    for source in sources.values():
         path = path_in(folder, source)
         if not path.is_file():
             raise BadArgument(f"{path} is missing. Copy {source.name} of {source.repository} there.")
@@ -49,7 +75,7 @@ def check(folder: Path) -> None:
             )
 
 
-def download(folder: Path, progress: Callable[[float], None]) -> None:
+def download(sources: Sources, folder: Path, progress: Callable[[float], None]) -> None:
     from huggingface_hub import hf_hub_download
     from tqdm import tqdm
 
@@ -63,9 +89,9 @@ def download(folder: Path, progress: Callable[[float], None]) -> None:
 
         def update(self, n: float = 1) -> None:
             super().update(n)
-            progress((done + self.n) / DOWNLOAD_BYTES)
+            progress((done + self.n) / total_bytes(sources))
 
-    for source in SOURCES.values():
+    for source in sources.values():
         target = path_in(folder, source).parent
         try:
             hf_hub_download(source.repository, source.name, local_dir=target, token=False, tqdm_class=Reporter)
