@@ -53,7 +53,7 @@ def setup(
     ] = None,
     send: Annotated[SendMode | None, Parameter(help="What those assistants may write. Default: ask.")] = None,
     models: Annotated[
-        bool | None, Parameter(negative="--no-models", help="Download the models that improve `find`. Default: no.")
+        bool | None, Parameter(negative="--no-models", help="Download the models for `find` and speech. Default: no.")
     ] = None,
     index_files: Annotated[
         bool | None, Parameter(negative="--no-index-files", help="Search inside attachments. Default: no change.")
@@ -147,14 +147,15 @@ def _allow(typed: list[str] | None, *, interactive: bool) -> list[owner.Allowed]
 
 def _models(wanted: bool | None, *, interactive: bool) -> bool:
     """False only if they were wanted and could not be installed."""
-    check = _check("models")
-    if check.ok:
-        print_checks([check])
+    checks = [_check("models"), _check("speech")]
+    check = next((check for check in checks if not check.ok), None)
+    if check is None:
+        print_checks(checks)
         return True
     if wanted is None and interactive and layout.has_extra():
         # Everything else is set up by now, so input that has ended is a no, not a failure.
         with suppress(BadArgument):
-            wanted = confirm(f"Download {model_commands.SIZE} of models, so that `find` knows related words?", "--yes")
+            wanted = confirm(f"Download {model_commands.SIZE} of models, for related words and transcription?", "--yes")
     if not wanted:
         print(f"Skipped. {check.detail}")
         return True

@@ -36,6 +36,8 @@ class Methods(Caller):
     next_events = Method(_activity.next_events)
     changes = Method(_activity.changes)
     attachment = Method(_attachments.attachment)
+    described = Method(_attachments.described)
+    saved_part = Method(_attachments.saved_part)
     media = Method(_attachments.media)
     media_preview = Method(_attachments.media_preview)
     media_text = Method(_attachments.media_text)

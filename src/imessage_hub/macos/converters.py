@@ -20,9 +20,9 @@ _TIMEOUT, _TEXT_TIMEOUT, _BACKGROUND_TIMEOUT = 30, 60, 900
 _AT_ONCE = threading.BoundedSemaphore(2)
 
 
-def small_picture(mac: Mac, path: Path, max_bytes: int) -> tuple[bytes, str]:
+def small_picture(mac: Mac, path: Path, max_bytes: int | None) -> tuple[bytes, str]:
     with _readable_picture(mac, path) as readable:
-        return _picture(_decode("picture", readable, str(max_bytes)))
+        return _picture(_decode("picture", readable, str(max_bytes or 0)))
 
 
 def page_picture(mac: Mac, path: Path, number: int, max_bytes: int) -> tuple[bytes, str]:

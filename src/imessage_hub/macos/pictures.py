@@ -2,6 +2,7 @@
 
 import io
 import re
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -56,8 +57,11 @@ def check(path: Path) -> bytes:
 
 
 def small(path: Path, max_bytes: str) -> bytes:
+    """With 0 for a limit, it keeps its size."""
     image = open_picture(path)
     limit = int(max_bytes)
+    if not limit:
+        return as_jpeg(image, sys.maxsize, max(image.size), quality=92)
     if image.format in _MODELS_READ and path.stat().st_size <= limit and max(image.size) <= 2000:
         image.load()  # a PNG's metadata can follow its pixels
         if image.info.keys() <= _HARMLESS:
@@ -65,17 +69,17 @@ def small(path: Path, max_bytes: str) -> bytes:
     return as_jpeg(image, limit)
 
 
-def as_jpeg(image: "Image", limit: int) -> bytes:
+def as_jpeg(image: "Image", limit: int, side: int = LONGEST_SIDE, quality: int = 72) -> bytes:
     """The type, a newline and at most `limit` bytes of picture."""
     from PIL import Image, ImageOps
 
-    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    image.thumbnail((side, side))
     upright = ImageOps.exif_transpose(image).convert("RGBA")
     flat = Image.new("RGB", upright.size, "white")  # a new image carries no metadata
     flat.paste(upright, mask=upright)
     while True:
         encoded = io.BytesIO()
-        flat.save(encoded, "JPEG", quality=72)
+        flat.save(encoded, "JPEG", quality=quality)
         if encoded.tell() <= limit:
             return b"image/jpeg\n" + encoded.getvalue()
         shrink = 0.95 * (limit / encoded.tell()) ** 0.5
