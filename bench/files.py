@@ -21,7 +21,7 @@ from imessage_hub.simulator import media
 FILES = 50_000
 WORDS = "the total of your order is due on 14 March at 10:30 for rent $1,250 check-in room 402 thank you".split()  # noqa: SIM905
 READS = {
-    "A page of messages": ("/v1/messages", {"limit": 50}),
+    "A page of messages": ("/v1/messages", {"from": "2001", "limit": 50}),
     "Search": ("/v1/messages", {"q": "dinner", "limit": 30}),
     "Find": ("/v1/messages", {"q": "dinner tomorrow total", "search_mode": "ranked", "limit": 10}),
 }
@@ -65,6 +65,7 @@ def measured(home, is_on):
         for query in ({"q": "nothing has this"}, {"q": "ready", "search_mode": "ranked"}):
             http.request("GET", "/v1/messages", **query)
             cells.append(f"{time.perf_counter() - started:.1f} s")
+        time.sleep(2)
         seconds = {name: [] for name in READS}
         for _ in range(150):
             for name, (path, query) in READS.items():

@@ -144,10 +144,10 @@ class Hub:
 
         return Webhooks(self.archive, self.feed)
 
-    def keep_file_texts(self) -> None:
+    def keep_file_texts(self, after: threading.Thread | None = None) -> None:
         """For a server. A one-off command may only lack the variable, so it erases nothing unless that says false."""
         if self.settings.index_files:
-            self.file_index.start()
+            self.file_index.start(after)
         else:
             self.erase_file_texts()
 

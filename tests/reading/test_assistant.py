@@ -247,7 +247,9 @@ def test_files_come_as_text_sound_or_a_reason(world, api):
     assert "page=2" in api.blocks("get_attachment_payload", message_id=long)[1]
     assert api.tool("get_attachment_payload", message_id=long, page=2)["text"] == "\nend"
     voice = add("Audio Message.caf", media.voice_note(1), transcript="hello")
-    assert [block["type"] for block in api.result("get_attachment_payload", message_id=voice)["content"]] == ["text"]
+    assert [block["type"] for block in api.result("get_attachment_payload", message_id=voice)["content"]] == [
+        "text"
+    ] * 2
     assert api.result("get_attachment_payload", message_id=voice, audio=True)["content"][-1]["mimeType"] == "audio/mp4"
     picture = media.photo("PNG", (8, 8))
     add("plain.png", picture)

@@ -106,9 +106,14 @@ class FileRow(NamedTuple):
     message_id: int
     guid: str
     stored_path: str
-    file_type: FileType | None
+    name: str
+    mime_type: str | None
     identity: tuple[object, ...]
     """What only this row knows. It leaves out the row id and the path, which a restore and offloading change."""
+
+    @property
+    def file_type(self) -> FileType | None:
+        return type_of(self.name, self.mime_type or guess_type(self.name))
 
 
 def file_rows(reader: Reader, message_ids: Iterable[int] | None) -> list[FileRow]:
@@ -119,14 +124,10 @@ def file_rows(reader: Reader, message_ids: Iterable[int] | None) -> list[FileRow
         query = _FILE_ROWS.format(_LINKS, f"{_IN_A_CHAT} ORDER BY {DATE} DESC")
         rows = reader.rows(query) if reader.schema.has_attachments else []
     return [
-        FileRow(message_id, guid, stored or "", _file_type(name, mime_type, uti), (guid, name, *more))
+        FileRow(message_id, guid, stored or "", name, mime_type or _TYPES.get(uti), (guid, name, *more))
         for message_id, guid, stored, given, mime_type, uti, *more in rows
         if not (name := given or (stored or "").rpartition("/")[2]).endswith(_PREVIEW_SUFFIX)
     ]
-
-
-def _file_type(name: str, mime_type: str | None, uti: str) -> FileType | None:
-    return type_of(name, mime_type or _TYPES.get(uti) or guess_type(name))
 
 
 def files_fingerprint(reader: Reader) -> object:

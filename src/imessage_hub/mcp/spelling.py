@@ -23,8 +23,12 @@ MOST_DAYS = 365
 _SINCE = "since_message_id sinceMsgId sinceMessageId after_msg_id after_id afterMsgId afterId since_id since"
 
 EVERYWHERE: Changes = {
-    "chat": _also("chat_id chatId thread_id threadId conversation_id conversationId"),
-    "message_id": _also("messageId msg_id msgId", about=About("A msg_id", least=1)),
+    "chat": _also(
+        "chat_id chatId thread_id threadId conversation_id conversationId", about=About("Name, address or id")
+    ),
+    "cursor": {"about": About()},
+    "limit": {"about": About(least=1)},
+    "message_id": _also("messageId msg_id msgId", about=About(least=1)),
     "query": _also("q search"),
     "since_msg_id": _also(_SINCE),
     "before_msg_id": _also("beforeMsgId"),
@@ -32,7 +36,7 @@ EVERYWHERE: Changes = {
     "reactions": _also("reaction_mode reactions_mode reactionsMode", about=About()),
     "include_filtered": _also("includeFiltered", about=About()),
     "with_meta": _also("withMeta summary"),
-    "dry_run": _also("dryRun"),
+    "dry_run": _also("dryRun", about=About()),
 }
 
 BY_OPERATION: dict[str, Changes] = {
@@ -42,7 +46,7 @@ BY_OPERATION: dict[str, Changes] = {
     "read": {"days": _clamped(MOST_DAYS, aliases=("lookback_days", "lookbackDays")), **_limit(200, 200)},
     "search": _limit(30, 100),
     "find": _limit(10, 50),
-    "context": {"before": _clamped(50), "after": _clamped(50), "limit": _clamped(200)},
+    "context": {"before": _clamped(50, about=About()), "after": _clamped(50, about=About()), "limit": _clamped(200)},
     "attachment": {"path": _also("file file_path filePath filepath"), "audio": _also("include_audio")},
     "wait": {"since_msg_id": _also(f"cursor {_SINCE}"), "timeout": _clamped(300, aliases=("timeout_seconds",))},
     "contacts": {"birthday_within_days": _also("birthdays_within_days birthday_within birthdays_within birthdays")},
@@ -59,6 +63,9 @@ BY_OPERATION: dict[str, Changes] = {
     "edit": {"text": _also("newText text", name="new_text", default=REQUIRED)},
     "react": {"reaction": _also("type tapback")},
 }
+
+UNLISTED = ("include_filtered", "with_segments")
+"""They work, and are of no use to a model."""
 
 HIDDEN = {"send": ("attachments", "uploads"), "read": ("cursor",), "recent": ("cursor",)}
 """A model pages these by message id, and attaches one file."""

@@ -62,7 +62,8 @@ class Tool:
         return self.operation.bind(changes, hide=spelling.HIDDEN.get(name, ()), add=own)
 
     def schema(self) -> dict[str, object]:
-        properties = {one.name: one.schema() for one in self.binding.parameters}
+        listed = (one for one in self.binding.parameters if one.key not in spelling.UNLISTED)
+        properties = {one.name: one.schema() for one in listed}
         for schema in properties.values():  # a model needs only the row id, and some clients refuse anyOf
             schema.update(schema.pop("anyOf", [{}])[0])
         required = [one.name for one in self.binding.parameters if one.default is REQUIRED]

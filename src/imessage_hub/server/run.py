@@ -119,8 +119,9 @@ async def _run(hub: Hub, app: App, server: _Server, listener: socket.socket) -> 
     hub.feed.start()
     hub.webhooks.start()
     hub.search.start()
-    hub.keep_file_texts()
-    threading.Thread(target=_index_words, args=(hub,), name="word-index", daemon=True).start()
+    indexing = threading.Thread(target=_index_words, args=(hub,), name="word-index", daemon=True)
+    indexing.start()
+    hub.keep_file_texts(after=indexing)
     async with app.mcp.running(), owner_socket.listening(app.invoker) as path:
         here = presence.Presence(
             os.getpid(), url, path, str(settings.chat_db), settings.outbox_variables(), __version__

@@ -54,8 +54,8 @@ class FileIndex:
         self._fingerprint: object = None
         self._problem: HubError | None = None
 
-    def start(self) -> None:
-        self._thread = threading.Thread(target=self._maintain, name="file-index", daemon=True)
+    def start(self, after: threading.Thread | None) -> None:
+        self._thread = threading.Thread(target=self._maintain, args=(after,), name="file-index", daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
@@ -76,7 +76,9 @@ class FileIndex:
             notes.append("Paused on battery." if self._thread else "They are read while `imessage serve` runs.")
         return " ".join((", ".join(said) + ".", *notes))
 
-    def _maintain(self) -> None:
+    def _maintain(self, after: threading.Thread | None) -> None:
+        if after:  # search is built first
+            after.join()
         while not self._stopping.is_set():
             rest = 0.0
             try:
