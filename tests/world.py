@@ -302,6 +302,7 @@ class World:
 
         thread = threading.Thread(target=lambda: asyncio.run(run()), daemon=True)
         thread.start()
+        hub.outbox.scheduler.start()
         hub.webhooks.start()
         hub.keep_file_texts()
 

@@ -8,7 +8,7 @@ import pytest
 from imessage_hub.core import clock
 from imessage_hub.core.files import file_lock
 from imessage_hub.operations import caller
-from imessage_hub.outbox import pipeline
+from imessage_hub.outbox import dispatch
 from imessage_hub.simulator.people import Card, add_cards
 from tests.world import ANN, BOB, CAT, STRANGER, Api, ago, error_of, eventually
 
@@ -90,14 +90,14 @@ def test_a_send_that_messages_split_is_confirmed(world, text, first_row):
 
 def test_a_failure_is_not_final_before_the_sms_attempt(world, monkeypatch):
     world.behave(not_on_imessage=[STRANGER])
-    api, retry, seen = world.serve(RELAY_ALLOWED_RECIPIENTS="*"), pipeline.Pipeline._retry_as_sms, []
+    api, retry, seen = world.serve(RELAY_ALLOWED_RECIPIENTS="*"), dispatch.Dispatcher._retry_as_sms, []
 
     def replaying(*arguments):
         with Api(api.url) as other:
             seen.append(other.send_text("key", to=STRANGER, text="hi").json()["status"])
         retry(*arguments)
 
-    monkeypatch.setattr(pipeline.Pipeline, "_retry_as_sms", replaying)
+    monkeypatch.setattr(dispatch.Dispatcher, "_retry_as_sms", replaying)
     assert (api.send_text("key", to=STRANGER, text="hi").json()["status"], seen) == ("sent", ["sending"])
 
 

@@ -32,10 +32,10 @@ main()
     [
         ("outbox.ledger:Ledger.reserve before", 1, "complete"),
         ("outbox.ledger:Ledger.reserve after", 0, "complete"),
-        ("outbox.pipeline:Pipeline._checkpoint before", 0, "complete"),
-        ("outbox.pipeline:Pipeline._checkpoint after", 0, "pending"),
+        ("outbox.dispatch:Dispatcher._checkpoint before", 0, "complete"),
+        ("outbox.dispatch:Dispatcher._checkpoint after", 0, "pending"),
         ("macos.applescript.send after", 1, "complete"),
-        ("outbox.pipeline.wait_for_rows before", 1, "complete"),
+        ("outbox.dispatch.wait_for_rows before", 1, "complete"),
         ("outbox.outbox:Outbox.receipt before", 1, "complete"),
     ],
 )

@@ -13,6 +13,7 @@ from imessage_hub.cli.context import Json, confirm, invoke
 from imessage_hub.cli.screen import print_json, print_note, print_table
 from imessage_hub.core import clock
 from imessage_hub.core.errors import BadArgument, HubError
+from imessage_hub.core.future import in_full
 from imessage_hub.core.grant import Format, Grant, SendMode
 from imessage_hub.core.model import Handle
 from imessage_hub.core.text import quoted, visible
@@ -185,6 +186,10 @@ def _present(proposal: Proposal, unlisted: Sequence[Handle]) -> None:
             f"  To     {visible(person.key)} {quoted(person.name) if person.name else ''}"
             f"{'  NOT ON THE ALLOWLIST' * (person in unlisted)}"
         )
+    if proposal.is_separate:
+        print("         Each gets it separately.")
+    if proposal.due:
+        print(f"  When   {in_full(proposal.due)}{', unless they write first' * proposal.unless_reply}")
     details = [
         ("About", proposal.about),
         ("Text", proposal.text),

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from imessage_hub.history.timeline import Context
     from imessage_hub.operations.activity import Changes
     from imessage_hub.operations.export import Exported
-    from imessage_hub.operations.writing import Marked, Written
+    from imessage_hub.operations.writing import Marked
+    from imessage_hub.operations.written import Written
 
 Arguments = Mapping[str, Any]
 

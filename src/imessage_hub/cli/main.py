@@ -15,6 +15,7 @@ from imessage_hub.operations import catalog
 # Each operation has a command by itself. These are the ones that take more than its arguments.
 _WRITTEN_OUT = {
     "Read": {"attachment": "attachment", "transcribe": "attachment", "watch": "watching"},
+    "Write": {"schedule": "schedule"},
     "Permit": {"allow": "access", "approve": "access", "token": "access", "webhook": "webhook"},
     "Run": {
         **dict.fromkeys(("serve", "mcp", "console"), "serving"),

@@ -18,6 +18,7 @@ from imessage_hub.operations.activity import Event, Events
 from imessage_hub.operations.invoker import Invoker
 from imessage_hub.operations.operation import Operation, R
 from imessage_hub.operations.pages import Page
+from imessage_hub.operations.written import Written
 
 _RETRY_SECONDS = (0.1, 0.5, 1, 2, 4)
 _POLL_SECONDS = 25
@@ -59,13 +60,13 @@ class Connection(Methods):
                 time.sleep(pause)
         return self._invoke(operation, arguments)
 
-    def _send(self, arguments: dict[str, Any]) -> writing.Written:
+    def _send(self, arguments: dict[str, Any]) -> Written:
         key = str(arguments.get("idempotency_key") or "").strip() or str(uuid.uuid4())
         try:
-            sent: writing.Written = self._retried(writing.send, arguments | {"idempotency_key": key})
+            sent: Written = self._retried(writing.send, arguments | {"idempotency_key": key})
         except ServerGone as error:
             raise ServerGone(f"{error.message} To try again safely, pass idempotency_key={key!r}.") from None
-        if sent.receipt and sent.is_error:
+        if sent.receipt and sent.is_error:  # of several, each has a status of its own
             request_id = sent.receipt.request_id
             words = sent.in_words(None, f"Do not send it again: ask status({request_id!r}).", "give a new key")
             raise (

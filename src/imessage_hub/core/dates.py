@@ -49,7 +49,7 @@ def _exact_moment(words: str, instant: int, now: datetime) -> int:
     if words == "now":
         return instant
     if re.fullmatch(r"20\d{10}(\d\d)?", words):
-        return _on_the_clock(datetime.fromisoformat(f"{words[:8]}T{words[8:]}"))
+        return on_the_clock(datetime.fromisoformat(f"{words[:8]}T{words[8:]}"))
     if re.fullmatch(r"\d+(\.\d+)?", words):
         return _timestamp(float(words))
     if ago := _AGO.fullmatch("30 min" if words == "half an hour ago" else words):
@@ -62,7 +62,7 @@ def _exact_moment(words: str, instant: int, now: datetime) -> int:
         moment = datetime.fromisoformat(words.upper()) if re.match(r"[\dw-]{8,10}[t ]\d", words) else None
     if moment is None:
         raise ValueError("no spelling fits")
-    return _on_the_clock(moment)
+    return on_the_clock(moment)
 
 
 def _timestamp(number: float) -> int:
@@ -90,7 +90,7 @@ def _before(amount: str, unit: str, instant: int, now: datetime) -> int:
     raise ValueError("no such unit")
 
 
-def _on_the_clock(moment: datetime) -> int:
+def on_the_clock(moment: datetime) -> int:
     """A local time that someone typed must happen exactly once."""
     first, second = clock.from_datetime(moment), clock.from_datetime(moment.replace(fold=1))
     if first > second:

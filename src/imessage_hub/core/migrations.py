@@ -36,9 +36,23 @@ def _v2_logins(db: sqlite3.Connection) -> None:
     )
 
 
+def _v3_schedules(db: sqlite3.Connection) -> None:
+    """When a send is or was due, and the same for only as long as it waits."""
+    run_script(
+        db,
+        """
+        ALTER TABLE requests ADD COLUMN due INTEGER;
+        ALTER TABLE requests ADD COLUMN waits_until INTEGER;
+        CREATE INDEX requests_by_due ON requests (due) WHERE due NOT NULL;
+        CREATE INDEX requests_waiting ON requests (waits_until) WHERE waits_until NOT NULL;
+        """,
+    )
+
+
 MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [
     _v1_first_tables,
     _v2_logins,
+    _v3_schedules,
 ]
 """A file of version N has been through the first N of these."""
 

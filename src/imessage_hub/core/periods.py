@@ -7,7 +7,7 @@ Period = tuple[datetime, datetime]
 """Its start, and the first moment after it, on the local wall clock."""
 
 _NEAR_DAYS = {"day before yesterday": -2, "yesterday": -1, "today": 0, "tomorrow": 1}
-_WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _FRIDAY, _SATURDAY = 4, 5
 _DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y"]
 _MONTHS = ["%Y-%m", "%Y/%m", "%Y.%m", "%m/%Y", "%B %Y", "%b %Y"]
@@ -41,8 +41,8 @@ def day_named(words: str, today: date, ahead: int = 0) -> date | None:
     """A day without a year is the latest one, up to `ahead` days from today."""
     if words in _NEAR_DAYS:
         return today + timedelta(_NEAR_DAYS[words])
-    if (weekday := words.removeprefix("last ")) in _WEEKDAYS:
-        days = (today.weekday() - _WEEKDAYS.index(weekday)) % 7
+    if (weekday := words.removeprefix("last ")) in WEEKDAYS:
+        days = (today.weekday() - WEEKDAYS.index(weekday)) % 7
         return today - timedelta(days or 7 * (weekday != words))
     if re.fullmatch(r"(19|20)\d{6}|\d{4}-?w\d\d-?\d", words):
         return date.fromisoformat(words.upper())

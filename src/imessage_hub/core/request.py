@@ -18,18 +18,34 @@ from imessage_hub.core.state import State
 WINDOW = 10 * clock.MINUTE
 """A row confirms a request only if it came within this much waking time of the dispatch."""
 APPROVAL_WAIT = 15 * clock.MINUTE
+_TOO_LATE = 30 * clock.MINUTE
+MISSED = "Missed: the Mac was asleep or the server was not running for 30 minutes after its time, so it was not sent."
 
 Status = Literal[
-    "accepted", "queued", "sending", "sent", "delivered", "read", "failed", "unsupported", "result_unknown"
+    "accepted",
+    "queued",
+    "sending",
+    "sent",
+    "delivered",
+    "read",
+    "failed",
+    "unsupported",
+    "result_unknown",
+    "scheduled",
+    "cancelled",
 ]
 Correlation = Literal["pending", "partial", "complete", "ambiguous"]
-Phase = Literal["queued", "reserved", "dispatching", "accepted", "unknown", "ambiguous", "failed", "applied"]
+Phase = Literal[
+    "queued", "reserved", "scheduled", "dispatching", "accepted", "unknown", "ambiguous", "failed", "applied"
+]
 
 TRANSITIONS: dict[Phase, tuple[Phase, ...]] = {
     # It waits for the owner, who approves it or does not.
     "queued": ("reserved", "failed"),
     # It waits for its turn. A change that someone else made meanwhile is applied with no dispatch.
-    "reserved": ("dispatching", "applied", "failed"),
+    "reserved": ("scheduled", "dispatching", "applied", "failed"),
+    # It waits for its time, and then for its turn. It fails if it is cancelled, missed or no longer allowed.
+    "scheduled": ("dispatching", "failed"),
     # The driver runs. Only its word that it never began leads to "failed".
     "dispatching": ("accepted", "unknown", "applied", "ambiguous", "failed"),
     # Messages took a send, and its rows are looked for. An iMessage that provably failed may go again as an SMS.
@@ -92,6 +108,22 @@ class Request(Struct):
     """A failure is not final yet: its sender may still try SMS."""
     reported: bool = False
     """The caller has been told how it ended."""
+    due: int = 0
+    unless_reply: bool = False
+    is_cancelled: bool = False
+    is_refused: bool = False
+    proposal: str | None = None
+    """Of several that the owner approves as one, the id of the first."""
+
+    @property
+    def has_failed(self) -> bool:
+        """Provably, in every part, and not by anyone's decision."""
+        is_undelivered = self.is_settled and all(piece.status == "failed" for piece in self.pieces)
+        return not (self.is_cancelled or self.is_refused) and (self.phase == "failed" or is_undelivered)
+
+    @property
+    def is_missed(self) -> bool:
+        return self.phase == "scheduled" and clock.now() - self.due > _TOO_LATE
 
     def move(self, phase: Phase, detail: str | None = None) -> None:
         if phase not in TRANSITIONS[self.phase]:
@@ -131,6 +163,8 @@ class Request(Struct):
     @property
     def status(self) -> Status:
         statuses = {piece.status for piece in self.pieces}
+        if self.is_cancelled or self.phase == "scheduled":
+            return "cancelled" if self.is_cancelled else "scheduled"
         if self.phase == "failed" or "failed" in statuses:
             return "sending" if self.may_fall_back and self.phase != "failed" else "failed"
         if self.phase in ("queued", "applied"):
@@ -146,7 +180,7 @@ class Request(Struct):
     @property
     def is_settled(self) -> bool:
         """Sent or failed for certain; only receipts can follow."""
-        return self.correlation == "complete" and self.status in ("failed", *_PROGRESS)
+        return self.correlation == "complete" and self.status in ("failed", "cancelled", *_PROGRESS)
 
     def messages(self) -> list[tuple[str, Status]]:
         pieces = sorted(self.pieces, key=lambda piece: (piece.row, piece.status == "failed"))
@@ -178,12 +212,14 @@ def select(db: sqlite3.Connection, condition: str, *parameters: object) -> list[
 
 def insert(db: sqlite3.Connection, request: Request, key_hash: str | None, fingerprint: str) -> None:
     row = (request.id, request.principal, key_hash, fingerprint, request.created, request.is_open, _encode(request))
-    db.execute("INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+    db.execute("INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)", (*row, request.due or None))
 
 
 def save(db: sqlite3.Connection, request: Request) -> None:
-    query = "UPDATE requests SET open = ?1, record = ?2 WHERE id = ?3 AND record != ?2"
-    db.execute(query, (request.is_open, _encode(request), request.id))
+    query = "UPDATE requests SET open = ?1, record = ?2, waits_until = ?4 WHERE id = ?3 AND record != ?2"
+    db.execute(
+        query, (request.is_open, _encode(request), request.id, request.due if request.phase == "scheduled" else None)
+    )
 
 
 def _encode(request: Request) -> str:

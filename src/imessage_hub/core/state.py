@@ -41,7 +41,7 @@ class State:
         return real.with_name(f"{real.name}.{name}.lock")
 
     def query(self, sql: str, *parameters: object) -> list[Any]:
-        with self._connection() as db:
+        with self.connection() as db:
             return db.execute(sql, parameters).fetchall()
 
     def execute(self, sql: str, *parameters: object) -> int:
@@ -52,14 +52,14 @@ class State:
     @contextmanager
     def transaction(self, *, durable: bool = True) -> Iterator[sqlite3.Connection]:
         """A commit that is not `durable` survives a crash of the process, but maybe not a power cut."""
-        with self._connection() as db:
+        with self.connection() as db:
             db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             db.execute("BEGIN IMMEDIATE")
             with db:
                 yield db
 
     @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
+    def connection(self) -> Iterator[sqlite3.Connection]:
         with self._translated():
             with self._lock:
                 if self._inode is None or self._inode != self._current_inode():

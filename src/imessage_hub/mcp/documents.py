@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from imessage_hub.history.catchup import CatchUp, Item
     from imessage_hub.history.timeline import Context
     from imessage_hub.operations.attachments import Opened
-    from imessage_hub.operations.writing import Marked, Written
+    from imessage_hub.operations.writing import Marked
+    from imessage_hub.operations.written import Written
 
 Arguments = Mapping[str, Any]
 

@@ -10,7 +10,7 @@ from imessage_hub.history.timeline import Context
 from imessage_hub.mcp.documents import Arguments
 from imessage_hub.operations.attachments import Opened
 from imessage_hub.operations.pages import Messages, Page
-from imessage_hub.operations.writing import Written
+from imessage_hub.operations.written import Written
 
 _NAMES_LEFT_OUT = 3
 

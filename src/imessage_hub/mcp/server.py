@@ -30,7 +30,7 @@ from imessage_hub.operations import activity, reading
 from imessage_hub.operations.caller import Caller
 from imessage_hub.operations.invoker import Invoker
 from imessage_hub.operations.operation import Operation, R
-from imessage_hub.operations.writing import Written
+from imessage_hub.operations.written import Written
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from imessage_hub.core.model import Message
 from imessage_hub.history.clipping import clip, clipped
-from imessage_hub.operations.writing import Written
+from imessage_hub.operations.written import Written
 
 MOST_TOKENS = 24_000
 

@@ -20,7 +20,8 @@ from imessage_hub.operations.invoker import Invoker
 from imessage_hub.operations.operation import Binding
 from imessage_hub.operations.pages import Messages, Page
 from imessage_hub.operations.parameter import REQUIRED, About, Parameter
-from imessage_hub.operations.writing import Marked, Written
+from imessage_hub.operations.writing import Marked
+from imessage_hub.operations.written import Written
 from imessage_hub.outbox.uploads import PREFIX
 
 GUIDE_TOOL = "imessage_get_readme"

@@ -18,8 +18,10 @@ from imessage_hub.operations.operation import Run, operation
 from imessage_hub.operations.pages import Messages
 from imessage_hub.operations.parameter import About
 from imessage_hub.operations.reading import polled
+from imessage_hub.operations.schedules import missed_sends
 
 _LONGEST_WAIT = 300
+_MISSED_SHOWN = 30
 
 Timeout = Annotated[int, About(f"Seconds, at most {_LONGEST_WAIT}")]
 
@@ -39,7 +41,9 @@ def catch_up(
     def size_of(item: catchup.Item) -> int:
         return len(item.title[:100]) + 20 + sum(overhead + len(message.text or "") for message in item.messages)
 
-    return catchup.catch_up(run.view, days, skip, max_chars, size_of)
+    found = catchup.catch_up(run.view, days, skip, max_chars, size_of)
+    found.missed_sends = [] if skip else missed_sends(run, max(0, clock.now() - days * clock.DAY))[-_MISSED_SHOWN:]
+    return found
 
 
 @operation(lane="wait", tool="wait_for_messages", command=False)

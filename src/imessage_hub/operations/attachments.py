@@ -101,6 +101,15 @@ def _opening(run: Run, file: Attachment) -> Opening:
     return opening
 
 
+def require_no_codes(run: Run, message_id: int | str) -> None:
+    """Before a message's files are sent on."""
+    run.grant.require_read()
+    openings = [Opening(run.view, run.hub.engines, file) for file in timeline.find(run.view, message_id).shown_files]
+    run.end_snapshot()
+    for opening in openings:
+        opening.require_no_code()
+
+
 @operation(needs="owner")
 def described(run: Run, message_id: AnyMessage = None, *, index: Index = 1, path: FilePath = None) -> Opened:
     """An attachment, without opening it."""

@@ -1,115 +1,48 @@
 """Operations that write. Each hands one write to the outbox."""
 
+import re
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Struct
 
 from imessage_hub.core import clock
-from imessage_hub.core.errors import BadArgument, BadContent, HubError, RateLimited, ResultUnknown
-from imessage_hub.core.model import TAPBACKS, Chat, Handle
-from imessage_hub.core.request import Request, Status
-from imessage_hub.core.text import quoted, visible
+from imessage_hub.core.errors import AmbiguousDestination, BadArgument, BadContent, HubError, RateLimited, ResultUnknown
+from imessage_hub.core.model import TAPBACKS, Chat
+from imessage_hub.core.text import quoted
 from imessage_hub.history import conversations, meanings, naming
 from imessage_hub.history.unread import unread_by_chat
+from imessage_hub.operations.attachments import require_no_codes
 from imessage_hub.operations.common import AnyChat, ChatName, DryRun, MessageId
 from imessage_hub.operations.operation import Run, operation
 from imessage_hub.operations.parameter import About
+from imessage_hub.operations.written import Written, planned, recorded
 from imessage_hub.outbox.changes import Change, Edit, MarkRead, React, Unsend
 from imessage_hub.outbox.draft import Draft
+from imessage_hub.outbox.each import ToEach
 from imessage_hub.outbox.ledger import key_hash
+from imessage_hub.outbox.pipeline import Submission, has_it_lately
 from imessage_hub.outbox.plan import Plan
-from imessage_hub.outbox.receipt import Receipt
-from imessage_hub.outbox.uploads import PREFIX, Upload
+from imessage_hub.outbox.uploads import Upload
 
-_SENT = ("sent", "delivered", "read")
-_REACTION_WORDS = {"none": None, "remove": None, "emphasis": "emphasize"}
-
-
-class Written(Struct):
-    """What a write did, or with `dry_run` what it would do."""
-
-    status: Status | Literal["preview", "applied", "unchanged", "held_back"]
-    """`held_back`: it looked like a retry, and `receipt` is that of the earlier request."""
-    recipients: Sequence[Handle] = ()
-    chat: Chat | None = None
-    text: str = ""
-    files: Sequence[str] = ()
-    """Paths, and the ids of uploads."""
-    service: str | None = None
-    target_id: int | None = None
-    """The message that it answers, reacts to or changes."""
-    target_guid: str | None = None
-    confirm_token: str | None = None
-    receipt: Receipt | None = None
-    message_id: int | None = None
-    """The row that a send became."""
-    driver: str | None = None
-    is_repeat: bool = False
-    """This is an earlier request, and the call sent nothing new."""
-    warning: str | None = None
-    """In a preview: that the same message went to the same people just before."""
-
-    @property
-    def addressee(self) -> str:
-        if self.chat and self.chat.is_group:
-            return self.chat.title
-        return ", ".join(f"{to.name} ({to.key})" if to.name else to.key for to in self.recipients)
-
-    @property
-    def is_error(self) -> bool:
-        return self.status in ("failed", "result_unknown", "held_back")
-
-    @property
-    def ended_request(self) -> str | None:
-        """The id of a send whose end this tells."""
-        has_ended = self.receipt and self.receipt.correlation_status == "complete" and self.status in ("failed", *_SENT)
-        return self.receipt.request_id if self.receipt and has_ended else None
-
-    def in_words(self, typed: str | None, how_to_check: str, on_purpose: str) -> str:
-        """How a send stands. Only one that this call made, and chat.db shows as sent, reads as a success."""
-        receipt = self.receipt
-        assert receipt
-        if self.is_repeat:
-            why = (
-                "it repeats an earlier request" if self.status == "held_back" else "its idempotency key was used before"
-            )
-            details = (
-                receipt.detail,
-                receipt.approval_url,
-                None if receipt.status in ("failed", *_SENT) else how_to_check,
-            )
-            stands = " ".join(filter(None, (f"That request is {receipt.status}.", *details)))
-            return f"Held back: nothing new was sent, because {why}. {stands} For a second message, {on_purpose}."
-        detail = receipt.detail
-        if self.status == "queued":
-            return f"Not sent yet: it waits for the owner's approval at {receipt.approval_url}. {how_to_check}"
-        if self.status == "failed":
-            some_went = any(row.status in _SENT for row in receipt.messages)
-            what = "A part was sent, but another" if some_went else "The message"
-            return f"{what} failed. {detail or 'Messages shows it as Not Delivered.'}"
-        if self.status == "result_unknown":
-            return f"The result is unknown. {detail or ''} {how_to_check}"
-        if self.status not in _SENT:
-            return f"Messages accepted it, but has not confirmed it yet. {how_to_check}"
-        identifier = (receipt.conversation_id or "").split(";", 2)[-1]
-        to = visible(typed or self.addressee)
-        return f"Message sent to '{to}' ({visible(identifier)}) via {self.driver} successfully!"
+_MEANINGS = {
+    "love": "❤ ♥ 😍 🥰 💕 heart loved",
+    "like": "👍 +1 thumbsup liked",
+    "dislike": "👎 -1 thumbsdown disliked",
+    "laugh": "😂 🤣 😆 haha lol laughed laughing",
+    "emphasize": "‼ ❗ ! !! emphasis emphasise emphasized exclamation exclaim",
+    "question": "❓ ? ?? questionmark questioned",
+    None: "none remove clear",
+}
+_TAPBACK_BY_WORD = {word: tapback for tapback, words in _MEANINGS.items() for word in words.split()}
 
 
-def _planned(plan: Plan, status: Literal["preview", "queued", "applied", "unchanged"]) -> Written:
-    files = [file.id if file.id.startswith(PREFIX) else file.path for file in plan.files]
-    target = (plan.target.id, plan.target.guid) if plan.target else (None, None)
-    return Written(status, plan.recipients, plan.chat, plan.text, files, plan.service or None, *target)
-
-
-def _recorded(run: Run, request: Request) -> Written:
-    rows = [piece.row for piece in request.pieces if piece.message]
-    written = Written(request.status, [Handle(key, key) for key in request.recipients], service=request.service)
-    written.receipt, written.driver = run.hub.outbox.receipt(request), request.driver
-    written.message_id = max(rows, default=None)
-    return written
+def tapback_meant(typed: str) -> str | None:
+    """Spaces, skin tones and the mark that asks for a picture make no difference."""
+    word = re.sub(r"[\s_:\ufe0f\U0001f3fb-\U0001f3ff]|(?<=\w)-", "", typed.lower())
+    return _TAPBACK_BY_WORD.get(word, word)
 
 
 @operation(needs="write", lane="write", tool="send_message")
@@ -120,8 +53,12 @@ def send(
     *,
     attachments: Annotated[Sequence[str | Path], About("Files on the Mac, by path", is_path=True)] = (),
     uploads: Annotated[Sequence[str], About("The ids of uploaded files")] = (),
-    reply_to: Annotated[int | str | None, About("msg_id to answer in a thread", least=1)] = None,
+    reply_to: Annotated[int | str | None, About("msg_id to answer; needs no recipient", least=1)] = None,
+    forward: Annotated[int | str | None, About("msg_id whose attachments to send", least=1)] = None,
     participants: Annotated[Sequence[str] | None, About("Instead of a recipient: find or start a group")] = None,
+    to_each: Annotated[Sequence[str] | None, About("Instead: to each person separately")] = None,
+    schedule_at: Annotated[str | datetime | None, About("Send later: ISO, +15m, tomorrow 9am")] = None,
+    unless_reply: Annotated[bool, About("Cancel it if they write first")] = False,
     dry_run: DryRun = False,
     confirm_token: Annotated[str | None, About("Sends what a dry run showed")] = None,
     idempotency_key: Annotated[str | None, About("Unique per message; makes a retry safe")] = None,
@@ -131,7 +68,8 @@ def send(
     refresh: Annotated[bool, About("Look at chat.db again after a repeat or a doubt", is_internal=True)] = True,
 ) -> Written:
     """Send a text or files as the owner."""
-    if confirm_token and any((to, text, attachments, uploads, reply_to, participants, conversation)):
+    content = (text, attachments, uploads, reply_to, forward, schedule_at, unless_reply)
+    if confirm_token and any((to, participants, conversation, to_each, *content)):
         raise BadContent(
             "A confirm_token sends what was previewed, so pass it alone. Nothing was sent.", "confirm_token"
         )
@@ -139,40 +77,77 @@ def send(
         raise BadContent(
             f"{quoted(f'{to} {text}')} is a name, so nothing was sent. Quote it, or give the text with -m."
         )
+    if to_each is not None and any(other is not None for other in (to, participants, conversation)):
+        raise AmbiguousDestination("Name one destination: a recipient, participants, a conversation or to_each.")
+    if forward is not None:
+        require_no_codes(run, forward)
     run.end_snapshot()
     outbox, group = run.hub.outbox, None if participants is None else tuple(participants)
-    draft = confirm_token or Draft(
-        to, group, conversation, text, tuple(uploads), tuple(map(str, attachments)), reply_to
+    later = str(schedule_at) if schedule_at else None
+    draft: Draft | ToEach | str = confirm_token or Draft(
+        "" if to_each else to,
+        group,
+        conversation,
+        text,
+        tuple(uploads),
+        tuple(map(str, attachments)),
+        reply_to,
+        forward,
+        later,
+        unless_reply,
     )
+    if to_each and isinstance(draft, Draft):
+        draft = ToEach.of(tuple(to_each), draft)
+    each = outbox.pipeline.each_of(draft)
     if dry_run:
-        plan, token = outbox.pipeline.preview(run.grant, draft)
-        written = _planned(plan, "preview")
+        plans, token = outbox.pipeline.preview(run.grant, draft)
+        previews = [_previewed(run, plan, skips_repeats=bool(each and not idempotency_key)) for plan in plans]
+        written = Written.of_several(previews) if each else previews[0]
         written.confirm_token = token
-        if twin := outbox.pipeline.last_twin(run.grant, plan):
-            when = f"{clock.local(twin.created):%H:%M}"
-            written.warning = (
-                f"You asked for the same message at {when}, and it is {twin.status}. This would be a second."
-            )
+    elif each and not isinstance(draft, Draft):
+        written = Written.of_several(
+            [_one_of(run, one) for one in outbox.pipeline.submit_each(run.grant, draft, each, idempotency_key)]
+        )
     else:
+        assert not isinstance(draft, ToEach)
         try:
             done = outbox.pipeline.submit(
                 run.grant, draft, key=idempotency_key, request_id=run.request_id, catch_repeats=catch_repeats
             )
             assert done.request
             is_stale = done.is_repeat and refresh
-            written = _recorded(run, outbox.ledger.poll(run.grant, done.request.id) if is_stale else done.request)
+            written = recorded(run, outbox.ledger.poll(run.grant, done.request.id) if is_stale else done.request)
             written.is_repeat = done.is_repeat
             written.status = "held_back" if done.is_repeat and not key_hash(idempotency_key) else written.status
         except ResultUnknown as error:
             if not refresh:
                 raise
             try:
-                written = _recorded(run, outbox.ledger.poll(run.grant, error.request_id or ""))
+                written = recorded(run, outbox.ledger.poll(run.grant, error.request_id or ""))
             except HubError:
                 raise error from None
     run.audit["target"] = ", ".join(recipient.key for recipient in written.recipients)
     if written.is_error:
         run.audit["status"] = "error"
+    return written
+
+
+def _previewed(run: Run, plan: Plan, *, skips_repeats: bool = False) -> Written:
+    written = planned(plan, "preview")
+    if run.grant.send == "ask":
+        written.needs_approval, written.unlisted = True, run.hub.allowlist.unlisted(plan.recipients)
+    if plan.is_send and (twin := run.hub.outbox.pipeline.last_twin(run.grant, plan)):
+        result = "It will not go again" if skips_repeats and has_it_lately(twin) else "This would be a second"
+        written.warning = (
+            f"You asked for the same message at {clock.local(twin.created):%H:%M}, and it is {twin.status}. {result}."
+        )
+    return written
+
+
+def _one_of(run: Run, done: Submission) -> Written:
+    assert done.request
+    written = recorded(run, run.hub.outbox.ledger.poll(run.grant, done.request.id))
+    written.is_repeat, written.recipients = done.is_repeat, done.plan.recipients if done.plan else written.recipients
     return written
 
 
@@ -183,28 +158,29 @@ def status(
     *,
     heard: Annotated[bool | None, About("Only record whether its caller heard its end", is_internal=True)] = None,
 ) -> Written:
-    """How an earlier send stands now: queued, accepted, sent, delivered, read, failed or result_unknown."""
+    """How an earlier send stands now."""
     ledger = run.hub.outbox.ledger
     if heard is not None:
-        return _recorded(run, ledger.mark_heard(run.grant, request_id, is_heard=heard))
+        return recorded(run, ledger.mark_heard(run.grant, request_id, is_heard=heard))
     request = ledger.poll(run.grant, request_id)
     run.audit["target"] = request.id
-    return _recorded(run, request)
+    return recorded(run, request)
 
 
 def _change(run: Run, change: Change, *, dry_run: bool, request_id: str | None) -> Written:
     outbox = run.hub.outbox
     if dry_run:
-        plan, request = outbox.pipeline.preview(run.grant, change)[0], None
+        plan, request = outbox.pipeline.preview(run.grant, change)[0][0], None
     else:
         # Only a change that waits for approval can be asked for twice before it shows.
         done = outbox.pipeline.submit(run.grant, change, request_id=request_id, catch_repeats=run.grant.send == "ask")
         assert done.plan
         plan, request = done.plan, done.request
     waits = request is not None and request.phase != "applied"
-    written = _planned(
-        plan, "unchanged" if plan.is_done else "preview" if dry_run else "queued" if waits else "applied"
-    )
+    if dry_run and not plan.is_done:
+        written = _previewed(run, plan)
+    else:
+        written = planned(plan, "unchanged" if plan.is_done else "queued" if waits else "applied")
     written.receipt = outbox.receipt(request) if request and waits else None
     run.audit["target"] = f"message:{plan.target.id}" if plan.target else f"chat:{plan.chat and plan.chat.id}"
     return written
@@ -219,7 +195,7 @@ def react(
     dry_run: DryRun = False,
 ) -> Written:
     """Set the owner's tapback on a message, or remove it with none."""
-    tapback = _REACTION_WORDS.get(reaction.lower(), reaction.lower())
+    tapback = tapback_meant(reaction)
     written = _change(run, React(message_id, tapback), dry_run=dry_run, request_id=run.request_id)
     written.text = tapback or ""
     return written

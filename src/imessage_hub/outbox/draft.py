@@ -11,6 +11,7 @@ from imessage_hub.core.errors import (
     InvalidDestination,
     Unsupported,
 )
+from imessage_hub.core.future import parse_future
 from imessage_hub.core.model import Message
 from imessage_hub.history import naming, timeline
 from imessage_hub.history.archive import View
@@ -30,42 +31,63 @@ class Draft(Struct, frozen=True):
     uploads: tuple[str, ...] = ()
     paths: tuple[str, ...] = ()
     reply_to: int | str | None = None
+    forward: int | str | None = None
+    """The message whose attachments it carries."""
+    schedule_at: str | None = None
+    unless_reply: bool = False
+    due: int = 0
+    """What `schedule_at` meant when it was first read."""
+    held: tuple[files.File, ...] = ()
+    """The files of a scheduled send, which were checked when they were stored."""
 
     def __post_init__(self) -> None:
         given = sum(value is not None for value in (self.to, self.participants, self.conversation))
         if given > 1:
             raise AmbiguousDestination("Name one destination: a recipient, participants or a conversation.")
-        if not given:
+        if self.unless_reply and not self.schedule_at:
+            raise BadContent("unless_reply needs schedule_at. Nothing was sent.", "unless_reply")
+        if not given and self.reply_to is None:
             raise InvalidDestination("Name a recipient, participants or a conversation.", "destination")
         if self.participants is None:
             return
         if not 2 <= len(self.participants) <= MAX_PARTICIPANTS:
             raise InvalidDestination(f"A group needs 2 to {MAX_PARTICIPANTS} other participants.", "participants")
-        spellings = [_spelling(entry) for entry in self.participants]
+        spellings = [spelling_of(entry) for entry in self.participants]
         for place, spelling in enumerate(spellings):
             if spelling in spellings[:place]:
                 raise InvalidDestination("A participant is listed twice.", f"participants[{place}]")
 
     def fingerprint(self) -> bytes:
         """Equal for two spellings of one request. Needs no lookup, so a replay works whatever has changed."""
-        to = self.to and _spelling(self.to)
-        group = sorted(map(_spelling, self.participants or ()))
+        to = self.to and spelling_of(self.to)
+        group = sorted(map(spelling_of, self.participants or ()))
         text = self.text.strip().encode(errors="surrogatepass")
-        return msgspec.msgpack.encode([to, group, self.conversation, text, self.uploads, self.paths, self.reply_to])
+        asked = [to, group, self.conversation, text, self.uploads, self.paths, self.reply_to]
+        rarely = [self.forward, self.schedule_at, self.unless_reply]  # stored fingerprints lack these
+        return msgspec.msgpack.encode(asked + rarely * any(rarely))
+
+    @property
+    def _has_files(self) -> bool:
+        return bool(self.uploads or self.paths or self.held or self.forward is not None)
 
     def plan(self, checks: Checks) -> Plan:
         """The checks come in the order of the REST contract."""
         view, policy = checks.view, checks.policy
         text = checked_text(self.text)
-        if not text and not self.uploads and not self.paths:
+        if not text and not self._has_files:
             raise BadContent("Give a text, a file or both.", "text")
         if len(self.uploads) + len(self.paths) > MAX_FILES:
-            raise BadContent(f"A message may carry at most {MAX_FILES} files.", "media")
+            raise _too_many_files()
         destination = self._destination(checks)
         chat = destination.chat
         plan = Plan(self, "group_send" if chat and chat.is_group else "send", chat, destination.recipients, text=text)
         plan.files = [files.uploaded(checks.uploads, view.grant, upload_id) for upload_id in self.uploads]
         plan.files += [files.local(policy.settings, view.grant, path, n) for n, path in enumerate(self.paths, 1)]
+        plan.files += self.held or files.forwarded(view, self.forward, len(plan.files) + 1)
+        if len(plan.files) > MAX_FILES:
+            raise _too_many_files()
+        if self.schedule_at:
+            plan.due, plan.unless_reply = self.due or parse_future(self.schedule_at, "schedule_at"), self.unless_reply
         plan.target = None if self.reply_to is None else _reply_target(view, destination, self.reply_to)
         policy.require_messages()
 
@@ -92,12 +114,15 @@ class Draft(Struct, frozen=True):
             destination = recipients.resolve_group(view, self.participants)
             if not self.text.strip():
                 raise BadContent("A message to participants needs a text.", "text")
-            if self.uploads or self.paths or self.reply_to is not None:
+            if self._has_files or self.reply_to is not None:
                 raise Unsupported(
                     "Send a text to the participants first, then files and replies to their conversation."
                 )
         elif self.conversation is not None:
             destination = recipients.of_conversation(view, naming.by_id(view, self.conversation))
+        elif self.to is None and self.reply_to is not None:
+            view.grant.require_read()  # the answer says whose message it is
+            destination = recipients.of_chat(timeline.find(view, self.reply_to).chat)
         else:
             destination = recipients.resolve(view, self.to or "")
         checks.require_allowed(destination.recipients)
@@ -112,11 +137,16 @@ class Draft(Struct, frozen=True):
             to=keys[0] if not chat and len(keys) == 1 else None,
             participants=keys if not chat and len(keys) > 1 else None,
             conversation=chat,
+            due=plan.due,
             reply_to=plan.target.guid if plan.target else None,
         )
 
 
-def _spelling(typed: str) -> str:
+def _too_many_files() -> BadContent:
+    return BadContent(f"A message may carry at most {MAX_FILES} files.", "media")
+
+
+def spelling_of(typed: str) -> str:
     return bare(typed)[1].lower()
 
 

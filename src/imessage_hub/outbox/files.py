@@ -2,12 +2,11 @@
 
 import hashlib
 import os
-import shutil
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from imessage_hub.apple.attachments import guess_type
 from imessage_hub.core.errors import BadContent, Forbidden, UnknownMedia
@@ -15,7 +14,12 @@ from imessage_hub.core.files import private_folder
 from imessage_hub.core.grant import Grant
 from imessage_hub.core.settings import Settings
 from imessage_hub.core.text import quoted
+from imessage_hub.history import attachments, timeline
+from imessage_hub.history.archive import View
 from imessage_hub.outbox.uploads import Uploads, too_large
+from imessage_hub.outbox.vault import Vault
+
+_BYTES = "application/octet-stream"
 
 
 class File(Struct, frozen=True):
@@ -26,6 +30,8 @@ class File(Struct, frozen=True):
     mime_type: str
     size: int
     digest: str
+    is_sealed: bool = False
+    """It lies in the vault, under its id."""
 
 
 def _digest(path: Path) -> str:
@@ -54,10 +60,25 @@ def local(settings: Settings, grant: Grant, typed: str, number: int) -> File:
             raise too_large(settings.max_media_bytes)
         if any(path.samefile(file) for file in settings.chat_db.parent.glob(settings.chat_db.name + "*")):
             raise Forbidden("The Messages database cannot be attached.")  # reading it would drop our locks
-        mime_type = guess_type(path.name) or "application/octet-stream"
+        mime_type = guess_type(path.name) or _BYTES
         return File(f"file_{number}", str(path), path.name, mime_type, status.st_size, _digest(path))
     except (OSError, ValueError, RuntimeError):
         raise UnknownMedia(f"There is no readable file at {quoted(typed[:300])}.") from None
+
+
+def forwarded(view: View, message_id: int | str | None, first_number: int) -> list[File]:
+    if message_id is None:
+        return []
+    view.grant.require_read()
+    message, found = timeline.find(view, message_id), []
+    attachments.of_message(message, 1)  # raises if it has none
+    for number, file in enumerate(message.shown_files, first_number):
+        path, limit = attachments.locate(view, file), view.archive.settings.max_media_bytes
+        if (size := path.stat().st_size) > limit:
+            raise too_large(limit)
+        # The name on disk, because the sender chose the other and it may hold a slash.
+        found.append(File(f"file_{number}", str(path), path.name, file.mime_type or _BYTES, size, _digest(path)))
+    return found
 
 
 def _is_shared(settings: Settings, path: Path) -> bool:
@@ -80,12 +101,22 @@ def staging_folder(settings: Settings, request_id: str) -> Path:
     return settings.attachment_dir / "imessage-hub" / request_id
 
 
-def stage(settings: Settings, request_id: str, files: Sequence[File]) -> list[str]:
+def _as_checked(file: File) -> bytes:
+    data = Path(file.path).read_bytes()
+    if file.digest not in (file.id, hashlib.sha256(data).hexdigest()):
+        raise BadContent(f"{quoted(file.name)} changed after it was checked, so nothing was sent.", "attachment")
+    return data
+
+
+def seal(vault: Vault, request_id: str, files: Sequence[File]) -> Iterator[File]:
+    for file in files:
+        yield structs.replace(file, path=str(vault.seal(request_id, file.id, _as_checked(file))), is_sealed=True)
+
+
+def stage(settings: Settings, vault: Vault, request_id: str, files: Sequence[File]) -> list[str]:
     staged = []
     for number, file in enumerate(files):
         copy = private_folder(private_folder(staging_folder(settings, request_id)) / str(number)) / file.name
-        shutil.copyfile(file.path, copy)
-        if file.digest != file.id and _digest(copy) != file.digest:
-            raise BadContent(f"{quoted(file.name)} changed after it was checked, so nothing was sent.", "attachment")
+        copy.write_bytes(vault.open(request_id, file.id) if file.is_sealed else _as_checked(file))
         staged.append(str(copy))
     return staged

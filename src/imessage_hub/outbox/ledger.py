@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import sqlite3
+from collections.abc import Callable
 from contextlib import suppress
 
 from imessage_hub.apple.attachments import owners_by_path
@@ -43,13 +44,21 @@ class Ledger:
         return request and self._recovered(request)
 
     def reserve(
-        self, request: Request, key: str | None, fingerprint: str, *, catch_repeats: bool, is_capped: bool
+        self,
+        request: Request,
+        key: str | None,
+        fingerprint: str,
+        stands_in: Callable[[Request], bool] | None,
+        *,
+        is_capped: bool,
     ) -> Request:
-        """Stores the request and returns it, or returns the earlier one that it repeats."""
+        """Stores the request and returns it, or returns the earlier one that it repeats.
+
+        Without a key, that is the newest request for the same thing that `stands_in`."""
         with self.state.transaction(durable=False) as db:
             earlier = _by_key(db, request.principal, key, fingerprint) if key else None
-            if catch_repeats and not key:
-                earlier = next((twin for twin in _twins(db, request) if self._is_unheard(twin)), None)
+            if stands_in and not key:
+                earlier = next(filter(stands_in, _twins(db, request)), None)
             if earlier is None and is_capped:
                 self._policy.count_write(db)
             if earlier is None:
@@ -60,12 +69,25 @@ class Ledger:
         """The same message to the same people, if its caller lately sent one."""
         with self.state.transaction(durable=False) as db:
             twins = _twins(db, request)
-        return next((twin for twin in twins if twin.is_open or twin.age < WINDOW or self._is_unheard(twin)), None)
+        return next(
+            (
+                twin
+                for twin in twins
+                if twin.is_open or twin.phase == "scheduled" or twin.age < WINDOW or self._is_unheard(twin)
+            ),
+            None,
+        )
+
+    def stands_in(self, request: Request, twin: Request) -> bool:
+        """The same message for the same moment is a repeat, even if its caller heard of the first."""
+        return (twin.phase == "scheduled" and twin.due == request.due) or self._is_unheard(twin)
 
     def _is_unheard(self, earlier: Request) -> bool:
         """Its caller never learned how it ended, so the same call again is a retry and not a second message."""
         if earlier.reported or (not earlier.pieces and not earlier.is_in_hand):
             return False
+        if earlier.phase == "scheduled":
+            return clock.now() - earlier.created < WINDOW
         if earlier.is_in_hand or earlier.age < WINDOW:
             return True
         with self._archive.reading(OWNER) as view:  # a Mac that is offline holds a message for hours
@@ -104,7 +126,7 @@ class Ledger:
 
     def recent(self, limit: int) -> list[Request]:
         with self.state.transaction(durable=False) as db:
-            requests = select(db, "1 ORDER BY created DESC LIMIT ?", limit)
+            requests = select(db, "json_extract(record, '$.action') != 'each' ORDER BY created DESC LIMIT ?", limit)
         with suppress(DatabaseUnavailable), self._archive.reading(OWNER) as view:
             for request in requests:
                 matching.refresh_statuses(view, request)
@@ -161,7 +183,7 @@ class Ledger:
     def _unstage(self, view: View, request: Request) -> None:
         """Messages may keep our copy as the attachment itself; then it stays."""
         transferring = any(piece.status == "sending" for piece in request.pieces)
-        if not request.staged or request.is_matching or request.is_in_hand:
+        if not request.staged or request.is_matching or request.is_in_hand or request.phase == "scheduled":
             return
         doubtful = request.phase == "ambiguous" or transferring
         if doubtful and request.age < (clock.DAY if transferring else WINDOW):

@@ -15,13 +15,16 @@ from imessage_hub.history.archive import Archive
 from imessage_hub.macos import imsg, permissions
 from imessage_hub.macos.system import Mac
 from imessage_hub.outbox.approvals import Approvals
+from imessage_hub.outbox.dispatch import Dispatcher
 from imessage_hub.outbox.ledger import Ledger
 from imessage_hub.outbox.pipeline import Pipeline
 from imessage_hub.outbox.plan import Planner
 from imessage_hub.outbox.policy import Policy
 from imessage_hub.outbox.receipt import Receipt, receipt
+from imessage_hub.outbox.scheduler import Scheduler
 from imessage_hub.outbox.typing import Typing
 from imessage_hub.outbox.uploads import Uploads
+from imessage_hub.outbox.vault import Vault
 
 
 class Abilities(Struct):
@@ -44,10 +47,17 @@ class Outbox:
         planner = Planner(archive, policy, self.uploads)
         self.approvals = Approvals(ledger, policy)
         self.typing = Typing(archive, ledger, policy, planner)
-        self.pipeline = Pipeline(archive, ledger, policy, planner, self.approvals, self.typing)
+        vault = Vault(state)
+        dispatcher = Dispatcher(archive, ledger, policy, planner, self.typing, vault)
+        self.scheduler = Scheduler(archive, ledger, policy, planner, dispatcher, vault)
+        self.pipeline = Pipeline(ledger, policy, planner, self.approvals, self.scheduler, dispatcher)
 
     def receipt(self, request: Request) -> Receipt:
         return receipt(request, self.approvals.url(request))
+
+    def close(self) -> None:
+        self.scheduler.stop()
+        self.typing.close()
 
     def tidy(self) -> None:
         self.approvals.waiting()

@@ -11,6 +11,7 @@ from imessage_hub.core.errors import BadContent, Conflict, HubError
 from imessage_hub.core.grant import Grant
 from imessage_hub.core.model import Chat, Handle, Message
 from imessage_hub.history.archive import Archive, View
+from imessage_hub.history.people import addresses_with
 from imessage_hub.outbox.files import File
 from imessage_hub.outbox.policy import Approval, Policy
 from imessage_hub.outbox.uploads import Uploads
@@ -44,6 +45,8 @@ class Plan(Struct):
     """The one that the owner chose to send from, if any."""
     service: str = ""
     is_first_contact: bool = False
+    due: int = 0
+    unless_reply: bool = False
 
     @property
     def is_send(self) -> bool:
@@ -94,9 +97,18 @@ class Planner:
         """After any wait: the client, the allowlist, a group or a file may have changed."""
         self._policy.require_still_granted(grant)
         plan = self.plan(grant, earlier.write, approval, is_first=False)
-        if plan.signature() != earlier.signature():
-            raise Conflict("The recipients or a file changed since this was checked, so nothing was sent. Start again.")
+        require_same(plan, earlier.signature())
         return plan
+
+    def person_of(self, grant: Grant, plan: Plan) -> str:
+        """Equal for two plans that reach one person, at whichever address."""
+        with self._archive.checking(grant) as view:
+            return min(addresses_with(view, plan.recipients[0].key))
+
+
+def require_same(plan: Plan, signature: bytes) -> None:
+    if plan.signature() != signature:
+        raise Conflict("The recipients or a file changed since this was checked, so nothing was sent. Start again.")
 
 
 def checked_text(text: str) -> str:

@@ -19,6 +19,7 @@ from imessage_hub.macos.outcome import NO_MESSAGES
 from imessage_hub.macos.system import Mac
 
 _STATUS_SECONDS = 2
+_REVOKED = "The client was revoked while this waited, so nothing was sent."
 
 
 class Approval(Struct, frozen=True):
@@ -48,7 +49,18 @@ class Policy:
 
     def require_still_granted(self, grant: Grant) -> None:
         if self._clients.is_revoked(grant):
-            raise Forbidden("The client was revoked while this waited, so nothing was sent.")
+            raise Forbidden(_REVOKED)
+
+    def as_granted_now(self, grant: Grant, approval: Approval | None) -> Grant:
+        """After a long wait. A client that has only logged in again is still the same one."""
+        if grant.record is None:
+            return grant
+        current = next((one.grant for one in self._clients.all() if one.grant.principal == grant.principal), None)
+        if current is None:
+            raise Forbidden(_REVOKED)
+        if (current.send == "ask" and approval is None) or current.files < grant.files:
+            raise Forbidden("The client's grant was narrowed while this waited, so nothing was sent.")
+        return current
 
     def require_messages(self, refusal: type[HubError] = SenderUnavailable) -> None:
         if self.mac.osascript is None:

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from imessage_hub.core import clock
 from imessage_hub.core.request import Correlation, Request, Status
 
 
@@ -27,6 +28,9 @@ class Receipt(Struct, omit_defaults=True):
     service: str | None = None
     detail: str | None = None
     approval_url: str | None = None
+    schedule_id: str | None = None
+    send_at: str | None = None
+    """In local time."""
 
 
 def receipt(request: Request, approval_url: str | None) -> Receipt:
@@ -39,6 +43,8 @@ def receipt(request: Request, approval_url: str | None) -> Receipt:
         f"/v1/requests/{request.id}",
         request.chat,
         request.service,
-        None if request.is_settled and request.status != "failed" else request.detail,
+        None if request.is_settled and request.phase != "failed" and request.status != "failed" else request.detail,
         approval_url,
+        request.id if request.due else None,
+        clock.local_iso(request.due),
     )

@@ -18,7 +18,7 @@ class MessageReference(Shape, forbid_unknown_fields=True):
 
 
 class Send(Options):
-    """Exactly one of to, participants and conversation_id; a text, media or both. Or only a confirm_token."""
+    """One of to, to_each, participants and conversation_id, or only reply_to; and what to send. Or a confirm_token."""
 
     to: str | None = None
     participants: list[str] | None = None
@@ -26,11 +26,15 @@ class Send(Options):
     text: str | None = None
     media: list[MediaReference] | None = None
     reply_to: MessageReference | None = None
+    forward: MessageReference | None = None
+    to_each: list[str] | None = None
+    schedule_at: str | None = None
+    unless_reply: bool | None = None
     confirm_token: str | None = None
 
 
 class SetReaction(Options):
-    """One of love, like, dislike, laugh, emphasis and question."""
+    """One of love, like, dislike, laugh, emphasis and question, or its emoji or an everyday word for it."""
 
     reaction: str
 

@@ -12,7 +12,7 @@ from imessage_hub.core.clock import utc_iso
 from imessage_hub.history import catchup
 from imessage_hub.operations.lookup import Member
 from imessage_hub.operations.pages import Messages, Page
-from imessage_hub.operations.writing import Written
+from imessage_hub.operations.written import Written
 from imessage_hub.outbox.outbox import Abilities
 from imessage_hub.outbox.uploads import Upload
 from imessage_hub.rest import shapes

@@ -3,9 +3,9 @@
 from imessage_hub.core import clock
 from imessage_hub.core.errors import BadContent, Unsupported
 from imessage_hub.core.model import TAPBACKS
-from imessage_hub.operations import writing
+from imessage_hub.operations import schedules, writing
 from imessage_hub.operations.parameter import About, Parameter
-from imessage_hub.operations.writing import Written
+from imessage_hub.operations.written import Written
 from imessage_hub.outbox.receipt import Receipt
 from imessage_hub.rest import bodies, render, shapes
 from imessage_hub.rest.endpoint import Exchange, checked_id, endpoint
@@ -19,12 +19,12 @@ _OF_A_CHANGE = [409, 429, 502]
 @endpoint(
     "POST /messages",
     writing.send,
-    {202: Receipt, 200: shapes.Preview},
+    {202: Receipt | shapes.Receipts, 200: shapes.Preview},
     takes=bodies.Send,
     headers=[Parameter("key", "Idempotency-Key", str, about=_KEY)],
     errors=[404, 409, 429, 501, 502],
 )
-def send(exchange: Exchange) -> Receipt | shapes.Preview:
+def send(exchange: Exchange) -> Receipt | shapes.Receipts | shapes.Preview:
     """Send a text, uploaded files or a reply, or start a group. Poll the receipt until it is complete."""
     body: bodies.Send = exchange.body
     conversation = str(body.conversation_id or "")
@@ -42,13 +42,26 @@ def send(exchange: Exchange) -> Receipt | shapes.Preview:
         text=body.text,
         uploads=[checked_id(item.media_id, "media") for item in body.media or ()],
         reply_to=body.reply_to and checked_id(str(body.reply_to.message_id), "reply_to.message_id"),
+        forward=body.forward and checked_id(str(body.forward.message_id), "forward.message_id"),
+        to_each=body.to_each,
+        schedule_at=body.schedule_at,
+        unless_reply=body.unless_reply,
         confirm_token=body.confirm_token,
         idempotency_key=key,
         # The replaced server sends each request that has no key, and replays a receipt as it was stored.
         catch_repeats=False,
         refresh=False,
     )
+    if receipts := [
+        shapes.ReceiptFor(one.recipients[0].key, one.is_repeat, one.receipt) for one in written.each if one.receipt
+    ]:
+        return shapes.Receipts(written.status, receipts)
     return written.receipt or render.preview(written)
+
+
+@endpoint("DELETE /schedules/{id}", schedules.cancel_schedule, schedules.Scheduled, errors=[409, 501])
+def cancel_schedule(exchange: Exchange) -> schedules.Scheduled:
+    return exchange.invoke(schedules.cancel_schedule)
 
 
 @endpoint("GET /requests/{id}", writing.status, Receipt, errors=[503])
@@ -73,9 +86,10 @@ def _reaction(exchange: Exchange, name: str | None) -> Receipt | shapes.Reaction
 )
 def set_reaction(exchange: Exchange) -> object:
     """Set the owner's tapback."""
-    if exchange.body.reaction not in _REACTIONS:
+    meant = (writing.tapback_meant(exchange.body.reaction) or "").replace("emphasize", "emphasis")
+    if meant not in _REACTIONS:
         raise BadContent(f"reaction must be one of {', '.join(_REACTIONS)}.", "reaction")
-    return _reaction(exchange, exchange.body.reaction)
+    return _reaction(exchange, meant)
 
 
 @endpoint(

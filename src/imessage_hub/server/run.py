@@ -116,6 +116,7 @@ async def _run(hub: Hub, app: App, server: _Server, listener: socket.socket) -> 
     hub.outbox.approvals.console_url = f"https://{settings.public_domain}" if settings.public_domain else url
     greeting = _greeting(hub, url)
     hub.outbox.tidy()
+    hub.outbox.scheduler.start()
     hub.feed.start()
     hub.webhooks.start()
     hub.search.start()
