@@ -72,11 +72,15 @@ def _context(found: "Context", _: Arguments) -> None:
 
 @display.of("catch_up")
 def _catch_up(found: "CatchUp", _: Arguments) -> None:
-    for number, item in enumerate(found.items):
+    for line in wording.missed_send_lines(found):
+        print_line((line, "yellow"))
+    for number, item in enumerate(found.items, len(found.missed_sends)):
         title = title_of(item.chat) if item.chat else foreign(item.title)
         print_line(("\n" * bool(number) + title, "bold"), (f"  {wording.reasons_words(item)}", "yellow"))
         print_conversation(transcript.with_calls(item.messages, item.missed_calls[-3:]))
-    if not found.items and not found.left_out:
+    if birthdays := wording.birthdays_words(found):
+        print_line(("\n" * bool(found.items or found.missed_sends) + birthdays, "bold"))
+    if found.is_empty:
         print("Nothing is waiting.")
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from imessage_hub.core import clock
 from imessage_hub.core.model import Attachment, GroupEvent, Message, Reaction
 from imessage_hub.core.text import counted, quoted
 
 if TYPE_CHECKING:
-    from imessage_hub.history.catchup import Item
+    from imessage_hub.history.catchup import CatchUp, Item
 
 Quote = Callable[[str], str]
 
@@ -114,6 +115,22 @@ def descriptions(message: Message, quote: Quote) -> list[str]:
     return [f"[{words}]" for words in found]
 
 
+def missed_send_lines(found: "CatchUp") -> list[str]:
+    return [
+        f"NOT SENT: scheduled message {one.schedule_id} to {quoted(one.to)}, "
+        f"due {(clock.local_iso(one.due) or '')[:16].replace('T', ' ')}: {one.reason}"
+        for one in found.missed_sends
+    ]
+
+
+def birthdays_words(found: "CatchUp") -> str:
+    """Empty when there are none."""
+    days = ("today", "tomorrow", "in 2 days")
+    named = [f"{quoted(one.name)} {days[one.in_days]} ({one.date})" for one in found.birthdays]
+    named += [f"{found.more_birthdays} not shown"] if found.more_birthdays else []
+    return f"Birthdays: {', '.join(named)}" if named else ""
+
+
 def reasons_words(item: "Item") -> str:
     """Why someone is in a catch-up."""
     words = {
@@ -122,5 +139,5 @@ def reasons_words(item: "Item") -> str:
         "owes_reply": "awaits your reply",
         "unread": f"{len(item.unread)} unread",
     }
-    hidden = f"; {item.more_messages} earlier not shown" if item.more_messages else ""
+    hidden = f"; {item.more_messages} more not shown" if item.more_messages else ""
     return ", ".join(words[reason] for reason in item.reasons) + hidden

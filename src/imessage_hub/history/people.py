@@ -131,19 +131,25 @@ def search_contacts(view: View, query: str, birthdays_within: int | None) -> lis
         for haystack, person in view.directory.remember(("contacts", view.grant.chats), index)
         if wanted in haystack or person.id in meant or (digits and digits in haystack)
     ]
-    return found if birthdays_within is None else with_birthday_soon(found, birthdays_within)
+    return (
+        found
+        if birthdays_within is None
+        else [person for _, person in birthdays_ahead(found, date.today(), birthdays_within)]
+    )
 
 
-def with_birthday_soon(people: list[Person], days: int) -> list[Person]:
-    """From today to that many days on, soonest first."""
+def birthdays_ahead(people: list[Person], today: date, days: int) -> list[tuple[int, Person]]:
+    """From today to that many days on, soonest first, each with the days until then."""
     ahead: dict[str, int] = {}
     for count in range(min(days, 366), -1, -1):
-        day = date.today() + timedelta(count)
+        day = today + timedelta(count)
         ahead[f"{day:%m-%d}"] = count
         if (day.month, (day + timedelta(1)).month) == (2, 3):  # in most years the 28th stands in for the 29th
             ahead["02-29"] = count
-    soon = [person for person in people if person.birthday and person.birthday[-5:] in ahead]
-    return sorted(soon, key=lambda person: ahead[(person.birthday or "")[-5:]])
+    soon = [
+        (ahead[person.birthday[-5:]], person) for person in people if person.birthday and person.birthday[-5:] in ahead
+    ]
+    return sorted(soon, key=lambda entry: entry[0])
 
 
 def with_last_talked(view: View, people: list[Person]) -> list[Person]:

@@ -101,9 +101,10 @@ def _calls(page: Page[Call], _: Arguments) -> str:
 
 @compact.of("catch_up")
 def _catch_up(found: "CatchUp", _: Arguments) -> str:
-    if not found.items and not found.left_out:
+    if found.is_empty:
         return "Nothing is waiting."
-    return "\n\n".join((transcript.LEGEND, *map(catch_up_item, found.items)))
+    missed, birthdays = "\n".join(wording.missed_send_lines(found)), wording.birthdays_words(found)
+    return "\n\n".join(filter(None, (transcript.LEGEND, missed, *map(catch_up_item, found.items), birthdays)))
 
 
 def catch_up_item(item: "Item") -> str:

@@ -172,7 +172,13 @@ def fitted(found: "CatchUp", arguments: Arguments, size_of: "Callable[[Item], in
 @document.of("catch_up")
 def _catch_up(found: "CatchUp", _: Arguments) -> Json:
     left_out = {"conversations": len(found.left_out), "unread": sum(item.unread for item in found.left_out)}
-    return {"items": [*map(_catch_up_item, found.items)], "left_out": left_out, "calls_error": found.calls_problem}
+    return {
+        "missed_sends": [msgspec.to_builtins(one) | {"due": clock.local_iso(one.due)} for one in found.missed_sends],
+        "items": [*map(_catch_up_item, found.items)],
+        "birthdays": msgspec.to_builtins(found.birthdays),
+        "left_out": left_out | ({"birthdays": found.more_birthdays} if found.more_birthdays else {}),
+        "calls_error": found.calls_problem,
+    }
 
 
 def _catch_up_item(item: "Item") -> Json:

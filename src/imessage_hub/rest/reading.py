@@ -159,5 +159,4 @@ def get_context(exchange: Exchange) -> shapes.Context:
 def catch_up(exchange: Exchange) -> shapes.CatchUp:
     found = exchange.invoke(activity.catch_up, overhead=_MESSAGE_OVERHEAD)
     found = found.within(exchange.arguments["max_chars"], lambda item: len(encode(render.catch_up_item(item))))
-    left_out = shapes.LeftOut(len(found.left_out), sum(item.unread for item in found.left_out))
-    return shapes.CatchUp([*map(render.catch_up_item, found.items)], left_out, found.calls_problem)
+    return render.catch_up(found)

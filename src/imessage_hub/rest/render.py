@@ -184,6 +184,16 @@ def messages(exchange: Exchange, found: Messages) -> shapes.Page[shapes.Message]
     return page
 
 
+def catch_up(found: catchup.CatchUp) -> shapes.CatchUp:
+    return shapes.CatchUp(
+        [shapes.MissedSend(one.schedule_id, one.to, utc_iso(one.due), one.reason) for one in found.missed_sends],
+        [*map(catch_up_item, found.items)],
+        [shapes.Birthday(one.name, one.date, one.in_days) for one in found.birthdays],
+        shapes.LeftOut(len(found.left_out), sum(item.unread for item in found.left_out), found.more_birthdays),
+        found.calls_problem,
+    )
+
+
 def catch_up_item(item: catchup.Item) -> shapes.CatchUpItem:
     calls = [shapes.MissedCall(entry.id, str(entry.kind), utc_iso(entry.date)) for entry in item.missed_calls]
     about = (item.title, item.chat.guid if item.chat else None, item.reasons, len(item.unread))

@@ -220,10 +220,26 @@ class CatchUpItem(Shape):
 class LeftOut(Shape):
     conversations: int
     unread: int
+    birthdays: int = 0
+
+
+class Birthday(Shape):
+    name: str
+    date: str
+    in_days: int
+
+
+class MissedSend(Shape):
+    schedule_id: str
+    to: str
+    due: str | None
+    reason: str
 
 
 class CatchUp(Shape):
+    missed_sends: list[MissedSend]
     items: list[CatchUpItem]
+    birthdays: list[Birthday]
     left_out: LeftOut
     calls_error: str | None = None
 

@@ -1,0 +1,45 @@
+"""Whose turn it is in each active chat."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from imessage_hub.apple.chatdb import Reader
+from imessage_hub.apple.schema import IS_PENDING, IS_SHOWN, IS_TAPBACK
+from imessage_hub.core import clock
+from imessage_hub.core.model import Position
+
+_SAID = f"""chat_message_join j CROSS JOIN message m ON m.ROWID = j.message_id WHERE j.chat_id = chat AND {IS_SHOWN}
+    AND NOT ifnull(m.item_type, 0) AND NOT ifnull(m.is_system_message, 0) AND NOT ifnull(m.is_spam, 0)"""
+
+
+class Turn(NamedTuple):
+    chat: int
+    answer: Position
+    """The owner's latest message or tapback, or zeros."""
+    after: str | None
+    """What others wrote since. It stays packed, because most turns were judged by an earlier call."""
+
+    def messages(self) -> list[tuple[int, bool]]:
+        """Ids, oldest first, each with whether it may be meant for the owner: a reply, a mention or a name."""
+        rows = sorted(tuple(map(int, row.split())) for row in self.after.split(",")) if self.after else []
+        return [(message_id, bool(is_pointed)) for _, message_id, is_pointed in rows]
+
+
+def turns_since(reader: Reader, date: int, names: Iterable[str]) -> list[Turn]:
+    """Each chat is walked back through its index only as far as the owner's last answer."""
+    # A body is a blob, in which SQLite cannot ignore case.
+    spellings = sorted({form for name in names for form in (name, name.lower(), name.title(), name.upper())})
+    words = {f"word{number}": word.encode() for number, word in enumerate(("ConfirmedMention", *spellings))}
+    named = " OR ".join(f"instr(ifnull(m.attributedBody, CAST(m.text AS BLOB)), :{word})" for word in words)
+    query = f"""
+    SELECT chat, ifnull(answer.date, 0), ifnull(answer.ROWID, 0), (
+        SELECT group_concat(printf('%d %d %d', m.date, m.ROWID, m.thread_originator_guid NOT NULL OR {named}))
+        FROM {_SAID} AND j.message_date >= ifnull(answer.date, :date) AND NOT m.is_from_me AND NOT {IS_TAPBACK})
+    FROM (SELECT DISTINCT +j.chat_id AS chat FROM message m CROSS JOIN chat_message_join j ON j.message_id = m.ROWID
+        WHERE m.date >= :date)
+    LEFT JOIN message answer ON answer.ROWID = (
+        SELECT m.ROWID FROM {_SAID} AND j.message_date >= :date AND +m.is_from_me AND NOT ifnull(m.error, 0)
+        AND NOT {IS_PENDING} ORDER BY j.message_date DESC, j.message_id DESC LIMIT 1)
+    """
+    rows = reader.rows(query, date=date, now=clock.now(), **words)
+    return [Turn(chat, (at, row), after) for chat, at, row, after in rows]

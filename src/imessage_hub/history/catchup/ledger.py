@@ -1,0 +1,101 @@
+"""Gathers what is waiting into one item for each person or group."""
+
+from imessage_hub.apple import queries
+from imessage_hub.apple.turns import Turn, turns_since
+from imessage_hub.core.errors import CallsUnavailable
+from imessage_hub.core.model import Handle, Message, Position
+from imessage_hub.history.archive import View
+from imessage_hub.history.calls import list_calls
+from imessage_hub.history.catchup.owing import owed_in, owner_names
+from imessage_hub.history.catchup.result import Item
+from imessage_hub.history.conversations import summarize
+from imessage_hub.history.people import addresses_with
+from imessage_hub.history.unread import unread_by_chat
+
+_MAX_CALLS = 500
+_NEARBY = 20
+
+
+def _content(message: Message) -> list[str | None]:
+    return [message.text, *(file.name for file in message.attachments)]
+
+
+class Ledger:
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.items: dict[int | str, Item] = {}
+        self._people: dict[str, str] = view.directory.remember(("first addresses", view.grant.chats), dict)
+
+    def _of_person(self, handle: Handle) -> Item:
+        person = self._people.get(handle.key) or self._people.setdefault(
+            handle.key, min(addresses_with(self.view, handle.key))
+        )
+        return self.items.get(person) or self.items.setdefault(person, Item(handle.label, bool(handle.name)))
+
+    def _of_chat(self, chat_id: int) -> Item | None:
+        """None for junk and machines."""
+        chat = self.view.chat(chat_id)
+        if chat is None or chat.is_junk:
+            return None
+        if chat.is_group or not chat.members:
+            rows = self.view.conversation(chat)
+            if rows[0].id not in self.items:
+                live = chat if len(rows) == 1 else summarize(self.view, rows).chat
+                self.items[rows[0].id] = Item(live.title, any(member.name for member in live.members), live)
+            return self.items[rows[0].id]
+        if chat.members[0].is_machine:
+            return None
+        item = self._of_person(chat.members[0])
+        item.chat = item.chat or chat
+        return item
+
+    def add_unread(self) -> None:
+        view, unread = self.view, unread_by_chat(self.view)
+        rows = (place[1] for places in unread.values() for place in places)
+        spam = view.until_next_commit("unread spam", lambda: queries.spam_among(view.reader, rows))
+        for chat_id, places in unread.items():
+            if item := self._of_chat(chat_id):
+                wanted = [place for place in places if place[1] not in spam] if spam else places
+                item.unread = [*{*item.unread, *wanted}] if item.unread else wanted
+
+    def add_turns(self, since: int) -> None:
+        view = self.view
+        waiting = []
+        for turn in turns_since(view.reader, since, owner_names(view)):
+            if (item := self._of_chat(turn.chat)) and item.chat:
+                item.answer = max(item.answer[0], turn.answer[0]), max(item.answer[1], turn.answer[1])
+                if turn.after:
+                    waiting.append((item, turn, item.chat.is_group))
+        # The key holds the grant, which decides what the words are.
+        judged: dict[Turn, tuple[list[Position], list[Position]]] = view.until_next_commit(
+            ("owed", view.grant.chats, view.grant.codes), dict
+        )
+        for item, turn, is_group in waiting:
+            owed, latest = judged.get(turn) or judged.setdefault(turn, owed_in(view, turn, is_group=is_group))
+            item.owed += [place for place in owed if not item.is_answered(place)]
+            item.latest += [place for place in latest if not item.is_answered(place)]
+
+    def add_failures(self, since: int) -> None:
+        view = self.view
+        for message in view.load(queries.failed_since(view.reader, since)):
+            chats = [chat.id for chat in view.conversation(message.chat)]
+            later = queries.positions(view.reader, chats, _NEARBY, after=message.position, newest_first=False)
+            rows = view.load(place[1] for place in later) if any(_content(message)) else ()
+            resent = any(row.from_me and not row.error and _content(row) == _content(message) for row in rows)
+            if not resent and (item := self._of_chat(message.chat.id)):
+                item.failed.append(message.position)
+
+    def add_calls(self, since: int) -> str | None:
+        try:
+            calls = list_calls(self.view, _MAX_CALLS, after=since)
+        except CallsUnavailable as error:
+            return error.message
+        for call in reversed(calls):
+            if not call.handles or call.handles[0].is_machine:
+                continue
+            item = self._of_person(call.handles[0])
+            if call.missed:
+                item.missed_calls.append(call)
+            elif call.answered or call.outgoing:
+                item.missed_calls.clear()
+        return None
