@@ -49,7 +49,11 @@ def test_each_gets_it_alone_after_one_preview(world, api):
     assert api.text("send_message", confirm_token=preview["confirm_token"]).count("request_id") == 3
     assert [api.texts("read_messages", chat=one) for one in (*THREE, "Book Club")] == [["Dinner at 8"]] * 3 + [[]]
     assert "Held back" in api.text("send_message", to_each=THREE[::-1], message="Dinner at 8")
-    for people, cause in (([ANN, "Book Club"], "is a group"), ([ANN, "Ann Archer"], "twice"), ([ANN, STRANGER, "+12025550191"], "0190.*0191")):
+    for people, cause in (
+        ([ANN, "Book Club"], "is a group"),
+        ([ANN, "Ann Archer"], "twice"),
+        ([ANN, STRANGER, "+12025550191"], "0190.*0191"),
+    ):
         with pytest.raises(ToolError, match=cause):
             api.text("send_message", to_each=people, message="other")
     assert error_of(api.send_text(to=ANN, to_each=THREE, text="x"))[1] == "ambiguous_destination"
@@ -75,6 +79,10 @@ def test_one_approval_covers_all_and_the_dry_run_says_so(world, api):
     assert not api.tool("send_message", recipient=ANN, message="hi", dry_run=True)["needs_approval"]
     client.text("send_message", confirm_token=preview["confirm_token"])
     [proposal] = approvals.waiting()
-    assert (proposal.is_separate, [one.key for one in proposal.recipients], world.outgoing()) == (True, [ANN, STRANGER], 0)
+    assert (proposal.is_separate, [one.key for one in proposal.recipients], world.outgoing()) == (
+        True,
+        [ANN, STRANGER],
+        0,
+    )
     approvals.approve(proposal.id, "once")
     assert world.outgoing() == 2

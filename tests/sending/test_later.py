@@ -153,7 +153,9 @@ def test_a_reply_cancels_it(world, api, pass_time):
     world.store.add(world.group, "not to me", BOB)
     pass_time(17)
     eventually(world.outgoing)
-    assert [(one["to"], one["detail"]) for one in listed(api, "cancelled")] == [("Ann Archer", "They wrote first, so it was not sent.")]
+    assert [(one["to"], one["detail"]) for one in listed(api, "cancelled")] == [
+        ("Ann Archer", "They wrote first, so it was not sent.")
+    ]
     assert api.texts("read_messages", chat=BOB) == ["the walrus"]
 
 
@@ -163,7 +165,11 @@ def test_listing_and_cancelling_on_each_surface(world, pass_time):
     later = world.store.add(world.bob, "Apple's", date=ago(days=-2), schedule_type=2, schedule_state=1)
     mine = world.json("send", ANN, "hi", "--at", "+1h")["schedule_id"]
     theirs = api.send_text(to=BOB, text="yo", schedule_at="+2h").json()
-    assert [one["schedule_id"] for one in api.ok("/v1/schedules")["items"]] == [mine, theirs["schedule_id"], f"messages:{later.id}"]
+    assert [one["schedule_id"] for one in api.ok("/v1/schedules")["items"]] == [
+        mine,
+        theirs["schedule_id"],
+        f"messages:{later.id}",
+    ]
     client = world.client(api, "--send", "allow", "--chat", ANN)
     assert listed(client) == []
     with pytest.raises(ToolError, match="No request"):

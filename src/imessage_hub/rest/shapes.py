@@ -376,6 +376,25 @@ class Preview(Shape):
     reply_to_message_id: str | None = None
     warning: str | None = None
     """That the same message went to the same people just before."""
+    needs_approval: bool = False
+    not_on_allowlist: list[str] | None = None
+    send_at: str | None = None
+    each: "list[Preview] | None" = None
+    """With to_each, every person's own."""
+
+
+class ReceiptFor(Shape):
+    to: str
+    is_repeat: bool
+    """An earlier call made it, and this one sent nothing to them."""
+    receipt: Receipt
+
+
+class Receipts(Shape):
+    """For to_each. The status is the least good of theirs."""
+
+    status: str
+    receipts: list[ReceiptFor]
 
 
 class UploadPreview(Shape):
