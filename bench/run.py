@@ -3,10 +3,10 @@
 import argparse
 import compileall
 
-from bench import files, finding, live, people, reading
+from bench import files, finding, live, people, reading, stats
 from bench.rig import ARCHIVES, ROOT
 
-OTHERS = {"live": live.run, "people": people.run, "find": finding.run, "files": files.run}
+OTHERS = {"live": live.run, "people": people.run, "find": finding.run, "files": files.run, "stats": stats.run}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from imessage_hub.history.models import Models
     from imessage_hub.history.ranking.index import Layer, WordIndex
     from imessage_hub.history.search.index import SearchIndex
+    from imessage_hub.history.statistics.index import StatisticsIndex
     from imessage_hub.macos.system import Mac
     from imessage_hub.outbox.outbox import Outbox
 
@@ -83,6 +84,12 @@ class Hub:
         from imessage_hub.history.ranking.index import WordIndex
 
         return WordIndex(self.search)
+
+    @_Room
+    def statistics(self) -> "StatisticsIndex":
+        from imessage_hub.history.statistics.index import StatisticsIndex
+
+        return StatisticsIndex(self.archive, self.search, keep=self._long_lived)
 
     @_Room
     def models(self) -> "Models":
@@ -169,6 +176,10 @@ class Hub:
     @property
     def has_words(self) -> bool:
         return "words" in vars(self) and self.words.is_warm
+
+    @property
+    def has_statistics(self) -> bool:
+        return "statistics" in vars(self) and self.statistics.is_warm
 
     def play_other_side(self, sender: str, text: str, chat: int | None = None) -> int:
         """In the demo only. Returns the new message's id."""

@@ -21,17 +21,17 @@ ME = 0
 Row = tuple[int, int, int, int, bytes]
 """Date, id, chat, sender and the text's UTF-8."""
 
-_IN_RANGE = "message m CROSS JOIN chat_message_join j ON j.message_id = m.ROWID WHERE m.ROWID BETWEEN :low AND :high"
+IN_RANGE = "message m CROSS JOIN chat_message_join j ON j.message_id = m.ROWID WHERE m.ROWID BETWEEN :low AND :high"
 _LISTED = """json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
 CROSS JOIN chat_message_join j ON j.message_id = m.ROWID WHERE 1"""
 _TRANSLATED = "instr(m.message_summary_info, CAST('translatedText' AS BLOB))"
-_IN_COLUMN = "m.text != '' AND NOT (ifnull(m.date_edited, 0) > 0 AND ifnull(length(m.attributedBody), 0))"
+IN_COLUMN = "m.text != '' AND NOT (ifnull(m.date_edited, 0) > 0 AND ifnull(length(m.attributedBody), 0))"
 _IS_PLAIN_TEXT, _IS_RARE = 1, 2
 _ROWS = f"""
 SELECT {DATE}, m.ROWID, j.chat_id,
     CASE WHEN m.is_from_me THEN {ME} ELSE max(CAST(ifnull(m.handle_id, 0) AS INTEGER), 0) + 1 END,
-    CAST(CASE WHEN {_IN_COLUMN} THEN m.text ELSE ifnull(m.attributedBody, '') END AS BLOB),
-    {_IS_PLAIN_TEXT} * (({_IN_COLUMN}) IS 1)
+    CAST(CASE WHEN {IN_COLUMN} THEN m.text ELSE ifnull(m.attributedBody, '') END AS BLOB),
+    {_IS_PLAIN_TEXT} * (({IN_COLUMN}) IS 1)
         + {_IS_RARE} * ((m.is_audio_message OR coalesce(m.balloon_bundle_id, m.subject) NOT NULL OR {_TRANSLATED}) IS 1)
 FROM {{}} AND {IS_SHOWN} AND NOT {IS_TAPBACK} AND NOT ifnull(m.item_type, 0)
 """
@@ -49,7 +49,7 @@ class Batch:
 
     def __init__(self, reader: Reader, folders: Folders, ids: range | Sequence[int]) -> None:
         if isinstance(ids, range):
-            rows = reader.rows(_ROWS.format(_IN_RANGE), low=ids.start, high=ids.stop - 1)
+            rows = reader.rows(_ROWS.format(IN_RANGE), low=ids.start, high=ids.stop - 1)
         else:
             rows = reader.rows(_ROWS.format(_LISTED), ids=each(ids))
         self.rows: list[Row] = [
@@ -109,11 +109,11 @@ def words_and_kinds(message: Message) -> tuple[list[str], int]:
     return words, _file_kinds(message.attachments) | link | (AUDIO if message.is_audio else 0)
 
 
-def occupied_blocks(reader: Reader, size: int) -> list[int]:
+def occupied_blocks(reader: Reader, size: int, lowest: int = 0) -> list[int]:
     """Which runs of `size` row ids hold any row. Ids have gaps, some of them huge."""
     blocks: list[int] = []
     query = "SELECT min(ROWID) FROM message WHERE ROWID >= :low"
-    while (row := reader.value(query, low=(blocks[-1] + 1) * size if blocks else 0)) is not None:
+    while (row := reader.value(query, low=(blocks[-1] + 1) * size if blocks else lowest)) is not None:
         blocks.append(row // size)
     return blocks
 
@@ -124,7 +124,7 @@ def fingerprint(reader: Reader, ids: range) -> object:
     SELECT count(*), total(m.ROWID), total(j.chat_id), total(m.ROWID * {IS_SHOWN}), total(m.date % 1000003),
         total(m.date_edited % 1000003), total(length(m.attributedBody)), total(length(m.text)),
         total(length(m.payload_data)), total(length(m.message_summary_info))
-    FROM {_IN_RANGE}
+    FROM {IN_RANGE}
     """
     files = """
     SELECT count(*), total(length(a.user_info)), total(length(a.transfer_name)) FROM message_attachment_join link

@@ -105,6 +105,7 @@ def _declared(parameter: Parameter, *, takes_words: bool) -> inspect.Parameter:
 
 
 def _run(operation: AnyOperation, arguments: dict[str, Any]) -> None:
+    from imessage_hub.cli import statistics  # noqa: F401 (it registers its rendering)
     from imessage_hub.cli.display import display, failure_of, notes_on
 
     name, as_json = operation.name, arguments["json"]

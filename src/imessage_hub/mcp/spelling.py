@@ -1,5 +1,6 @@
 """The names, aliases and clamped limits of the replaced server's tools. Aliases work, and are not advertised."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from imessage_hub.operations.parameter import REQUIRED, About, Parameter
@@ -36,6 +37,7 @@ EVERYWHERE: Changes = {
     "reactions": _also("reaction_mode reactions_mode reactionsMode", about=About()),
     "include_filtered": _also("includeFiltered", about=About()),
     "with_meta": _also("withMeta summary"),
+    "oldest_first": _also("oldestFirst", about=About()),
     "dry_run": _also("dryRun", about=About()),
 }
 
@@ -44,7 +46,8 @@ BY_OPERATION: dict[str, Changes] = {
     "chats": _limit(30, 100),
     "recent": _limit(5, 50),
     "read": {"days": _clamped(MOST_DAYS, aliases=("lookback_days", "lookbackDays")), **_limit(200, 200)},
-    "search": _limit(30, 100),
+    "search": {"limit": _limit(30, 100)["limit"] | _also("max"), "count": {"about": About("Add total")}},
+    "stats": {"start": {"about": About()}, "end": {"about": About()}},
     "find": _limit(10, 50),
     "context": {"before": _clamped(50, about=About()), "after": _clamped(50, about=About()), "limit": _clamped(200)},
     "attachment": {"path": _also("file file_path filePath filepath"), "audio": _also("include_audio")},
@@ -63,6 +66,14 @@ BY_OPERATION: dict[str, Changes] = {
     "edit": {"text": _also("newText text", name="new_text", default=REQUIRED)},
     "react": {"reaction": _also("type tapback")},
 }
+
+
+def with_count_as_limit(given: Mapping[str, object]) -> Mapping[str, object]:
+    """In the replaced server's search, `count` is the limit. So only true or false is the switch."""
+    if given.get("count") is None or str(given["count"]).lower() in ("true", "false"):
+        return given
+    return {name: value for name, value in given.items() if name != "count"} | {"max": given["count"]}
+
 
 UNLISTED = ("include_filtered", "with_segments")
 """They work, and are of no use to a model."""

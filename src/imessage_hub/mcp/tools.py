@@ -9,7 +9,7 @@ from imessage_hub.core.errors import BadArgument, HubError
 from imessage_hub.core.grant import Format, Grant
 from imessage_hub.history.catchup import CatchUp
 from imessage_hub.history.timeline import Context
-from imessage_hub.mcp import documents, notes, size, spelling
+from imessage_hub.mcp import documents, notes, size, spelling, statistics  # noqa: F401 (it registers its rendering)
 from imessage_hub.mcp.compact import catch_up_item, compact
 from imessage_hub.mcp.documents import Arguments, document, to_json
 from imessage_hub.mcp.replies import Reply, attachment_reply, text_reply
@@ -26,7 +26,7 @@ from imessage_hub.outbox.uploads import PREFIX
 GUIDE_TOOL = "imessage_get_readme"
 GUIDE_SUMMARY = "A short guide to these tools: naming chats, the compact format, polling and safe sending."
 
-_ALWAYS_COMPACT = ("catch_up", "context", "wait", "find")
+_ALWAYS_COMPACT = ("catch_up", "context", "wait", "find", "stats")
 _ADVICE = {
     "send": " Preview with dry_run, show the user, then send with only its confirm_token. If the result is pending,"
     " queued or unknown, never send again: use imessage_get_send_status."
@@ -70,6 +70,8 @@ class Tool:
         return {"type": "object", "properties": properties, **({"required": required} if required else {})}
 
     def call(self, invoker: Invoker, grant: Grant, given: Mapping[str, object], caller: Caller) -> Reply:
+        if self.operation.name == "search":
+            given = spelling.with_count_as_limit(given)
         ignored = self.binding.unknown(given, refuse=self.writes)
         arguments = self._completed(self.binding.read(given, must_agree=self.writes))
         said = [ignored] if ignored else []

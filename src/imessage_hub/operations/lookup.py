@@ -145,5 +145,7 @@ class Counts(Struct):
 def counts(run: Run, chat: ChatName, *, start: Start = None, end: End = None) -> Counts:
     """How many messages were sent and received in a period."""
     found, period = naming.find_chats(run.view, chat), parse_period(start, end)
+    if run.hub.has_statistics:
+        return Counts(found[0], *run.hub.statistics.count([one.id for one in found], *period))
     sent, received = zip(*(conversations.count_messages(run.view, one, *period) for one in found), strict=True)
     return Counts(found[0], sum(sent), sum(received))

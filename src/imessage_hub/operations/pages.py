@@ -62,6 +62,8 @@ class Messages(Page[Message], dict=True, omit_defaults=True):
     """Set when since_msg_id was above every message, as it is after a restore."""
     ranked_only: int | None = None
     """Set when only this many of the newest matches were ranked."""
+    total: int | None = None
+    """How many messages match a search on all its pages, when that was asked for."""
     nearest: Sequence[str] | None = None
     """Set when an exact search found nothing: the archive's spellings that are closest."""
     has_unread_files: bool = False

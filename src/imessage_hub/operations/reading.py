@@ -71,13 +71,14 @@ def read(
     later_than_msg_id: Later = None,
     since_msg_id: Since = None,
     include_calls: WithCalls = False,
+    oldest_first: Annotated[bool, About("From its start, paging forward")] = False,
     cursor: Cursor = None,
 ) -> Messages:
     """Read a conversation over a period: from/to, else the last `days`. A person's iMessage, SMS and email chats
     read as one. Oldest first."""
-    place = _Place(*parse_period(start, end), before_msg_id, later_than_msg_id, since_msg_id, cursor)
+    place = _Place(*parse_period(start, end), before_msg_id, later_than_msg_id, since_msg_id, cursor, oldest_first)
     is_placed = any(given is not None for given in (start, end, before_msg_id, later_than_msg_id, since_msg_id))
-    span = days or (None if is_placed else _DEFAULT_DAYS)
+    span = days or (None if is_placed or oldest_first else _DEFAULT_DAYS)
     if place.start is None and span:
         place.start = max(0, (place.end or clock.now()) - span * clock.DAY)
     page = _conversation(run, chat, limit or _EVERYTHING, place, with_calls=include_calls, whole_period=True)
@@ -95,9 +96,10 @@ class _Place(Struct):
     later_id: int | None
     since_id: int | None
     cursor: str | None
+    oldest_first: bool = False
 
     def __post_init__(self) -> None:
-        if self.before_id or self.later_id:
+        if self.before_id or self.later_id or self.oldest_first:
             if self.since_id:
                 raise BadArgument("since_msg_id polls for arrivals, and cannot be combined with paging by date.")
             self.since_id = None
@@ -115,13 +117,13 @@ def _conversation(run: Run, typed: str, limit: int, place: _Place, *, with_calls
         after = max(after, *(row.position for row in view.load([since])), queries.BEGINNING)
     else:
         edge = position_of(run, place.cursor)
-        if place.later_id:
-            after = max(after, edge or timeline.position_of(view, place.later_id))
+        forward = place.later_id is not None or place.oldest_first
+        if place.later_id and not edge:
+            after = max(after, timeline.position_of(view, place.later_id))
         if place.before_id:
             before = min(before, timeline.position_of(view, place.before_id))
-        if edge and not place.later_id:
-            before = min(before, edge)
-        forward = place.later_id is not None
+        if edge:
+            after, before = (max(after, edge), before) if forward else (after, min(before, edge))
         page, after, before = _by_date(run, ids, limit, after, before, forward=forward, whole_period=whole_period)
     page.other_chat_ids = [
         chat.id
@@ -231,6 +233,7 @@ def search(
     limit: Limit = 30,
     before_msg_id: Before = None,
     since_msg_id: Since = None,
+    count: Annotated[bool, About("Add the total of matches")] = False,
     cursor: Cursor = None,
 ) -> Messages:
     """Exact search of all history: texts, voice transcripts, link titles and file names. Newest first. The filters
@@ -242,10 +245,11 @@ def search(
     wanted = find.build_query(
         view, query, mode=mode, chats=chat_ids(run, chat), sender=sender, has=has, start=first, end=last
     )
+    total = find.total(view, index, wanted) if count else None
     if since is not None:
         since = offset_of(run, cursor) or since
         page = polled(run, find.arrived_after(view, index, wanted, since, limit), since)
-        page.order = "given"
+        page.order, page.total = "given", total
         return page
     if order == "relevance":
         skip = offset_of(run, cursor)
@@ -256,6 +260,7 @@ def search(
     else:
         before = position_of(run, cursor) or (before_msg_id and timeline.position_of(view, before_msg_id))
         page = _paged(run, find.newest(view, index, wanted, limit, before or queries.END), "earlier")
+    page.total = total
     page.has_unread_files = bool(wanted.needles) and run.hub.has_unread_files
     if page.items:
         page.next_since_msg_id = timeline.settled_cursor(view, max(row.id for row in page.items))

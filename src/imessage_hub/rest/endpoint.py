@@ -64,6 +64,7 @@ class Exchange(Struct):
     def _listing(self) -> str:
         """A keyed hash binds a cursor to its route and filters, so that it holds no search text."""
         filters = self.arguments | {"cursor": None, "limit": None}
+        filters.pop("count", None)  # the total is wanted with the first page, and not with the rest
         return self.invoker.hub.state.keyed_hash("cursor", encode([self.endpoint.path, filters]))[:24]
 
 

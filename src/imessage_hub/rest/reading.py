@@ -107,6 +107,8 @@ def search_messages(exchange: Exchange) -> shapes.Page[shapes.Message]:
 
 def _messages(exchange: Exchange) -> shapes.Page[shapes.Message]:
     given = exchange.arguments
+    if given["count"] and (given["mode"] == "ranked" or not is_search(given)):
+        raise BadArgument("count is for an exact search by q, sender or has. For a timeline, use /v1/stats.", "count")
     if given["mode"] == "ranked":
         if not given["query"] or given["cursor"] or given["since_msg_id"] is not None or given["order"] == "oldest":
             raise BadArgument("search_mode=ranked needs q, and gives one page, best first.", "search_mode")

@@ -60,6 +60,12 @@ def newest(view: View, index: "SearchIndex", query: Query, limit: int, before: P
     return Excerpt(messages, len(found) > limit, found[len(messages) - 1][0] if messages else None)
 
 
+def total(view: View, index: "SearchIndex", query: Query) -> int:
+    """Every hit is read again, because the index may be stale and knows the hidden codes."""
+    places = (hit[0] for hit in index.candidates(view, query, query.before))
+    return sum(1 for _ in _confirmed(view, query, places, 500))
+
+
 class Ranking(Struct):
     messages: list[Message]
     has_more: bool

@@ -107,6 +107,10 @@ class SearchIndex:
             self._await_build() if self._keep else self._sweep()
         return [], []
 
+    def fingerprints(self) -> dict[int, object]:
+        """By block, as the last sweep found them."""
+        return {block: found for block, found in self._fingerprints.copy().items() if found is not None}
+
     def _scan_rows(self, view: View, query: Query, ids: range | list[int]) -> Iterator[Hit]:
         return scan_all(self._read(view.reader, ids), query, query.before)
 

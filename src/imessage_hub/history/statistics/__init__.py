@@ -1,0 +1,1 @@
+"""Counting messages: columns in memory, and the figures that follow from them."""
