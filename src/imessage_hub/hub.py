@@ -193,7 +193,7 @@ class Hub:
         if "feed" in built:
             self.feed.stop()
         if "outbox" in built:
-            self.outbox.typing.close()
+            self.outbox.close()
         if "file_index" in built:
             self.file_index.stop()
         if "search" in built:

@@ -134,7 +134,7 @@ def test_a_one_chat_grant_gets_nothing_from_another_chat(world, api):
                     )
 
     tools = client.rpc("tools/list")["result"]["tools"]
-    assert len(tools) == 21
+    assert len(tools) == 24
     for tool in tools:
         fixed = {
             "timeout": 0,

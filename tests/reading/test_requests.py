@@ -36,7 +36,7 @@ REQUESTS = {
     ],
     "Whom do I text most?": [("stats", {}, "Alex Rivera")],
     "How much do Mum and I write?": [("stats", {"chat": "Mum", "format": "json"}, '"sent":2,"received":2')],
-    "How often did the plumber come up?": [(SEARCH, {"query": "plumber", "count": True}, r"\b2 messages match")],
+    "How often did the plumber come up?": [(SEARCH, {"query": "plumber", "count": True}, "in all: 2.")],
     "How did the book club begin?": [
         ("read_messages", {"chat": "Book Club", "oldest_first": True, "limit": 1}, "Shall we start")
     ],

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from imessage_hub.core import clock
 from imessage_hub.core.errors import BadContent
 from imessage_hub.core.future import parse_future
+from imessage_hub.outbox import scheduler
 from tests.sending.test_once import DYING_SERVER
 from tests.world import ANN, BOB, STRANGER, ToolError, ago, error_of, eventually
 
@@ -145,7 +146,8 @@ def test_it_is_checked_again_when_it_is_due(world, api, pass_time, change):
     assert (ended(api)["status"], world.outgoing()) == ("failed", 0)
 
 
-def test_a_reply_cancels_it(world, api, pass_time):
+def test_a_reply_cancels_it(world, api, pass_time, monkeypatch):
+    monkeypatch.setattr(scheduler, "_SYNC_AFTER_SLEEP", clock.SECOND)
     world.store.add(world.ann, "long ago", ANN, date=ago(days=1))
     schedule(api, unless_reply=True)
     schedule(api, unless_reply=True, recipient=BOB, schedule_at="+16m")

@@ -265,26 +265,6 @@ def failed_since(reader: Reader, date: int) -> list[int]:
     return [message_id for (message_id,) in reader.rows(query, date=date)]
 
 
-def turns_since(reader: Reader, date: int) -> list[tuple[int, Position, int, int, list[int]]]:
-    """For each active chat: the highest date and id of the owner's answers, the date and id of the last message from
-    anyone else, and those of their messages that reply to or mention somebody. A tapback is an answer."""
-    mine = "m.is_from_me AND NOT ifnull(m.error, 0)"
-    theirs = f"NOT m.is_from_me AND NOT {IS_TAPBACK}"
-    pointed = "m.thread_originator_guid NOT NULL OR instr(m.attributedBody, CAST('ConfirmedMention' AS BLOB))"
-    query = f"""
-    SELECT j.chat_id, max(CASE WHEN {mine} THEN m.date ELSE 0 END), max(CASE WHEN {mine} THEN m.ROWID ELSE 0 END),
-        max(CASE WHEN {theirs} THEN printf('%019d %019d', min(m.date, :now), m.ROWID) ELSE '0 0' END),
-        group_concat(CASE WHEN {theirs} AND ({pointed}) THEN m.ROWID END)
-    FROM {_WITH_CHAT} WHERE m.date >= :date AND {IS_SHOWN} AND NOT {IS_PENDING}
-        AND NOT ifnull(m.item_type, 0) AND NOT ifnull(m.is_system_message, 0) AND NOT ifnull(m.is_spam, 0)
-    GROUP BY +j.chat_id
-    """
-    rows = reader.rows(query, date=date, now=clock.now())
-    return [
-        (chat, (at, row), int(last.split()[0]), int(last.split()[1]), _ids(ids)) for chat, at, row, last, ids in rows
-    ]
-
-
 def _ids(concatenated: str | None) -> list[int]:
     return list(map(int, concatenated.split(","))) if concatenated else []
 

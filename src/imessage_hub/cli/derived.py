@@ -34,6 +34,7 @@ _BY_OPERATION = {
     "send": {
         "text": _also("-m", name="message", about=About("The text")),
         "attachments": _also("-a", name="attachment", about=About("A file. Repeat it for more", is_path=True)),
+        "schedule_at": _also("--schedule-at", name="at"),
         "participants": _also(
             name="participant", about=About("Instead of TO, two or more times: find or start a group")
         ),

@@ -163,11 +163,11 @@ def _exported(done: "Exported", arguments: Arguments) -> None:
 
 @display.of("send")
 def _sent(written: "Written", arguments: Arguments) -> None:
-    if written.receipt is None:
+    if written.status == "preview":
         content = " and ".join(map(quoted, filter(None, (written.text, *written.files))))
         print(
             f"Would send {content} to {visible(written.addressee)} by {visible(written.service or '')}.",
-            *filter(None, [written.warning]),
+            *written.conditions,
         )
     elif not failure_of("send", written, arguments):
         print(_send_words(written, arguments))
@@ -223,6 +223,8 @@ def notes_on(operation: str, result: Any, arguments: Arguments) -> Iterator[str]
             yield f"{wording.MORE[result.more]} {_again(result.go_on or {'cursor': result.next_cursor})}"
         if result.has_unread_files:
             yield wording.UNREAD_FILES
+        if result.total is not None:
+            yield f"Matches in all: {result.total}."
         if result.ranked_only:
             yield f"Only the newest {result.ranked_only:,} matches were ranked."
         if result.highest_msg_id is not None:

@@ -10,6 +10,8 @@ from imessage_hub.operations import lookup as _lookup
 from imessage_hub.operations import owner as _owner
 from imessage_hub.operations import reading as _reading
 from imessage_hub.operations import report as _report
+from imessage_hub.operations import schedules as _schedules
+from imessage_hub.operations import statistics as _statistics
 from imessage_hub.operations import trial as _trial
 from imessage_hub.operations import webhooks as _webhooks
 from imessage_hub.operations import writing as _writing
@@ -35,6 +37,7 @@ class Methods(Caller):
     wait = Method(_activity.wait)
     next_events = Method(_activity.next_events)
     changes = Method(_activity.changes)
+    stats = Method(_statistics.stats)
     attachment = Method(_attachments.attachment)
     described = Method(_attachments.described)
     saved_part = Method(_attachments.saved_part)
@@ -49,6 +52,8 @@ class Methods(Caller):
     mark_read = Method(_writing.mark_read)
     typing = Method(_writing.typing)
     upload = Method(_writing.upload)
+    schedules = Method(_schedules.schedules)
+    cancel_schedule = Method(_schedules.cancel_schedule)
     allowlist = Method(_owner.allowlist)
     allow = Method(_owner.allow)
     disallow = Method(_owner.disallow)

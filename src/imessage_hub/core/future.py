@@ -13,7 +13,8 @@ _FURTHEST = 366 * clock.DAY
 _UNITS = {"s|secs?|seconds?": 1, "m|mins?|minutes?": 60, "h|hrs?|hours?": 3600, "d|days?": 86_400, "w|weeks?": 604_800}
 _SPAN = rf"(\d{{1,7}}(?:\.\d+)?|an?) ?({'|'.join(_UNITS)})(?![a-z])"
 _TIME = (
-    r"(?:at )?(?<![\d:])(?:(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d))? ?(?P<half>[ap])\.?m\.?|(?P<clock>\d\d?:\d\d)|noon)"
+    r"(?:\bat )?(?<![\d:])(?:(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d))? ?(?P<half>[ap])\.?m\.?"
+    r"|(?P<clock>\d\d?:\d\d)|noon)"
 )
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from imessage_hub.core import clock
 from imessage_hub.core.model import Call, Conversation, Message, Person
 from imessage_hub.core.text import quoted
-from imessage_hub.formats import transcript, wording
+from imessage_hub.formats import schedules, transcript, wording
 from imessage_hub.formats.contacts import details_of
 from imessage_hub.mcp.documents import Arguments
 from imessage_hub.operations.lookup import Member
@@ -16,6 +16,7 @@ from imessage_hub.operations.renderers import Renderers
 if TYPE_CHECKING:
     from imessage_hub.history.catchup import CatchUp, Item
     from imessage_hub.history.timeline import Context
+    from imessage_hub.operations.schedules import Scheduled
 
 compact = Renderers[str]()
 
@@ -92,6 +93,16 @@ def _contacts(page: Page[Person], _: Arguments) -> str:
         return f"{quoted(person.name)}{works_at}: {'; '.join((addresses or 'no address', *details_of(person, quoted)))}"
 
     return _lines([*map(line, page.items)], "No contacts match.")
+
+
+@compact.of("schedules")
+def _schedules(page: "Page[Scheduled]", _: Arguments) -> str:
+    return _lines([*map(schedules.line, page.items)], "Nothing is scheduled.")
+
+
+@compact.of("cancel_schedule")
+def _cancelled(one: "Scheduled", _: Arguments) -> str:
+    return schedules.line(one)
 
 
 @compact.of("calls")

@@ -41,6 +41,7 @@ MESSAGE_OVERHEAD = 650
 """No message's JSON is shorter."""
 _CATCH_UP_FRAME = 200
 
+_OF_EACH = ("target_recipient", "chat_id", "service")
 _NOT_IN_HISTORY = {"kind", "text", "balloon_bundle_id", "reactions", "is_delivered", "is_read"}
 _NOT_IN_HISTORY |= {"delivered_at", "delivered_at_iso", "read_at", "read_at_iso"}
 
@@ -76,6 +77,8 @@ def _messages(page: Messages, arguments: Arguments) -> object:
         return items
     wrapped: Json = {"messages": items, "filtered": {"reaction": len(omitted)}, "next_since_msg_id": cursor}
     wrapped["has_more"] = page.more is not None and not page.is_latest_only
+    if page.total is not None:
+        wrapped["total"] = page.total
     if page.highest_msg_id is not None:
         wrapped |= {"cursor_ahead": True, "highest_msg_id": page.highest_msg_id}
     if page.problem:
@@ -225,6 +228,9 @@ def _words(opened: "Opened", arguments: Arguments) -> Json:
 
 @document.of("send", "status")
 def _sent(written: "Written", _: Arguments) -> Json:
+    if written.each and written.status != "preview":
+        receipts = [{"to": one.addressee, "is_repeat": one.is_repeat, **_sent(one, {})} for one in written.each]
+        return {"status": written.status, "receipts": receipts}
     if written.receipt:
         held = (
             {"status": "held_back", "earlier_status": written.receipt.status} if written.status == "held_back" else {}
@@ -248,15 +254,29 @@ def _sent(written: "Written", _: Arguments) -> Json:
         "service": written.service,
         "reply_to": written.target_id and {"msg_id": written.target_id},
         **({"warning": written.warning} if written.warning else {}),
+        **_conditions(written),
+        **({"send_at": clock.local_iso(written.due)} if written.due else {}),
+        **({"each": [{key: _sent(one, {})[key] for key in _OF_EACH} for one in written.each]} if written.each else {}),
         "confirm_token": written.confirm_token,
         "instructions": "Nothing was sent. To send exactly this, call again with the confirm_token within 10 minutes.",
     }
+
+
+def _conditions(preview: "Written") -> Json:
+    said = {"not_on_allowlist": [person.key for person in preview.unlisted], "note": " ".join(preview.conditions)}
+    return {"needs_approval": preview.needs_approval} | {key: value for key, value in said.items() if value}
+
+
+@document.of("schedules")
+def _schedules(page: Page[object], _: Arguments) -> object:
+    return page.items
 
 
 @document.of("unsend")
 def _changed(written: "Written", _: Arguments) -> Json:
     result: Json = {"success": written.status in ("applied", "unchanged"), "status": written.status}
     result["chat_id"] = written.chat and written.chat.id
+    result |= _conditions(written) if written.needs_approval else {}
     if written.target_id:
         result |= {"msg_id": written.target_id, "message_guid": written.target_guid}
     if written.receipt:

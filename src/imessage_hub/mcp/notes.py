@@ -49,6 +49,8 @@ def _on_messages(page: Messages, *, is_compact: bool) -> Iterator[str]:
         yield wording.nothing_found(page.nearest, "imessage_find")
     if page.has_unread_files:
         yield wording.UNREAD_FILES
+    if page.total is not None:
+        yield f"Matches in all: {page.total}."
     if page.ranked_only:
         yield f"Only the newest {page.ranked_only:,} matches were ranked."
     if page.highest_msg_id is not None:
@@ -94,7 +96,7 @@ def _on_attachment(opened: Opened, arguments: Arguments) -> Iterator[str]:
 
 
 def on_send(written: Written, arguments: Arguments) -> str:
-    assert written.receipt
-    check = f"Do not send it again: check with imessage_get_send_status, request_id {written.receipt.request_id}."
+    request_id = written.receipt and written.receipt.request_id
+    check = f"Do not send it again: check with imessage_get_send_status, request_id {request_id}."
     on_purpose = "preview it with dry_run and confirm it, or give a new idempotency_key"
     return written.in_words(None if arguments["confirm_token"] else arguments["to"], check, on_purpose)

@@ -96,7 +96,8 @@ class MessagesServer(Server[Any]):
     async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         grant = self._grant_of(context)
         try:
-            if tool := tools.tools(grant.format).get(params.name):
+            # The replaced server's later versions also answer without the prefix.
+            if tool := tools.tools(grant.format).get(f"imessage_{params.name.removeprefix('imessage_')}"):
                 reply = await self._call(tool, grant, context, params.arguments or {})
             else:
                 is_guide = params.name == tools.GUIDE_TOOL

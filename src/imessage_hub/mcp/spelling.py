@@ -32,11 +32,13 @@ EVERYWHERE: Changes = {
     "message_id": _also("messageId msg_id msgId", about=About(least=1)),
     "query": _also("q search"),
     "since_msg_id": _also(_SINCE),
-    "before_msg_id": _also("beforeMsgId"),
+    "before_msg_id": _also("beforeMsgId", about=About(least=1)),
+    "later_than_msg_id": {"about": About(least=1)},
+    "end": {"about": About("Inclusive")},
     "include_calls": _also("includeCalls", about=About()),
     "reactions": _also("reaction_mode reactions_mode reactionsMode", about=About()),
     "include_filtered": _also("includeFiltered", about=About()),
-    "with_meta": _also("withMeta summary"),
+    "with_meta": _also("withMeta summary", about=About()),
     "oldest_first": _also("oldestFirst", about=About()),
     "dry_run": _also("dryRun", about=About()),
 }
@@ -51,7 +53,10 @@ BY_OPERATION: dict[str, Changes] = {
     "find": _limit(10, 50),
     "context": {"before": _clamped(50, about=About()), "after": _clamped(50, about=About()), "limit": _clamped(200)},
     "attachment": {"path": _also("file file_path filePath filepath"), "audio": _also("include_audio")},
-    "wait": {"since_msg_id": _also(f"cursor {_SINCE}"), "timeout": _clamped(300, aliases=("timeout_seconds",))},
+    "wait": {
+        "since_msg_id": _also(f"cursor {_SINCE}"),
+        "timeout": _clamped(300, aliases=("timeout_seconds",), about=About("Seconds")),
+    },
     "contacts": {"birthday_within_days": _also("birthdays_within_days birthday_within birthdays_within birthdays")},
     "search_group": {"participants": _also("participant")},
     "calls": {"handle": _also("contact recipient phone email"), "call_type": _also("callType type"), **_limit(30, 100)},
@@ -59,9 +64,12 @@ BY_OPERATION: dict[str, Changes] = {
         "to": _also("to", name="recipient"),
         "text": _also("text", name="message"),
         "reply_to": _also("replyTo"),
+        "schedule_at": _also("scheduled_at send_at delay scheduleAt"),
+        "to_each": _also("toEach"),
         "confirm_token": _also("confirmToken"),
         "idempotency_key": _also("idempotencyKey"),
     },
+    "cancel_schedule": {"schedule_id": _also("scheduleId id request_id")},
     "status": {"request_id": _also("requestId id")},
     "edit": {"text": _also("newText text", name="new_text", default=REQUIRED)},
     "react": {"reaction": _also("type tapback")},
@@ -75,8 +83,8 @@ def with_count_as_limit(given: Mapping[str, object]) -> Mapping[str, object]:
     return {name: value for name, value in given.items() if name != "count"} | {"max": given["count"]}
 
 
-UNLISTED = ("include_filtered", "with_segments")
-"""They work, and are of no use to a model."""
+UNLISTED = ("include_filtered", "with_segments", "text_from")
+"""They work. A model has no use for them, or is told of them by a note."""
 
 HIDDEN = {"send": ("attachments", "uploads"), "read": ("cursor",), "recent": ("cursor",)}
 """A model pages these by message id, and attaches one file."""

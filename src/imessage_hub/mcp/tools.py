@@ -67,6 +67,7 @@ class Tool:
         properties = {one.name: one.schema() for one in listed}
         for schema in properties.values():  # a model needs only the row id, and some clients refuse anyOf
             schema.update(schema.pop("anyOf", [{}])[0])
+        properties.get("format", {}).pop("default", None)
         required = [one.name for one in self.binding.parameters if one.default is REQUIRED]
         return {"type": "object", "properties": properties, **({"required": required} if required else {})}
 
@@ -94,7 +95,7 @@ class Tool:
             if most := _MOST_AS_JSON.get(name):
                 arguments["limit"] = min(arguments["limit"] or most, most)
         if arguments.get("confirm_token"):  # the replaced server lets it override the rest
-            arguments |= dict.fromkeys(("to", "text", "attachment", "reply_to", "participants"))
+            arguments |= dict.fromkeys(("to", "text", "attachment", "reply_to", "participants", "forward", "to_each"))
         if file := arguments.get("attachment"):
             arguments["uploads" if file.startswith(PREFIX) and "." not in file else "attachments"] = [file]
         return arguments
@@ -133,7 +134,7 @@ class Tool:
 
     def _reply(self, result: Any, arguments: Arguments, said: list[str]) -> Reply:
         name, is_compact = self.operation.name, arguments.get("format") == "compact"
-        if isinstance(result, Written) and name == "send" and result.receipt:
+        if isinstance(result, Written) and name == "send" and result.status != "preview":
             blocks = [notes.on_send(result, arguments), to_json(document(name, result, arguments))]
             return Reply(blocks, is_error=result.is_error)
         if isinstance(result, CatchUp):

@@ -8,7 +8,7 @@ from typing import Any
 from imessage_hub.operations.operation import Operation
 
 _MODULES = (
-    *("lookup", "reading", "finding", "activity", "statistics", "attachments", "writing"),
+    *("lookup", "reading", "finding", "activity", "statistics", "attachments", "writing", "schedules"),
     *("owner", "health", "trial", "export", "webhooks", "report"),
 )
 

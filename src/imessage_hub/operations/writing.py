@@ -117,7 +117,7 @@ def send(
             assert done.request
             is_stale = done.is_repeat and refresh
             written = recorded(run, outbox.ledger.poll(run.grant, done.request.id) if is_stale else done.request)
-            written.is_repeat = done.is_repeat
+            written.is_repeat, written.chat = done.is_repeat, done.plan.chat if done.plan and run.grant.read else None
             written.status = "held_back" if done.is_repeat and not key_hash(idempotency_key) else written.status
         except ResultUnknown as error:
             if not refresh:

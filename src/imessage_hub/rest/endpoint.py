@@ -27,7 +27,13 @@ S = TypeVar("S")
 
 _SPELLING: dict[str, dict[str, Any]] = {"mode": {"name": "search_mode"}, "query": {"name": "q", "aliases": ("query",)}}
 _LIMIT = {"default": 50, "most": 200}
-_IN_PATH = {"conversations": "chat", "messages": "message_id", "requests": "request_id", "media": "media_id"}
+_IN_PATH = {
+    "conversations": "chat",
+    "messages": "message_id",
+    "requests": "request_id",
+    "media": "media_id",
+    "schedules": "schedule_id",
+}
 """Which argument the `{id}` after each of these is."""
 
 
@@ -59,7 +65,8 @@ class Exchange(Struct):
         notes = [found.read_as, found.problem and f"Some are left out. {found.problem}"]
         notes += [wording.UNREAD_FILES] * (isinstance(found, Messages) and found.has_unread_files)
         note = " ".join(filter(None, notes)) or None
-        return shapes.Page([shape(item) for item in found.items], found.has_more, cursor, note)
+        total = found.total if isinstance(found, Messages) else None
+        return shapes.Page([shape(item) for item in found.items], found.has_more, cursor, note, total)
 
     def _listing(self) -> str:
         """A keyed hash binds a cursor to its route and filters, so that it holds no search text."""

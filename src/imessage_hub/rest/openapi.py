@@ -30,6 +30,7 @@ _MEANINGS = {
     201: "Stored.",
     202: "Recorded. Poll the receipt.",
     206: "The part that Range asked for.",
+    207: "A receipt for each person.",
     400: "An argument cannot be read.",
     401: "The token is missing, wrong or revoked.",
     403: "The grant or the allowlist does not allow it, or the Origin is foreign.",

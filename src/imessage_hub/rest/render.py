@@ -6,12 +6,13 @@ from typing import Any
 
 from msgspec import structs
 
-from imessage_hub.core import model
+from imessage_hub.core import clock, model
 from imessage_hub.core.addresses import bare, is_machine
 from imessage_hub.core.clock import utc_iso
 from imessage_hub.history import catchup
 from imessage_hub.operations.lookup import Member
 from imessage_hub.operations.pages import Messages, Page
+from imessage_hub.operations.schedules import Scheduled
 from imessage_hub.operations.written import Written
 from imessage_hub.outbox.outbox import Abilities
 from imessage_hub.outbox.uploads import Upload
@@ -211,6 +212,10 @@ def preview(written: Written) -> shapes.Preview:
         list(written.files) or None,
         written.target_guid,
         written.warning,
+        written.needs_approval,
+        [person.key for person in written.unlisted] or None,
+        clock.local_iso(written.due),
+        [*map(preview, written.each)] or None,
     )
 
 
@@ -239,6 +244,7 @@ BY_RESULT: dict[Any, tuple[Any, Callable[[Exchange, Any], object]]] = {
     Page[model.Conversation]: (shapes.Page[shapes.Conversation], partial(Exchange.page, shape=conversation)),
     Page[model.Person]: (shapes.Page[shapes.Contact], partial(Exchange.page, shape=_contact)),
     Page[model.Call]: (shapes.Page[shapes.Call], partial(Exchange.page, shape=_call)),
+    Page[Scheduled]: (shapes.Page[Scheduled], partial(Exchange.page, shape=lambda entry: entry)),
     Page[Member]: (shapes.Page[shapes.Member], partial(Exchange.page, shape=_member)),
 }
 """The shape of each kind of result, for the operations that are served under their names."""

@@ -26,6 +26,7 @@ class Page(Struct, Generic[T], omit_defaults=True):
     """With since_msg_id: where the next poll goes on from."""
     reactions: "list[Reaction] | None" = None
     """With since_msg_id: those that arrived for messages outside this page."""
+    total: int | None = None
 
 
 class Handle(Shape):

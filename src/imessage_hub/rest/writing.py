@@ -19,7 +19,7 @@ _OF_A_CHANGE = [409, 429, 502]
 @endpoint(
     "POST /messages",
     writing.send,
-    {202: Receipt | shapes.Receipts, 200: shapes.Preview},
+    {202: Receipt, 200: shapes.Preview, 207: shapes.Receipts},
     takes=bodies.Send,
     headers=[Parameter("key", "Idempotency-Key", str, about=_KEY)],
     errors=[404, 409, 429, 501, 502],

@@ -107,6 +107,7 @@ def _index_words(hub: Hub) -> None:
     with suppress(HubError):  # every read reports it
         hub.search.everything()
         hub.indexed_words()
+        hub.statistics.table()
 
 
 async def _run(hub: Hub, app: App, server: _Server, listener: socket.socket) -> None:
