@@ -7,7 +7,6 @@ from cyclopts import App
 from imessage_hub.cli.context import Json, invoke
 from imessage_hub.cli.screen import print_json
 from imessage_hub.core.errors import UnknownRequest
-from imessage_hub.formats.schedules import line
 from imessage_hub.operations import schedules
 from imessage_hub.operations.schedules import Scheduled, Standing
 
@@ -19,7 +18,9 @@ def _show(found: Scheduled | list[Scheduled], *, json: bool) -> None:
     if json:
         print_json(found)
     else:
-        print("\n".join(map(line, found if isinstance(found, list) else [found])) or "Nothing is scheduled.")
+        print(
+            "\n".join(map(Scheduled.in_words, found if isinstance(found, list) else [found])) or "Nothing is scheduled."
+        )
 
 
 @schedule.default

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from imessage_hub.core import clock
 from imessage_hub.core.model import Call, Conversation, Message, Person
 from imessage_hub.core.text import quoted
-from imessage_hub.formats import schedules, transcript, wording
+from imessage_hub.formats import transcript, wording
 from imessage_hub.formats.contacts import details_of
 from imessage_hub.mcp.documents import Arguments
 from imessage_hub.operations.lookup import Member
@@ -97,12 +97,12 @@ def _contacts(page: Page[Person], _: Arguments) -> str:
 
 @compact.of("schedules")
 def _schedules(page: "Page[Scheduled]", _: Arguments) -> str:
-    return _lines([*map(schedules.line, page.items)], "Nothing is scheduled.")
+    return _lines([one.in_words() for one in page.items], "Nothing is scheduled.")
 
 
 @compact.of("cancel_schedule")
 def _cancelled(one: "Scheduled", _: Arguments) -> str:
-    return schedules.line(one)
+    return one.in_words()
 
 
 @compact.of("calls")

@@ -67,7 +67,6 @@ class Tool:
         properties = {one.name: one.schema() for one in listed}
         for schema in properties.values():  # a model needs only the row id, and some clients refuse anyOf
             schema.update(schema.pop("anyOf", [{}])[0])
-        properties.get("format", {}).pop("default", None)
         required = [one.name for one in self.binding.parameters if one.default is REQUIRED]
         return {"type": "object", "properties": properties, **({"required": required} if required else {})}
 

@@ -9,6 +9,7 @@ from imessage_hub.core import clock
 from imessage_hub.core.errors import Conflict, StateUnavailable, UnknownRequest, Unsupported
 from imessage_hub.core.model import Message
 from imessage_hub.core.request import MISSED, Request, select
+from imessage_hub.core.text import quoted
 from imessage_hub.history import timeline
 from imessage_hub.history.catchup import MissedSend
 from imessage_hub.operations.common import Cursor, DryRun, Limit
@@ -34,6 +35,18 @@ class Scheduled(Struct, kw_only=True):
     can_cancel: bool = False
     source: Literal["imessage-hub", "messages"] = "imessage-hub"
     detail: str | None = None
+
+    def in_words(self) -> str:
+        remarks = (
+            *(f"file {quoted(name)}" for name in self.files),
+            self.unless_reply and "unless they write first",
+            self.source == "messages" and "Send Later; only Messages can cancel it",
+            self.detail,
+        )
+        head = f"{self.schedule_id} {self.status} {self.send_at} to {quoted(self.to)}"
+        return " ".join(
+            (head + (f": {quoted(self.text)}" if self.text else ""), *(f"[{remark}]" for remark in remarks if remark))
+        )
 
 
 @operation(lane="files", tool="list_scheduled_messages", command=False)
