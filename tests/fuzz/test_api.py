@@ -39,6 +39,7 @@ def served(tmp_path_factory):
             "messages": [message["id"] for message in messages],
             "media": [file["media_id"] for message in messages for file in message["attachments"]],
             "requests": [api.send_text(to="Mum", text="hi").json()["request_id"]],
+            "schedules": [api.send_text(to="Mum", text="later", schedule_at="+1h").json()["schedule_id"]],
         }
         api.schema = schemathesis.openapi.from_dict(api.ok("/openapi.json"))
         yield api

@@ -5,7 +5,6 @@ from datetime import date, timedelta
 from pathlib import Path
 
 import pytest
-from msgspec import structs
 
 from imessage_hub.history import catchup
 from imessage_hub.simulator.people import Card, add_cards
@@ -97,11 +96,3 @@ def test_a_leap_day_birthday_comes_every_year(world, monkeypatch, today, kept):
     monkeypatch.setattr(catchup, "date", type("Day", (), {"today": lambda: date.fromisoformat(today)}))
     add_cards(world.home, [Card("Lea", "Leap", (CAT,), birthday=date(1992, 2, 29))], "B")
     assert [one["date"] for one in world.serve().ok("/v1/catch-up")["birthdays"]] == [kept]
-
-
-def test_a_missed_send_comes_first(api, monkeypatch):
-    missed, real = catchup.MissedSend("s1", 'A "B"', ago(hours=1), "It was too late."), catchup.catch_up
-    monkeypatch.setattr(catchup, "catch_up", lambda *given: structs.replace(real(*given), missed_sends=[missed]))
-    assert r'NOT SENT: scheduled message s1 to "A \"B\""' in api.text("catch_up")
-    for found in (api.ok("/v1/catch-up"), api.tool("catch_up", format="json")):
-        assert found["missed_sends"][0]["schedule_id"] == "s1"

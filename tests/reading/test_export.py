@@ -1,10 +1,16 @@
 """An export can be run again, interrupted, and trusted."""
 
 import json
+import random
+import shutil
 
 import pytest
 from markdown_it import MarkdownIt
 
+from imessage_hub.core.grant import CLI
+from imessage_hub.history.exporting import shelves
+from imessage_hub.operations.export import export
+from imessage_hub.simulator import media
 from tests.world import ANN, BOB, ago, eventually
 
 
@@ -81,7 +87,7 @@ def test_an_interrupted_export_finishes_next_time(story, tmp_path, earlier_run):
     assert len(guids) == len(set(guids)) == total > 7000
 
 
-@pytest.mark.parametrize("shape", ["jsonl", "md"])
+@pytest.mark.parametrize("shape", ["jsonl", "md", "html"])
 def test_an_unsend_a_lost_file_and_a_new_guid_lose_nothing(world, tmp_path, shape):
     store, folder = world.store, tmp_path / "out"
     store.add(world.ann, "the lease", ANN, files={"lease.pdf": b"x"})
@@ -93,5 +99,125 @@ def test_an_unsend_a_lost_file_and_a_new_guid_lose_nothing(world, tmp_path, shap
     store.add(world.ann, "newer", ANN)
     for _ in range(2):
         assert world.json("export", folder, "--format", shape)["kept"] == 1
-        [path] = folder.glob(f"*.{shape}")
+        [path] = folder.glob("*/1.html" if shape == "html" else f"*.{shape}")
         assert all(words in path.read_text() for words in ("keep me", "-lease.pdf", "newer"))
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("[!.]*.*") if path.is_file()}
+
+
+@pytest.mark.parametrize("shape", ["jsonl", "md", "html"])
+def test_after_any_change_it_equals_a_fresh_export(world, tmp_path, monkeypatch, shape):
+    """Small blocks and pages, so that most of the folder is not looked at again."""
+    monkeypatch.setattr("imessage_hub.history.exporting.memory.BLOCK", 8)
+    monkeypatch.setattr(shelves, "_PAGE", 5)
+    world.serve()
+    store, rng, rows = world.store, random.Random(1), []
+
+    def run(folder, **period):
+        return world.app.invoker.invoke(export, CLI, {"folder": folder, "format": shape, **period})
+
+    def add(days):
+        rows.append(
+            store.add(
+                rng.choice([world.ann, world.group]), f"text {len(rows)}", rng.choice([ANN, None]), date=ago(days=days)
+            )
+        )
+
+    changes = [
+        lambda: add(0),
+        lambda: add(rng.uniform(0, 99)),
+        lambda: store.tapback(rng.choice(rows), rng.choice([2000, 2003]), ANN),
+        lambda: store.edit(rng.choice(rows), f"edit {rng.random()}"),
+        lambda: store.db.execute("UPDATE message SET error = 4 WHERE ROWID = ?", (rng.choice(rows).id,)),
+    ]
+    for days in range(90, 30, -1):
+        add(days)
+    assert 0 < run(tmp_path / "out", start="60d", end="50d").messages < 12
+    for _ in range(25):
+        rng.choice(changes)()
+        again, fresh = run(tmp_path / "out"), run(tmp_path / "fresh")
+        assert (again, contents(tmp_path / "out")) == (fresh, contents(tmp_path / "fresh"))
+        shutil.rmtree(tmp_path / "fresh")
+
+
+def test_only_what_changed_is_written(story, tmp_path):
+    story.cli("demo", "generate", story.home, "--messages", 45_000, "--chats", 6)
+    folder, done = tmp_path / "out", story.json("export", tmp_path / "out", "--format", "html", "--text-only")
+    before = {path: path.stat().st_mtime_ns for path in folder.glob("*/[0-9]*.html")}
+    assert sum(path.read_text().count("data-guid") for path in before) == done["messages"] > 40_000
+    story.cli("demo", "receive", ANN, "one more")
+    assert story.json("export", folder, "--format", "html", "--text-only")["messages"] == done["messages"] + 1
+    assert sum(path.stat().st_mtime_ns != time for path, time in before.items()) <= 1 < len(before)
+
+
+def test_a_change_that_was_being_applied_is_finished(world, tmp_path, monkeypatch):
+    world.serve()
+    gone = [world.store.add(world.ann, f"text {days}", ANN, date=ago(days=days)) for days in (9, 5)][1]
+    world.cli("export", tmp_path / "out")
+    world.store.delete(gone)
+
+    def cut_short(ready):
+        [path] = (tmp_path / "out").glob("*.jsonl")
+        path.write_bytes(path.read_bytes()[:-300])
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(shelves, "apply", cut_short)
+    with pytest.raises(KeyboardInterrupt):
+        world.app.invoker.invoke(export, CLI, {"folder": tmp_path / "out"})
+    world.cli("export", tmp_path / "out")
+    assert [line["text"] for line in exported(tmp_path / "out")] == ["text 9", "text 5"]
+
+
+def test_nothing_is_left_out_silently(world, tmp_path):
+    store, folder = world.store, tmp_path / "out"
+    store.add(world.ann, "in no chat", ANN, link=False, date=ago(days=400))
+    store.add(world.ann, "just now", ANN, link=False)
+    live = store.attach(store.add(world.ann, None, ANN), "IMG_1.jpeg", media.photo())
+    live.with_suffix(".MOV").write_bytes(b"the film")
+    for _ in range(2):
+        done = world.json("export", folder, "--attachments")
+        assert (done["messages"], done["without_conversation"], done["left_out"]) == (2, 1, {"still_arriving": 1})
+    assert [line["text"] for line in exported(folder, "Without")] == ["in no chat"]
+    assert (folder / exported(folder)[0]["attachments"][0]["exported_film"]).read_bytes() == b"the film"
+
+
+@pytest.mark.parametrize("shape", ["jsonl", "md", "html"])
+@pytest.mark.parametrize("remembers", [True, False])
+def test_names_and_previews_stay_and_a_download_is_completed(world, tmp_path, shape, remembers):
+    store, folder = world.store, tmp_path / "out"
+    said = store.add(world.group, "see https://example.com/a", ANN, date=ago(hours=1))
+    preview = store.preview(world.group, "https://example.com/a", "The Salt Road", ANN, date=ago(hours=1, seconds=-1))
+    growing = store.attach(store.add(world.bob, None, BOB, date=ago(days=3)), "film.mov", b"half")
+    world.cli("export", folder, "--attachments", "--format", shape)
+    shutil.rmtree(world.home / "Library/Application Support/AddressBook")
+    store.delete(preview)
+    store.tapback(said, 2003, BOB)
+    growing.write_bytes(b"half and half")
+    for memory in () if remembers else folder.glob(".*.memory"):
+        memory.unlink()
+    world.cli("export", folder, "--attachments", "--format", shape)
+    [text] = [text for name, text in contents(folder).items() if name.startswith("Book") and "index" not in name]
+    assert all(words in text for words in ("Ann Archer", "The Salt Road", "Bob Baker"))
+    assert next(folder.glob("attachments/*film.mov")).read_bytes() == b"half and half"
+
+
+def test_the_demo_opens_in_a_browser(story, tmp_path, chromium):
+    from playwright.sync_api import sync_playwright
+
+    story.cli("export", tmp_path / "out", "--format", "html")
+    with sync_playwright() as playwright:
+        page, requests = playwright.chromium.launch(**chromium).new_page(), []
+        page.on("request", lambda request: requests.append(request.url))
+        for width, name in ((320, "Family"), (1280, "Priya Nair")):
+            page.set_viewport_size({"width": width, "height": 2400})
+            page.goto((tmp_path / "out/index.html").as_uri())
+            page.get_by_role("link", name=name).first.click()
+            page.wait_for_load_state()
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            eventually(
+                lambda: page.evaluate("document.images.length && [...document.images].every(i => i.naturalWidth)")
+            )
+        assert page.locator("audio").get_attribute("src").endswith(".m4a")
+    assert {url.partition(":")[0] for url in requests} <= {"file", "data"}

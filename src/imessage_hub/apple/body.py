@@ -1,5 +1,6 @@
 """A message body: the NSAttributedString in `attributedBody`, read into text, parts and marks."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
@@ -33,6 +34,9 @@ _FIRST_RUN = b"\x86\x84\x02iI\x01"
 
 # Run attributes that the parser found to mean "all of it is plain part 0". Most bodies end in one.
 _plain_endings: set[bytes] = set()
+# Likewise, without its UUID, each body that was found to be one file alone; with what its GUID has before the UUID.
+_lone_files: dict[tuple[bytes, bytes], str] = {}
+_UUID = re.compile(rb"[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}")
 
 
 class Body(Struct):
@@ -67,6 +71,9 @@ def read_body(blob: bytes) -> Body:
         if ending in _plain_endings:
             text = blob[start:end].decode(errors="replace")
             return Body(text, [Part(0, "text", text)])
+    uuid = _UUID.search(blob, end) if ending and end - start == len(ATTACHMENT_MARK.encode()) else None
+    if uuid and (frame := (blob[: uuid.start()], blob[uuid.end() :])) in _lone_files:
+        return _lone_file(_lone_files[frame] + uuid[0].decode())
     try:
         root = parse(blob)
         body = _interpret(root)
@@ -78,7 +85,15 @@ def read_body(blob: bytes) -> Body:
     plain = len(root.values) == 4 and body == Body(body.text, [Part(0, "text", body.text)])
     if plain and ending and len(_plain_endings) < 512:
         _plain_endings.add(ending)
+    if uuid and body.parts and len(_lone_files) < 512:
+        prefix = (body.parts[0].attachment_guid or "").removesuffix(uuid[0].decode())
+        if body == _lone_file(prefix + uuid[0].decode()):
+            _lone_files[frame] = prefix
     return body
+
+
+def _lone_file(guid: str) -> Body:
+    return Body(ATTACHMENT_MARK, [Part(0, "attachment", "", guid)])
 
 
 def _string_bounds(blob: bytes) -> tuple[int, int]:

@@ -1,7 +1,7 @@
 """Rows of `message`, read into the domain model."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 from imessage_hub.apple.attachments import Folders, load_attachments
@@ -18,6 +18,7 @@ from imessage_hub.core.model import (
     TAPBACKS,
     AppCard,
     Attachment,
+    Chat,
     Link,
     Message,
     Part,
@@ -69,22 +70,41 @@ def load_messages(
     for row in reader.rows(_MESSAGES, ids=each(ids)):
         if (within is None or row[2] in within) and row[0] not in rows:
             rows[row[0]] = row
+    return _messages(reader, directory, folders, rows, directory.chat)
+
+
+def load_unfiled(
+    reader: Reader, directory: Directory, folders: Folders, ids: Iterable[int], chat: Chat
+) -> list[Message]:
+    """Rows that belong to no chat, as if they were in this one."""
+    query = _MESSAGES.replace("CROSS JOIN chat_message_join", "LEFT JOIN chat_message_join")
+    return _messages(
+        reader, directory, folders, {row[0]: row for row in reader.rows(query, ids=each(ids))}, lambda _: chat
+    )
+
+
+def _messages(
+    reader: Reader, directory: Directory, folders: Folders, rows: dict[int, Any], chat_of: Callable[[int], Chat | None]
+) -> list[Message]:
     if not rows:
         return []
     unusual = [message_id for message_id, row in rows.items() if row[-1]]
     rare = {row[0]: row for row in reader.rows(_RARE_COLUMNS, ids=each(unusual))} if unusual else {}
-    files = load_attachments(reader, folders, rows)
-    messages = (_message(row, rare.get(key), files.get(key, ()), directory) for key, row in rows.items())
-    found = [message for message in messages if message]
+    files, chats = (
+        load_attachments(reader, folders, rows),
+        {key: chat_of(key) for key in {row[2] for row in rows.values()}},
+    )
+    found = [
+        _message(row, chat, rare.get(key), files.get(key, ()), directory)
+        for key, row in rows.items()
+        if (chat := chats[row[2]])
+    ]
     return with_changed_numbers(reader, directory, found) if rare else found
 
 
-def _message(row: Any, rare: Any, files: Sequence[Attachment], directory: Directory) -> Message | None:
-    (message_id, guid, chat_id, date, from_me, handle_id, column, blob, part_count, service, own_address,
+def _message(row: Any, chat: Chat, rare: Any, files: Sequence[Attachment], directory: Directory) -> Message:
+    (message_id, guid, _, date, from_me, handle_id, column, blob, part_count, service, own_address,
      error, sent, delivered, read, delivered_at, read_at, audio, associated_type, target, thread, _) = row  # fmt: skip
-    chat = directory.chat(chat_id)
-    if chat is None:
-        return None
     body = read_body(blob) if blob else None
     edited = rare is not None and rare[1] > 0
     # An edit or unsend rewrites the body, and can leave the old words in the column.

@@ -127,6 +127,12 @@ def ids_by_guid(reader: Reader, guids: Iterable[str], within: Collection[int] | 
     return {guid: message_id for guid, message_id, chat in rows if within is None or chat in within}
 
 
+def stored_ids(reader: Reader, guids: Iterable[str]) -> dict[str, int]:
+    """In a chat or not."""
+    query = "SELECT m.guid, m.ROWID FROM json_each(:guids) guids CROSS JOIN message m ON m.guid = guids.value"
+    return dict(reader.rows(query, guids=each(guids)))
+
+
 def pointing_at(reader: Reader, forms: Iterable[str]) -> list[int]:
     """Tapbacks, stickers, votes and poll updates that name one of these targets."""
     query = """

@@ -16,9 +16,9 @@ from imessage_hub.operations.renderers import Renderers
 
 if TYPE_CHECKING:
     from imessage_hub.history.catchup import CatchUp
+    from imessage_hub.history.exporting.job import Exported
     from imessage_hub.history.timeline import Context
     from imessage_hub.operations.activity import Changes
-    from imessage_hub.operations.export import Exported
     from imessage_hub.operations.writing import Marked
     from imessage_hub.operations.written import Written
 
@@ -153,12 +153,19 @@ def _changes(found: "Changes", _: Arguments) -> None:
 
 @display.of("export")
 def _exported(done: "Exported", arguments: Arguments) -> None:
-    notes = [f"Kept {counted(done.kept, 'message')} that Messages has since deleted."] * bool(done.kept)
-    notes += [f"Copied {counted(done.files, 'new file')}; {done.files_missing} not on this Mac."] * arguments[
-        "attachments"
-    ]
     what = f"{counted(done.messages, 'message')} in {counted(done.conversations, 'conversation')}"
-    print(f"Exported {what} to {arguments['folder']}.", *notes)
+    left_out = ", ".join(f"{count} {cause.replace('_', ' ')}" for cause, count in done.left_out.items())
+    notes = (
+        done.kept and f"Kept {counted(done.kept, 'message')} that Messages has since deleted.",
+        done.without_conversation and f"{done.without_conversation} belong to no conversation, and are saved apart.",
+        (done.files or done.files_missing)
+        and f"Copied {counted(done.files, 'new file')}; {done.files_missing} missing.",
+        done.files_unconverted
+        and f"{done.files_unconverted} could not be converted for a browser; see `imessage doctor`.",
+        left_out and f"Left out: {left_out}.",
+        arguments["format"] == "html" and f"Open {arguments['folder']}/index.html.",
+    )
+    print(f"Exported {what} to {arguments['folder']}.", *filter(None, notes), sep="\n")
 
 
 @display.of("send")

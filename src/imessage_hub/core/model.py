@@ -276,6 +276,8 @@ class Message(Struct, omit_defaults=True):
     translation: str | None = None
     thread_root: str | None = None
     thread_root_id: int | None = None
+    answers: str | None = None
+    """For a page that people read: who began its thread, and how."""
     provider_reply_to: str | None = None
     raw_target: str | None = None
     target_guid: str | None = None

@@ -1,16 +1,15 @@
-"""The two file formats of an export."""
+"""The formats of an export. JSON lines are here, and the two for people have modules of their own."""
 
-import re
-from collections.abc import Iterable, Iterator
-from datetime import datetime
-from urllib.parse import quote, unquote
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from operator import itemgetter
 
 import msgspec
 
 from imessage_hub.core import clock
 from imessage_hub.core.model import Chat, Message
-from imessage_hub.formats import shapes, transcript
-from imessage_hub.history.export import Line
+from imessage_hub.formats import shapes
+from imessage_hub.history.exporting.style import Copy, Line, Style
 
 
 class _Saved(msgspec.Struct):
@@ -18,75 +17,56 @@ class _Saved(msgspec.Struct):
     timestamp_utc: str
 
 
+class _Sender(msgspec.Struct):
+    sender: str
+    handle: str
+
+
 class JsonLines:
     suffix = ".jsonl"
     _read = msgspec.json.Decoder(_Saved).decode
 
-    def line(self, message: Message, files: dict[str, str]) -> Line:
+    def line(self, message: Message, copies: Mapping[str, Copy]) -> Line:
         item = shapes.message_json(message)
         item["timestamp_utc"] = stamp = clock.utc_iso(message.date) or ""
         for file in item["attachments"]:
-            file["exported_path"] = files.get(file["guid"])
+            copy = copies.get(file["guid"])
+            file["exported_path"] = copy and copy.original
+            file.update({"exported_film": copy.film} if copy and copy.film else {})
         return stamp, msgspec.json.encode(item) + b"\n"
 
     def recognise(self, line: bytes) -> tuple[str, str] | None:
-        try:
-            saved = self._read(line) if line.strip() else None
-        except msgspec.DecodeError as error:
-            raise ValueError from error
+        saved = self._read(line) if line.strip() else None  # msgspec's errors are ValueErrors
         return (saved.timestamp_utc, saved.guid) if saved else None
 
     def as_deleted(self, line: bytes) -> bytes:
         return msgspec.json.encode(msgspec.json.decode(line) | {"deleted_from_messages": True}) + b"\n"
 
-    def document(self, chat: Chat, lines: Iterable[Line]) -> Iterable[bytes]:
-        return (line for _, line in lines)
+    def merged(self, saved: bytes, current: bytes) -> bytes:
+        old, new = msgspec.json.decode(saved), msgspec.json.decode(current)
+        if card := old.get("link_preview"):
+            new["link_preview"] = card | {key: value for key, value in (new["link_preview"] or {}).items() if value}
+        guids = {file["guid"] for file in new["attachments"]}
+        new["attachments"] += [file for file in old.get("attachments", ()) if file.get("guid") not in guids]
+        return msgspec.json.encode(new) + b"\n"
+
+    def names_in(self, line: bytes) -> Mapping[str, str]:
+        with suppress(msgspec.DecodeError):
+            found = msgspec.json.decode(line, type=_Sender)
+            return {found.handle: found.sender} if found.handle not in ("", found.sender) else {}
+        return {}
+
+    def heading(self, chat: Chat) -> bytes:
+        return b""
+
+    def body(self, lines: Iterable[Line]) -> Iterable[bytes]:
+        return map(itemgetter(1), lines)
 
 
-class Markdown:
-    """One list item for each message, ending in a comment by which a later run knows it."""
+def style_named(name: str) -> Style:
+    if name == "jsonl":
+        return JsonLines()
+    from imessage_hub.formats.html import Html
+    from imessage_hub.formats.markdown import Markdown
 
-    suffix = ".md"
-    _MARK = re.compile(rb"<!-- (\S*) (\S+) -->\s*$")
-    _DELETED = b" *(since deleted)*"
-
-    def line(self, message: Message, files: dict[str, str]) -> Line:
-        stamp = clock.utc_iso(message.date) or ""
-        said = _inert(transcript.content(message))
-        links = "".join(f" [file]({quote(path)})" for path in files.values())
-        time = (clock.local_iso(message.date) or "")[11:16]
-        return (
-            stamp,
-            f"- {time} **{_inert(transcript.speaker(message))}** \\#{message.id}: {said}{links}"
-            f" <!-- {stamp} {quote(message.guid, '')} -->\n".encode(),
-        )
-
-    def recognise(self, line: bytes) -> tuple[str, str] | None:
-        if mark := self._MARK.search(line[-400:]):
-            return mark[1].decode(), unquote(mark[2].decode())
-        if line.strip() and not line.startswith(b"#"):
-            raise ValueError
-        return None
-
-    def as_deleted(self, line: bytes) -> bytes:
-        said, opening, mark = line.rpartition(b" <!-- ")
-        return said.removesuffix(self._DELETED) + self._DELETED + opening + mark
-
-    def document(self, chat: Chat, lines: Iterable[Line]) -> Iterator[bytes]:
-        yield f"# {_inert(transcript.chat_heading(chat))}\n".encode()
-        day, minute = "", None
-        for stamp, line in lines:
-            if stamp[:16] != minute:
-                minute, earlier = stamp[:16], day
-                day = str(datetime.fromisoformat(stamp).astimezone().date()) if stamp else "Undated"
-                if day != earlier:
-                    yield f"\n## {day}\n\n".encode()
-            yield line
-
-
-_MARKUP = re.compile(r"[\\`*_~\[\]<>&!$|]")
-
-
-def _inert(text: str) -> str:
-    """A stranger's words must not become a link, an image or HTML."""
-    return _MARKUP.sub(lambda found: {"<": "&lt;", ">": "&gt;", "&": "&amp;"}.get(found[0]) or "\\" + found[0], text)
+    return Html() if name == "html" else Markdown()

@@ -10,6 +10,7 @@ from imessage_hub.formats import wording
 from imessage_hub.history.links import first_url
 
 Json = dict[str, Any]
+_NEVER = None, None
 _UNUSUAL = attrgetter(
     *("thread_root", "balloon", "mentions", "error", "subject", "unsent_parts", "unsent_at", "event"),
     *("schedule", "effect", "damaged", "translation", "target_guid", "is_echo"),
@@ -139,9 +140,9 @@ def text_of(message: Message) -> str:
 
 def message_json(message: Message, reactions: Sequence[Message] | None = None) -> Json:
     timestamp, iso = local_stamps(message.date)
-    delivered, delivered_iso = local_stamps(message.delivered_at)
-    read, read_iso = local_stamps(message.read_at)
-    edited, edited_iso = local_stamps(message.edited_at)
+    delivered, delivered_iso = local_stamps(message.delivered_at) if message.delivered_at else _NEVER
+    read, read_iso = local_stamps(message.read_at) if message.read_at else _NEVER
+    edited, edited_iso = local_stamps(message.edited_at) if message.edited_at else _NEVER
     chat, participant = message.chat, message.handle.address if message.handle else ""
     reactions = message.reactions if reactions is None else reactions
     is_plain = message.text and not (message.is_audio or message.attachments or message.transcript)

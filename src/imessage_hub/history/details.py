@@ -43,6 +43,15 @@ def complete(view: View, messages: Sequence[Message], *, fold: bool = True) -> N
     _count_votes(view, [message for message in messages if message.poll or message.vote])
 
 
+def add_answers(view: View, messages: Sequence[Message]) -> None:
+    if replies := [message for message in messages if message.thread_root_id]:
+        roots = {row.id: row for row in view.load({message.thread_root_id or 0 for message in replies})}
+        for message in replies:
+            if root := roots.get(message.thread_root_id or 0):
+                said = root.text or next((file.name for file in root.shown_files), "")
+                message.answers = f"{root.sender}: {said[:80]}{'…' * (len(said) > 80)}"
+
+
 def _pointing_at(view: View, forms: Collection[str]) -> list[Message]:
     ids = queries.pointing_at(view.reader, forms) if forms else []
     return sorted(view.load(ids), key=lambda row: row.position) if ids else []
