@@ -1,0 +1,150 @@
+"""What HTML and Markdown share: the times, the days, and the order and wording of a message's pieces."""
+
+import re
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from urllib.parse import quote
+
+from imessage_hub.core import clock
+from imessage_hub.core.model import Attachment, Link, Message
+from imessage_hub.formats import transcript, wording
+
+_MINUTES = [f"{minute // 60:02}:{minute % 60:02}" for minute in range(1440)]
+_SECONDS = [f":{second:02}." for second in range(60)]
+_MILLIS = [f"{milli:03}Z" for milli in range(1000)]
+_SAFE_URL = re.compile(r"(?:https?://|mailto:|tel:)\S", re.IGNORECASE | re.ASCII)
+OVERRIDES = re.compile("[\u202a-\u202e\u2066-\u2069]")
+"""The characters that can turn round the words after them."""
+
+
+class Stamps:
+    """The same answers as `clock`, in a third of the time, because the time zone is asked once for each day."""
+
+    def __init__(self) -> None:
+        self._days: dict[int, tuple[str, int | None]] = {}
+
+    def of(self, instant: int) -> tuple[str, str]:
+        """The UTC timestamp and the local `21:25`."""
+        if instant <= 0:
+            return "", ""
+        day, millis = divmod(instant // 1_000_000, 86_400_000)
+        prefix, offset = self._days.get(day) or self._learn(day)
+        minute = millis // 60_000
+        local = (clock.local_iso(instant) or "")[11:16] if offset is None else _MINUTES[(minute + offset) % 1440]
+        return f"{prefix}{_MINUTES[minute]}{_SECONDS[millis // 1000 % 60]}{_MILLIS[millis % 1000]}", local
+
+    def _learn(self, day: int) -> tuple[str, int | None]:
+        start = day * clock.DAY + 1
+        first, last = (clock.local(instant).utcoffset() for instant in (start, start + clock.DAY - 2))
+        offset = first // timedelta(minutes=1) if first is not None and first == last else None
+        return self._days.setdefault(day, ((clock.utc_iso(start) or "")[:11], offset))
+
+
+def day_of(stamp: str) -> date:
+    return datetime.fromisoformat(stamp).astimezone().date()
+
+
+def day_and_end(stamp: str) -> tuple[date | None, str]:
+    """The local day, and a string that sorts after its timestamps and before the next day's."""
+    if not stamp:
+        return None, "0"
+    day = day_of(stamp)
+    return day, clock.utc_iso(clock.from_datetime(datetime.combine(day + timedelta(1), time()))) or "0"
+
+
+def is_plain(m: Message) -> bool:
+    """Nothing is to be shown but its text."""
+    return not (
+        m.attachments or m.reactions or m.previews or m.mentions or m.styles or m.edited_at or m.unsent_at
+        or m.unsent_parts or m.subject or m.transcript or m.translation or m.thread_root or m.target_guid
+        or m.reaction or m.event or m.balloon or m.link or m.app or m.poll or m.vote or m.schedule or m.effect
+        or m.damaged or m.error or m.is_audio or (m.is_read is False and not m.from_me)
+        or (m.parts and (len(m.parts) > 1 or m.parts[0].attachment_guid))
+    )  # fmt: skip
+
+
+def token(guid: str) -> str:
+    """A GUID that is safe in an attribute, a URL and a comment."""
+    return guid if guid.isascii() and guid.replace("-", "").encode().isalnum() else quote(guid, "", errors="replace")
+
+
+def safe_url(url: str | None) -> str | None:
+    return quote(url, "%/:?#@!$&+,;=", errors="replace") if url and _SAFE_URL.match(url) else None
+
+
+def speaker(message: Message) -> str:
+    return transcript.speaker(message, str)
+
+
+def contents(message: Message) -> Iterator[str | Attachment]:
+    """The texts and files, in the order in which they were sent."""
+    files = {file.guid: file for file in message.shown_files}
+    parts = message.parts if message.parts and len(message.parts) > 1 else ()
+    has_text = False
+    for part in parts:
+        if part.attachment_guid in files:
+            yield files.pop(part.attachment_guid)
+        elif text := part.text.replace("\ufffc", "").strip():
+            has_text = True
+            yield text
+    if message.text and not has_text:
+        yield message.text
+    yield from files.values()
+
+
+def lacks_file(message: Message) -> bool:
+    """Its body names an attachment that has no row."""
+    return not (message.attachments or message.balloon) and any(part.attachment_guid for part in message.parts or ())
+
+
+def preview_pictures(message: Message) -> list[Attachment]:
+    return [file for row in (message, *message.previews) for file in row.attachments if file.is_hidden]
+
+
+def link_words(link: Link) -> list[str]:
+    return list(dict.fromkeys(filter(None, (link.title, link.subtitle, link.artist, link.site_name))))
+
+
+def kind_of(file: Attachment, message: Message) -> str:
+    if file.is_audio:
+        return "Voice note" if file is wording.voice_note(message) else "Audio"
+    return "Sticker" if file.is_sticker else "Photo" if file.is_image else "Video" if file.is_video else "File"
+
+
+def deed(message: Message, quote: wording.Quote) -> str | None:
+    """What the sender did, for a row that Messages shows without a bubble."""
+    if reaction := message.reaction:
+        target = "a message" if message.target_id else "a deleted message"
+        return f"{'reacted' if reaction.added else 'took back'} {quote(wording.tapback_symbol(reaction))} on {target}"
+    if message.unsent_at:
+        return "unsent a message"
+    if message.event:
+        return wording.event_words(message, message.event, quote)
+    if vote := message.vote:
+        if vote.choices:
+            return f"voted for {', '.join(map(quote, vote.choices))}"
+        return "voted" if vote.option_ids else "withdrew a vote"
+    return None
+
+
+def tapbacks(message: Message) -> Iterator[tuple[Message, str, str]]:
+    """Each with its symbol and who made it."""
+    for row in message.standing_reactions():
+        assert row.reaction
+        part = f" on part {(row.reaction.part or 0) + 1}" if len(message.parts or ()) > 1 else ""
+        yield row, wording.tapback_symbol(row.reaction), speaker(row) + part
+
+
+def states(message: Message) -> Iterator[str]:
+    """Short remarks. They hold foreign text, and are not escaped."""
+    if message.unsent_parts and not message.unsent_at:
+        yield "a part was unsent"
+    if message.damaged:
+        yield "part of this message is damaged"
+    if message.effect:
+        name = re.sub("(?<=[a-z])(?=[A-Z])", " ", message.effect.removeprefix("CK").removesuffix("Effect"))
+        yield "sent with " + {"impact": "Slam", "invisibleink": "Invisible Ink"}.get(name, name.title())
+    if message.from_me and message.schedule and message.schedule.pending:
+        yield "Send Later: not sent yet"
+    if not message.from_me and message.is_read is False and not message.event:
+        yield "unread"

@@ -1,0 +1,145 @@
+"""One message as one line of HTML: its opening, its sender, what it holds, and its time."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from urllib.parse import quote
+
+from imessage_hub.core.model import Attachment, Link, Message, Poll
+from imessage_hub.formats import drawing, wording
+from imessage_hub.formats.html import files
+from imessage_hub.formats.html.text import escaped, label, outward, rich
+from imessage_hub.history.exporting.style import Copy, Line
+
+CopyOf = Callable[[Attachment], Copy | None]
+
+
+def opening(message: Message, *, is_deed: bool = False) -> tuple[str, str]:
+    """The start of the line's tag, which is equal throughout a run of bubbles, and the sender's name."""
+    service = message.service or "iMessage"
+    classes = "m" + (" deed" if is_deed else " me" * message.from_me) + " sms" * (service != "iMessage")
+    start = f'<div class="{classes}"' + (f' data-s="{escaped(service)}"' if service != "iMessage" else "")
+    if message.from_me:
+        return start, ""
+    handle = message.handle
+    if handle is None:
+        return start, "<b>Unknown</b>" * (not is_deed)
+    name = drawing.speaker(message)
+    known = f' data-n="{escaped(handle.name)}"' if handle.name and handle.name != name else ""
+    hidden = " hidden" * (is_deed or not message.chat.is_group)
+    return f'{start} data-a="{escaped(handle.address)}"', f"<b{known}{hidden}>{escaped(name)}</b>"
+
+
+def with_headings(lines: Iterable[Line]) -> Iterator[bytes]:
+    """A heading begins each day and a rule each run, so a line itself never depends on its neighbours."""
+    end, run = "", b"?"
+    for stamp, line in lines:
+        if stamp >= end:
+            day, end = drawing.day_and_end(stamp)
+            yield (f"<h2>{day:%A}, {day.day} {day:%B %Y}</h2>\n" if day else "<h2>Undated</h2>\n").encode()
+            run = line[: line.find(b' id="') + 5]
+        elif not line.startswith(run):
+            run = line[: line.find(b' id="') + 5]
+            yield b"<hr>\n"
+        yield line
+
+
+class Bubbles:
+    """`is_served` is for the console, where anchors are row ids and a server keeps files from running."""
+
+    def __init__(self, copy_of: CopyOf, marking: Sequence[str] = (), *, is_served: bool) -> None:
+        self._copy_of, self._marking, self._is_served = copy_of, marking, is_served
+
+    def line(self, message: Message, attributes: str, time: str) -> str:
+        deed = drawing.deed(message, label)
+        start, name = opening(message, is_deed=deed is not None)
+        said = f"<small>{label(drawing.speaker(message))} {deed}</small>" if deed else ""
+        held = said + "".join(self._contents(message)) or '<p class="aside">Empty message</p>'
+        stack = f"{self._reply(message)}{held}{self._tapbacks(message)}{self._remarks(message)}"
+        return f"{start} {attributes}>{name}<div>{stack}</div><time>{time}</time></div>\n"
+
+    def _rich(self, text: str) -> str:
+        return rich(text, self._marking)
+
+    def _reply(self, message: Message) -> str:
+        if message.thread_root:
+            guid, row, words = message.thread_root, message.thread_root_id, "Reply to"
+        elif message.target_guid and not (message.reaction or message.vote):
+            guid, row, words = message.target_guid, message.target_id, "On"
+        else:
+            return ""
+        answers = getattr(message, "answers", None)
+        shown = label(answers) if answers else f"{words} {'an earlier' if row else 'a deleted'} message"
+        anchor = f"m{row}" if self._is_served else quote(drawing.token(guid))
+        href = f' href="#{anchor}"' if row or not self._is_served else ""
+        return f'<a class="reply"{href}>{shown}</a>'
+
+    def _contents(self, message: Message) -> Iterator[str]:
+        if message.subject:
+            yield f"<p><strong>{self._rich(message.subject)}</strong></p>"
+        link = message.shown_link
+        for item in drawing.contents(message):
+            if not isinstance(item, str):
+                yield files.figure(item, message, self._copy_of(item), self._marking, is_served=self._is_served)
+            elif not message.reaction:
+                yield f"<p>{rich(item, self._marking, message)}</p>"
+        if drawing.lacks_file(message):
+            yield '<div class="card absent">An attachment<small>Not on this Mac</small></div>'
+        if wording.is_voice(message) and not wording.voice_note(message):
+            yield '<div class="card absent">Voice note<small>No longer kept</small></div>'
+        if message.transcript:
+            yield f'<p class="aside">“{self._rich(message.transcript)}”</p>'
+        if message.translation:
+            yield f'<p class="aside"><small>Translated</small>{self._rich(message.translation)}</p>'
+        if message.poll:
+            yield _poll(message.poll)
+        if app := message.app:
+            lines = "".join(f"<div>{self._rich(line)}</div>" for line in app.lines())
+            opens = outward(app.url)
+            name = label(app.app_name or "App")
+            yield f'<div class="card">{lines}<small>{f"{opens}{name}</a>" if opens else name}</small></div>'
+        if link:
+            yield self._link(message, link)
+
+    def _picture(self, candidates: Iterable[Attachment]) -> str:
+        for file in candidates:
+            if (copy := self._copy_of(file)) and not files.is_page(file, copy):
+                source = escaped(copy.playable or copy.original)
+                return f'<img src="{source}" alt="{escaped(file.description or "")}" loading="lazy">'
+        return ""
+
+    def _link(self, message: Message, link: Link) -> str:
+        url = link.url or link.original_url
+        words = "".join(
+            f"<small>{label(line)}</small>" if number else f"<strong>{label(line)}</strong>"
+            for number, line in enumerate(drawing.link_words(link))
+        )
+        inside = f"{self._picture(drawing.preview_pictures(message))}{words}<small>{label(url or 'Link')}</small>"
+        opens = outward(url)
+        return f'<aside class="card">{f"{opens}{inside}</a>" if opens else inside}</aside>'
+
+    def _tapbacks(self, message: Message) -> str:
+        items = "".join(
+            f"<li>{self._picture(row.attachments) or label(symbol)} {label(who)}</li>"
+            for row, symbol, who in drawing.tapbacks(message)
+        )
+        return items and f'<ul class="taps">{items}</ul>'
+
+    def _remarks(self, message: Message) -> str:
+        found = ""
+        if message.edited_at:
+            earlier = "".join(f'<p class="aside">{self._rich(one.text)}</p>' for one in message.revisions[:-1])
+            found = f"<details><summary>Edited</summary>{earlier}</details>" if earlier else "<small>Edited</small>"
+        if states := " · ".join(label(state[0].upper() + state[1:]) for state in drawing.states(message)):
+            found += f"<small>{states}</small>"
+        if message.from_me and message.error:
+            found += '<small class="failed">Not Delivered</small>'
+        return found and f"<footer>{found}</footer>"
+
+
+def _poll(poll: Poll) -> str:
+    most = max((len(option.voters) for option in poll.options), default=0) or 1
+    options = "".join(
+        f'<div class="option">{label(option.text)}<progress max="{most}" value="{len(option.voters)}"></progress>'
+        f"<small>{', '.join(map(label, option.voters)) or 'No votes'}</small></div>"
+        for option in poll.options
+    )
+    return f'<div class="card poll"><strong>{label(poll.title or "Poll")}</strong>{options}</div>'
