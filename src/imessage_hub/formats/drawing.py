@@ -76,20 +76,22 @@ def speaker(message: Message) -> str:
     return transcript.speaker(message, str)
 
 
-def contents(message: Message) -> Iterator[str | Attachment]:
-    """The texts and files, in the order in which they were sent."""
+def contents(message: Message) -> Iterator[tuple[int | None, str | Attachment]]:
+    """The texts and files, in the order in which they were sent, each with its part's index if there are several."""
     files = {file.guid: file for file in message.shown_files}
     parts = message.parts if message.parts and len(message.parts) > 1 else ()
     has_text = False
     for part in parts:
         if part.attachment_guid in files:
-            yield files.pop(part.attachment_guid)
+            yield part.index, files.pop(part.attachment_guid)
         elif text := part.text.replace("\ufffc", "").strip():
             has_text = True
-            yield text
-    if message.text and not has_text:
-        yield message.text
-    yield from files.values()
+            yield part.index, text
+    link = message.shown_link
+    is_only_a_link = link and message.text == (link.url or link.original_url)  # Its card stands for it.
+    if message.text and not has_text and not is_only_a_link:
+        yield None, message.text
+    yield from ((None, file) for file in files.values())
 
 
 def lacks_file(message: Message) -> bool:
@@ -102,7 +104,8 @@ def preview_pictures(message: Message) -> list[Attachment]:
 
 
 def link_words(link: Link) -> list[str]:
-    return list(dict.fromkeys(filter(None, (link.title, link.subtitle, link.artist, link.site_name))))
+    artist = None if (link.artist or "") in (link.subtitle or "") else link.artist
+    return list(dict.fromkeys(filter(None, (link.title, link.subtitle, artist, link.site_name))))
 
 
 def kind_of(file: Attachment, message: Message) -> str:
@@ -127,12 +130,11 @@ def deed(message: Message, quote: wording.Quote) -> str | None:
     return None
 
 
-def tapbacks(message: Message) -> Iterator[tuple[Message, str, str]]:
-    """Each with its symbol and who made it."""
+def tapbacks(message: Message) -> Iterator[tuple[Message, str, int]]:
+    """Each with its symbol and the index of the part that it is on."""
     for row in message.standing_reactions():
         assert row.reaction
-        part = f" on part {(row.reaction.part or 0) + 1}" if len(message.parts or ()) > 1 else ""
-        yield row, wording.tapback_symbol(row.reaction), speaker(row) + part
+        yield row, wording.tapback_symbol(row.reaction), row.reaction.part or 0
 
 
 def states(message: Message) -> Iterator[str]:

@@ -149,7 +149,7 @@ def _pieces(message: Message, copies: Mapping[str, Copy]) -> Iterator[str]:
         yield f"*Subject:* {_inert(message.subject)}<br>"
     if deed := drawing.deed(message, _said):
         yield f"*({deed})*"
-    for item in drawing.contents(message):
+    for _, item in drawing.contents(message):
         if not isinstance(item, str):
             yield _file(item, message, copies.get(item.guid))
         elif not message.reaction:
@@ -191,6 +191,7 @@ def _remarks(message: Message, copies: Mapping[str, Copy]) -> Iterator[str]:
         yield _inert(message.service)
     if message.from_me and message.error:
         yield "not delivered"
-    for row, symbol, who in drawing.tapbacks(message):
+    for row, symbol, part in drawing.tapbacks(message):
         stickers = (_file(file, row, copies[file.guid]) for file in row.attachments if file.guid in copies)
-        yield " ".join((_inert(symbol), *stickers, _inert(who)))
+        where = f" on part {part + 1}" if len(message.parts or ()) > 1 else ""
+        yield " ".join((_inert(symbol), *stickers, _inert(drawing.speaker(row)))) + where

@@ -51,9 +51,11 @@ class Bubbles:
     def line(self, message: Message, attributes: str, time: str) -> str:
         deed = drawing.deed(message, label)
         start, name = opening(message, is_deed=deed is not None)
-        said = f"<small>{label(drawing.speaker(message))} {deed}</small>" if deed else ""
-        held = said + "".join(self._contents(message)) or '<p class="aside">Empty message</p>'
-        stack = f"{self._reply(message)}{held}{self._tapbacks(message)}{self._remarks(message)}"
+        who = "You" if message.from_me else drawing.speaker(message)
+        said = f"<small>{label(who)} {deed}</small>" if deed else ""
+        tapbacks = self._tapbacks(message)
+        held = said + "".join(self._contents(message, tapbacks)) or '<p class="aside">Empty message</p>'
+        stack = f"{self._reply(message)}{held}{_listed(''.join(tapbacks.values()))}{self._remarks(message)}"
         return f"{start} {attributes}>{name}<div>{stack}</div><time>{time}</time></div>\n"
 
     def _rich(self, text: str) -> str:
@@ -72,15 +74,17 @@ class Bubbles:
         href = f' href="#{anchor}"' if row or not self._is_served else ""
         return f'<a class="reply"{href}>{shown}</a>'
 
-    def _contents(self, message: Message) -> Iterator[str]:
+    def _contents(self, message: Message, tapbacks: dict[int | None, str]) -> Iterator[str]:
+        """Takes out of `tapbacks` those that it places on a part."""
         if message.subject:
             yield f"<p><strong>{self._rich(message.subject)}</strong></p>"
         link = message.shown_link
-        for item in drawing.contents(message):
+        for part, item in drawing.contents(message):
             if not isinstance(item, str):
                 yield files.figure(item, message, self._copy_of(item), self._marking, is_served=self._is_served)
             elif not message.reaction:
                 yield f"<p>{rich(item, self._marking, message)}</p>"
+            yield _listed(tapbacks.pop(part, ""))
         if drawing.lacks_file(message):
             yield '<div class="card absent">An attachment<small>Not on this Mac</small></div>'
         if wording.is_voice(message) and not wording.voice_note(message):
@@ -112,16 +116,17 @@ class Bubbles:
             f"<small>{label(line)}</small>" if number else f"<strong>{label(line)}</strong>"
             for number, line in enumerate(drawing.link_words(link))
         )
-        inside = f"{self._picture(drawing.preview_pictures(message))}{words}<small>{label(url or 'Link')}</small>"
+        picture = self._picture(drawing.preview_pictures(message))
+        inside = f'{picture}{words}<small class="url">{label(url or "Link")}</small>'
         opens = outward(url)
         return f'<aside class="card">{f"{opens}{inside}</a>" if opens else inside}</aside>'
 
-    def _tapbacks(self, message: Message) -> str:
-        items = "".join(
-            f"<li>{self._picture(row.attachments) or label(symbol)} {label(who)}</li>"
-            for row, symbol, who in drawing.tapbacks(message)
-        )
-        return items and f'<ul class="taps">{items}</ul>'
+    def _tapbacks(self, message: Message) -> dict[int | None, str]:
+        by_part: dict[int | None, str] = {}
+        for row, symbol, part in drawing.tapbacks(message):
+            item = f"<li>{self._picture(row.attachments) or label(symbol)} {label(drawing.speaker(row))}</li>"
+            by_part[part] = by_part.get(part, "") + item
+        return by_part
 
     def _remarks(self, message: Message) -> str:
         found = ""
@@ -133,6 +138,10 @@ class Bubbles:
         if message.from_me and message.error:
             found += '<small class="failed">Not Delivered</small>'
         return found and f"<footer>{found}</footer>"
+
+
+def _listed(tapbacks: str) -> str:
+    return tapbacks and f'<ul class="taps">{tapbacks}</ul>'
 
 
 def _poll(poll: Poll) -> str:

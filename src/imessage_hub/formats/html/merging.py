@@ -6,7 +6,8 @@ _FIGURE = re.compile(rb'<figure data-f="([^"]*)" class="([^"]*)">.*?</figure>')
 _PREVIEW = re.compile(rb"<aside .*?</aside>")
 _COPIES = re.compile(rb'<(?:img|audio|video) src="[^"]*"|<a (?:class="live" )?href="[^"]*"|<small class="path">')
 _PLAIN = re.compile(rb"(<div [^>]*>(?:<b[^>]*>[^<]*</b>)?)(<p>.*</p>)(?=<time>)")
-_AFTER_CONTENTS = re.compile(rb'<ul class="taps">|<footer>|</div><time>')
+_AFTER_CONTENTS = re.compile(rb"<footer>|</div><time>")
+_STICKER_TAPBACK = re.compile(rb"<li><img [^>]*>( <bdi>[^<]*</bdi></li>)")
 
 
 def merged(saved: bytes, current: bytes) -> bytes:
@@ -19,6 +20,8 @@ def merged(saved: bytes, current: bytes) -> bytes:
         preview = new[0] if (new := _PREVIEW.search(current)) else b""
         if any(tag in old[0] and tag not in preview for tag in (b"<aside", b"<strong>", b"<img ")):
             current = _put(old[0], preview, current)
+    for found in _STICKER_TAPBACK.finditer(saved):
+        current = current.replace(b"<li><bdi>sticker</bdi>" + found[1], found[0], 1)
     return current
 
 

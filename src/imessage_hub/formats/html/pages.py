@@ -141,4 +141,7 @@ def _count(pages: Sequence[Stretch]) -> str:
 
 def _dates(pages: Sequence[Stretch]) -> str:
     days = sorted({drawing.day_of(stamp) for page in pages for stamp in (page.first, page.last) if stamp})
-    return " – ".join(dict.fromkeys(f"{day.day} {day:%b %Y}" for day in (*days[:1], *days[-1:]))) or "Undated"
+    return (
+        " – ".join(dict.fromkeys(f"{day.day}\xa0{day:%b}\xa0{day.year}" for day in (*days[:1], *days[-1:])))
+        or "Undated"
+    )
