@@ -1,6 +1,7 @@
 """The feed, the outbox and export, on a copy of the large archive while it is being written to."""
 
 import json
+import random
 import selectors
 import shutil
 import socket
@@ -11,6 +12,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
+
+import psutil
 
 from bench.rig import IMESSAGE, TOKEN, Http, archive, environment, server, summary, table, timed, usage
 from imessage_hub.core import clock
@@ -112,18 +115,30 @@ def outbox_overhead():
     return f"{median - summary(spent)[0]:.1f} ms, p95 {p95 - summary(spent)[0]:.1f} ms"
 
 
-def export(home, folder):
-    started = time.perf_counter()
-    with subprocess.Popen(
-        [IMESSAGE, "export", folder, "--json"], env=environment(home), stdout=subprocess.PIPE
-    ) as process:
-        peak = 0
+def export(home, folder, shape="jsonl"):
+    """The memory is that of all its processes together."""
+    started, command = time.perf_counter(), [IMESSAGE, "export", folder, "--format", shape, "--json"]
+    with psutil.Popen(command, env=environment(home), stdout=subprocess.PIPE) as process:
+        peaks = {}
         while process.poll() is None:
-            with suppress(OSError, KeyError):
-                peak = usage(process.pid)["peak_mb"]
-            time.sleep(0.05)
-        count = json.loads(process.stdout.read())["messages"]
-    return f"{count / (time.perf_counter() - started):,.0f} messages a second in {peak} MB"
+            with suppress(OSError, KeyError, psutil.Error):
+                peaks |= {one.pid: usage(one.pid)["peak_mb"] for one in (process, *process.children())}
+            time.sleep(0.1)
+        count, seconds = json.loads(process.stdout.read())["messages"], time.perf_counter() - started
+    return f"{seconds:.1f} s, {count / seconds:,.0f} messages a second, {sum(peaks.values())} MB"
+
+
+def measure_exports():
+    with tempfile.TemporaryDirectory() as folder:
+        home, rng, shapes = Path(folder, "home"), random.Random(1), ("jsonl", "html")
+        shutil.copytree(archive("large") / "Library", home / "Library")
+        first = [export(home, f"{folder}/{shape}", shape) for shape in shapes]
+        with closing(Store(home)) as store:
+            lately = store.db.execute("SELECT chat_id FROM chat_message_join ORDER BY message_id DESC LIMIT 5000")
+            for (chat,) in rng.sample(lately.fetchall(), 100):
+                store.add(chat, "one of a hundred new messages")
+        again = [export(home, f"{folder}/{shape}", shape).partition(",")[0] for shape in shapes]
+    table(["", "The first export", "With 100 new messages"], list(map(list, zip(shapes, first, again, strict=True))))
 
 
 def run():
@@ -131,7 +146,6 @@ def run():
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder, "home")
         shutil.copytree(archive("large") / "Library", home / "Library")
-        rows += [("Export", export(home, f"{folder}/out")), ("The same export again", export(home, f"{folder}/out"))]
         with closing(Store(home)) as store, server(home) as process, ThreadPoolExecutor(33) as pool:
             port, links = process.port, [subscribe(process.port)]
             time.sleep(3)

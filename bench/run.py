@@ -6,7 +6,14 @@ import compileall
 from bench import files, finding, live, people, reading, stats
 from bench.rig import ARCHIVES, ROOT
 
-OTHERS = {"live": live.run, "people": people.run, "find": finding.run, "files": files.run, "stats": stats.run}
+OTHERS = {
+    "live": live.run,
+    "people": people.run,
+    "find": finding.run,
+    "files": files.run,
+    "export": live.measure_exports,
+    "stats": stats.run,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -24,9 +24,8 @@ _MARK = f"""sum((m.ROWID % 997 + 1) * ((
     + ifnull(length(m.message_summary_info), 0) * 101 + ifnull(length(CAST(m.text AS BLOB)), 0) * 211) % 2147483647))"""
 _FILES = """message_attachment_join link CROSS JOIN attachment a ON a.ROWID = link.attachment_id
 LEFT JOIN chat_message_join j ON j.message_id = link.message_id WHERE link.message_id BETWEEN :low AND :high"""
-_FILES_MARK = (
-    "sum(a.ROWID + ifnull(a.total_bytes, 0) % 1000003 + ifnull(length(a.user_info), 0) + ifnull(length(a.filename), 0))"
-)
+_FILES_MARK = """sum(a.ROWID + ifnull(a.total_bytes, 0) % 1000003 + ifnull(length(a.user_info), 0)
+    + ifnull(length(a.filename), 0))"""
 
 
 class Run(NamedTuple):

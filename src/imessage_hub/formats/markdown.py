@@ -177,7 +177,7 @@ def _remarks(message: Message, copies: Mapping[str, Copy]) -> Iterator[str]:
         file = wording.voice_note(message)
         yield wording.duration_words(file.duration) if file and file.duration is not None else "voice note"
     if message.thread_root:
-        answers = getattr(message, "answers", None)
+        answers = message.answers
         yield f"reply to {_said(answers)}" if answers else "reply"
     yield from (f"inside {_said(f.name)}: {_said(f.found_text)}" for f in message.attachments if f.found_text)
     yield from (f"mentions {_inert(mention.text)}" for mention in message.mentions)

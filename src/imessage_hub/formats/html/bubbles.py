@@ -68,7 +68,7 @@ class Bubbles:
             guid, row, words = message.target_guid, message.target_id, "On"
         else:
             return ""
-        answers = getattr(message, "answers", None)
+        answers = message.answers
         shown = label(answers) if answers else f"{words} {'an earlier' if row else 'a deleted'} message"
         anchor = f"m{row}" if self._is_served else quote(drawing.token(guid))
         href = f' href="#{anchor}"' if row or not self._is_served else ""

@@ -54,7 +54,7 @@ def _named(handle: Handle, names: dict[str, str]) -> Handle:
 class Writer:
     def __init__(self, archive: Archive, folder: Path, style: Style, copier: Copier, watches_files: bool) -> None:
         self._archive, self._folder, self._style, self._copier = archive, folder, style, copier
-        self._watches_files = watches_files
+        self._watches_files, self._is_paged = watches_files, isinstance(style, PagedStyle)
 
     def write(self, task: Task, progress: Callable[[int], None]) -> None:
         """Updates `task.record` to match."""
@@ -129,7 +129,15 @@ class Writer:
             # Copying files needs no database, so it happens after the read has ended.
             yield (
                 rows,
-                [line(row, self._copies(view, task.record, row) if row.attachments else _NO_COPIES) for row in rows],
+                [
+                    line(
+                        row,
+                        self._copies(view, task.record, row)
+                        if row.attachments or row.previews or row.reactions
+                        else _NO_COPIES,
+                    )
+                    for row in rows
+                ],
             )
             progress(len(rows))
 
@@ -158,11 +166,13 @@ class Writer:
 
     def _copies(self, view: View, record: Record, message: Message) -> dict[str, Copy]:
         copies = {}
-        for file in message.shown_files:
+        shown, others = message.shown_files, (*message.previews, *message.reactions)
+        # Only pages draw a link's picture and a sticker that is a tapback.
+        for file in (file for row in (message, *others) for file in row.attachments) if self._is_paged else shown:
             size = attachments.size_on_disk(self._archive, file.path) if self._watches_files and file.path else None
             if copy := self._copier.copy_of(view, file, is_there=size is not None):
                 copies[file.guid] = copy
-            if self._watches_files:
+            if self._watches_files and file in shown:
                 record.files.append(Watched(clock.utc_iso(message.date) or "", file.path or "", size, bool(copy)))
         return copies
 
