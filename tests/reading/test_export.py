@@ -8,6 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from imessage_hub.core.grant import CLI
+from imessage_hub.formats.html import Html
 from imessage_hub.history.exporting import shelves
 from imessage_hub.operations.export import export
 from imessage_hub.simulator import media
@@ -78,6 +79,7 @@ def test_an_interrupted_export_finishes_next_time(story, tmp_path, earlier_run):
     folder = tmp_path / "out"
     if earlier_run:
         story.cli("export", folder)
+        (folder / ".export.jsonl.memory").unlink()
     process = story.spawn("export", folder)
     eventually((folder / ".export.part").exists)
     process.kill()
@@ -146,7 +148,7 @@ def test_only_what_changed_is_written(story, tmp_path):
     story.cli("demo", "generate", story.home, "--messages", 45_000, "--chats", 6)
     folder, done = tmp_path / "out", story.json("export", tmp_path / "out", "--format", "html", "--text-only")
     before = {path: path.stat().st_mtime_ns for path in folder.glob("*/[0-9]*.html")}
-    assert sum(path.read_text().count("data-guid") for path in before) == done["messages"] > 40_000
+    assert sum(len(list(shelves.saved_in(Html(), path))) for path in before) == done["messages"] > 40_000
     story.cli("demo", "receive", ANN, "one more")
     assert story.json("export", folder, "--format", "html", "--text-only")["messages"] == done["messages"] + 1
     assert sum(path.stat().st_mtime_ns != time for path, time in before.items()) <= 1 < len(before)
@@ -187,6 +189,7 @@ def test_nothing_is_left_out_silently(world, tmp_path):
 @pytest.mark.parametrize("remembers", [True, False])
 def test_names_and_previews_stay_and_a_download_is_completed(world, tmp_path, shape, remembers):
     store, folder = world.store, tmp_path / "out"
+    store.add(world.group, "hello", BOB, date=ago(days=2))
     said = store.add(world.group, "see https://example.com/a", ANN, date=ago(hours=1))
     preview = store.preview(world.group, "https://example.com/a", "The Salt Road", ANN, date=ago(hours=1, seconds=-1))
     growing = store.attach(store.add(world.bob, None, BOB, date=ago(days=3)), "film.mov", b"half")

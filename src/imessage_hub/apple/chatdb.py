@@ -44,6 +44,9 @@ class Reader:
         self.db.text_factory = store.lenient_text
         return self.db.execute(fitted, parameters).fetchall()
 
+    def keep_pages(self, megabytes: int) -> None:
+        self.db.execute(f"PRAGMA cache_size = -{megabytes * 1024}")
+
     def value(self, sql: str, /, **parameters: object) -> Any:
         rows = self.rows(sql, **parameters)
         return rows[0][0] if rows else None

@@ -152,6 +152,8 @@ class View:
         pinned = grant.chats
         self.scope = None if pinned is None else directory.remember(pinned, lambda: directory.pinned_rows(pinned))
         """The ids of the chats that exist for this caller; None is all."""
+        self.all_targets: set[str] | None = None
+        """The GUIDs that any row points at, if the caller reads so much that it has fetched them all."""
         self.readings: list[str] = []
         """Sentences that say what an inexact name was taken for."""
 

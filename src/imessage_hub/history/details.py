@@ -15,6 +15,7 @@ def without_split_previews(view: View, messages: list[Message]) -> list[Message]
 
 
 def complete(view: View, messages: Sequence[Message], *, fold: bool = True) -> None:
+    pointed = view.all_targets
     targets: dict[str, Message] = {}
     forms: list[str] = []
     for message in messages:
@@ -23,8 +24,9 @@ def complete(view: View, messages: Sequence[Message], *, fold: bool = True) -> N
         if fold and message.text and "://" in message.text:
             message.previews = previews_of(view, message)
         for row in (message, *message.previews):
-            targets[row.guid] = message
-            forms += target_forms(row)
+            if pointed is None or row.guid in pointed:
+                targets[row.guid] = message
+                forms += target_forms(row)
         for file in message.attachments:
             look_at_file(view, file)
 

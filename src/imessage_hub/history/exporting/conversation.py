@@ -24,7 +24,9 @@ from imessage_hub.history.exporting.memory import Record, Span, Stamps, Watched
 from imessage_hub.history.exporting.shelves import OneFile, Pages, Saved, files_of, saved_in, state_of
 from imessage_hub.history.exporting.style import Copy, Line, PagedStyle, Style
 
-BATCH = 1000
+BATCH = 500
+_CACHE_MEGABYTES = 6
+"""A batch's rows lie scattered, and each is visited twice."""
 _NO_COPIES: dict[str, Copy] = {}
 _Entry = tuple[str, bytes, str, Literal["saved", "deleted", "as it is", "current", "unsent"]]
 
@@ -55,6 +57,7 @@ class Writer:
     def __init__(self, archive: Archive, folder: Path, style: Style, copier: Copier, watches_files: bool) -> None:
         self._archive, self._folder, self._style, self._copier = archive, folder, style, copier
         self._watches_files, self._is_paged = watches_files, isinstance(style, PagedStyle)
+        self.all_targets: set[str] | None = None
 
     def write(self, task: Task, progress: Callable[[int], None]) -> None:
         """Updates `task.record` to match."""
@@ -145,6 +148,8 @@ class Writer:
         unfiled, has_more = (place[1] for place in task.unfiled or () if after < place < before), True
         while has_more:
             with self._archive.reading(OWNER) as view:
+                view.all_targets = self.all_targets
+                view.reader.keep_pages(_CACHE_MEGABYTES)
                 if task.unfiled is None:
                     page = timeline.page(view, task.rows, BATCH, after=after, before=before, newest_first=False)
                     rows, has_more, after = page.messages, page.has_more, page.edge or after

@@ -60,6 +60,8 @@ class Share(Struct):
         folder = Path(self.folder)
         copier = Copier(folder, mac, copies=self.copies_files, converts=isinstance(style, PagedStyle))
         writer = Writer(archive, folder, style, copier, self.copies_files)
+        if sum(task.size for task in self.tasks) > _WORTH_A_PROCESS:
+            writer.all_targets = archive.db.latest(lambda reader, _: exports.all_targets(reader))
         for task in self.tasks:
             writer.write(task, progress)
         self.copied, self.unconverted = copier.copied, copier.unconverted
