@@ -7,6 +7,8 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from msgspec import structs
+
 from imessage_hub.access.audit import Audit
 from imessage_hub.core.settings import Settings
 from imessage_hub.core.state import State
@@ -52,7 +54,9 @@ def mac_for(settings: Settings) -> "Mac":
         return pretend_mac(settings)
     from imessage_hub.macos.system import this_mac
 
-    return this_mac(settings)
+    mac = this_mac(settings)
+    # Nothing that is done for an archive may reach this Mac's Messages.
+    return structs.replace(mac, osascript=None, imsg=None, window=None) if settings.archive else mac
 
 
 class Hub:
@@ -198,4 +202,4 @@ class Hub:
             self.file_index.stop()
         if "search" in built:
             self.search.stop()
-        self.archive.db.close()
+        self.archive.source.close()

@@ -157,7 +157,8 @@ def test_property_lists_agree_with_plistlib(document):
 def test_voice_note_headers(tmp_path_factory, data):
     path = tmp_path_factory.getbasetemp() / "fuzzed.caf"
     path.write_bytes(data)
-    assert 0 <= (caf.duration(path) or 0) < 1e6
+    with path.open("rb") as file:
+        assert 0 <= (caf.duration(file) or 0) < 1e6
 
 
 @given(

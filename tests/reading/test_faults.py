@@ -56,7 +56,7 @@ def test_withdrawn_permission_names_the_program_and_recognises_an_upgrade(copied
     api = copied.serve()
     assert api.ok("/v1/conversations")["items"]
 
-    def denied(path):
+    def denied(path, **options):
         raise sqlite3.OperationalError("unable to open database file")  # root can open anything, so macOS is played
 
     with monkeypatch.context() as patch:

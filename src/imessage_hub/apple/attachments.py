@@ -58,6 +58,8 @@ def _of_messages(reader: Reader, query: str, message_ids: Iterable[int]) -> list
 class Folders:
     """Turns stored file names into paths on this machine, which may hold only a copy of the archive."""
 
+    is_archive = False
+
     def __init__(self, home: Path, attachments: Path) -> None:
         self.attachments = attachments
         self.stickers = home / "Library/Messages/StickerCache"
@@ -67,14 +69,6 @@ class Folders:
         if stored.startswith(_STORED_ROOT):
             return f"{self.attachments}/{stored[len(_STORED_ROOT) :]}"
         return self._home + stored[1:] if stored.startswith("~/") else stored
-
-    def stored_forms(self, path: str) -> list[str]:
-        """The names under which chat.db could hold this path."""
-        forms = [path]
-        for prefix, stored in ((f"{self.attachments}/", _STORED_ROOT), (f"{self._home}/", "~/")):
-            if path.startswith(prefix):
-                forms.append(stored + path[len(prefix) :])
-        return forms
 
 
 def load_attachments(reader: Reader, folders: Folders, message_ids: Iterable[int]) -> dict[int, list[Attachment]]:
@@ -97,6 +91,7 @@ def load_attachments(reader: Reader, folders: Folders, message_ids: Iterable[int
                 state in _FAILED_STATES,
                 description.decode(errors="replace") if description else None,
                 _transcript(info) if info else None,
+                in_archive=folders.is_archive,
             )
         )
     return found
@@ -157,20 +152,22 @@ def _transcript(user_info: bytes) -> str | None:
 
 def owners_by_guid(reader: Reader, guid: str) -> list[int]:
     """The messages that carry this attachment."""
-    return [message_id for message_id, _ in _owners(reader, "a.guid = :guid", guid=guid)]
+    return [message_id for message_id, *_ in _owners(reader, "a.guid = :guid", guid=guid)]
 
 
 def owners_by_path(reader: Reader, folders: Folders, path: str) -> list[tuple[int, str]]:
     """(message id, attachment guid). No index covers file names, but a file's folder is usually its guid."""
-    forms = each(folders.stored_forms(path))
-    by_name = "a.filename IN (SELECT value FROM json_each(:forms))"
-    in_its_folder = _owners(reader, f"a.guid = :guid AND {by_name}", guid=Path(path).parent.name, forms=forms)
-    return in_its_folder or _owners(reader, by_name, forms=forms)
+    by_name = "substr(CAST(a.filename AS TEXT), -length(:name)) = :name"
+    for condition in (f"a.guid = :guid AND {by_name}", by_name):
+        rows = _owners(reader, condition, guid=Path(path).parent.name, name=Path(path).name)
+        if found := [(message_id, guid) for message_id, guid, stored in rows if folders.path(stored) == path]:
+            return found
+    return []
 
 
-def _owners(reader: Reader, condition: str, **parameters: object) -> list[tuple[int, str]]:
+def _owners(reader: Reader, condition: str, **parameters: object) -> list[tuple[int, str, str]]:
     query = f"""
-    SELECT link.message_id, CAST(a.guid AS TEXT) FROM attachment a
+    SELECT link.message_id, CAST(a.guid AS TEXT), CAST(a.filename AS TEXT) FROM attachment a
     CROSS JOIN message_attachment_join link ON link.attachment_id = a.ROWID WHERE {condition}
     """
     return reader.rows(query, **parameters) if reader.schema.has_attachments else []

@@ -2,29 +2,27 @@
 
 import os
 import struct
-from pathlib import Path
+from typing import BinaryIO
 
 _MAX_CHUNKS = 32
 
 
-def duration(path: Path) -> float | None:
-    """Seconds, or None for a file that is absent or is not CAF."""
+def duration(file: BinaryIO) -> float | None:
+    """Seconds, or None for a file that is not CAF."""
     try:
-        if not path.is_file():
+        if file.read(8)[:4] != b"caff":
             return None
-        with path.open("rb") as file:
-            if file.read(8)[:4] != b"caff":
-                return None
-            total = os.fstat(file.fileno()).st_size
-            chunks: dict[bytes, tuple[int, bytes]] = {}
-            while len(header := file.read(12)) == 12 and len(chunks) < _MAX_CHUNKS:
-                kind, size = struct.unpack(">4sq", header)
-                start = file.tell()
-                size = total - start if size < 0 else min(size, total - start)
-                if kind in chunks:
-                    break
-                chunks[kind] = size, file.read(min(size, 32))
-                file.seek(start + size)
+        total = file.seek(0, os.SEEK_END)
+        file.seek(8)
+        chunks: dict[bytes, tuple[int, bytes]] = {}
+        while len(header := file.read(12)) == 12 and len(chunks) < _MAX_CHUNKS:
+            kind, size = struct.unpack(">4sq", header)
+            start = file.tell()
+            size = total - start if size < 0 else min(size, total - start)
+            if kind in chunks:
+                break
+            chunks[kind] = size, file.read(min(size, 32))
+            file.seek(start + size)
         rate, packet_bytes, packet_frames = struct.unpack_from(">d8xII", chunks[b"desc"][1])
         if b"pakt" in chunks:
             frames = struct.unpack_from(">8xq", chunks[b"pakt"][1])[0]

@@ -4,10 +4,10 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import closing
-from pathlib import Path
 
 from imessage_hub.apple import store
 from imessage_hub.apple.contacts import Contacts
+from imessage_hub.apple.sources import Source
 from imessage_hub.core import clock
 from imessage_hub.core.addresses import stored_key
 from imessage_hub.core.errors import CallsUnavailable
@@ -31,12 +31,13 @@ _COLUMNS = {
 
 
 def read_calls(
-    path: Path, contacts: Contacts, after: int, before: int, wanted: Callable[[Call], bool], limit: int
+    source: Source, contacts: Contacts, after: int, before: int, wanted: Callable[[Call], bool], limit: int
 ) -> list[Call]:
     """Newest first, strictly between two instants."""
     calls: list[Call] = []
+    path, db = source.calls()
     try:
-        with closing(store.connect(path)) as db:
+        with closing(db):
             present = store.columns(db, "ZCALLRECORD")
             columns = ", ".join(sql if column in present else "NULL" for column, sql in _COLUMNS.items())
             query = f"SELECT Z_PK, {columns} FROM ZCALLRECORD WHERE ifnull(ZDATE, 0) BETWEEN ? AND ?"

@@ -15,7 +15,7 @@ from imessage_hub.apple import store
 from imessage_hub.apple.contacts import Card, Contacts
 from imessage_hub.core.model import Labelled
 
-_FILE = "AddressBook-v22.abcddb"
+MAC_FILE = "AddressBook-v22.abcddb"
 _NAMES = ("ZFIRSTNAME", "ZMIDDLENAME", "ZLASTNAME", "ZSUFFIX", "ZNICKNAME", "ZORGANIZATION", "ZLINKID")
 _POSTAL = ("ZSTREET", "ZSUBLOCALITY", "ZCITY", "ZSTATE", "ZZIPCODE", "ZCOUNTRYNAME", "ZCOUNTRYCODE")
 _NO_YEAR = 1604
@@ -29,7 +29,7 @@ class AddressBook:
 
     def __init__(self, home: Path, region: str) -> None:
         folder = home / "Library/Application Support/AddressBook"
-        self._top, self._sources = str(folder / _FILE), str(folder / "Sources")
+        self._top, self._sources = str(folder / MAC_FILE), str(folder / "Sources")
         self._accounts = str(home / "Library/Accounts/Accounts4.sqlite")
         self._region = region
         self._lock = threading.Lock()
@@ -48,10 +48,10 @@ class AddressBook:
             problem = store.explain(error, Path(self._top), "The Contacts database")
         with self._lock:
             if sources and (accounts := _stamps(self._accounts)) != self._accounts_stamp:
-                self._accounts_stamp, self._children = accounts, _childrens_sources(Path(self._accounts))
+                self._accounts_stamp, self._children = accounts, childrens_sources(Path(self._accounts))
             files = [
                 self._top,
-                *(f"{self._sources}/{name}/{_FILE}" for name in sources if name.upper() not in self._children),
+                *(f"{self._sources}/{name}/{MAC_FILE}" for name in sources if name.upper() not in self._children),
             ]
             stamp = problem, [(file, _stamps(file)) for file in files]
             if stamp != self._stamp:
@@ -64,7 +64,7 @@ class AddressBook:
         for source, file in enumerate(files):
             try:
                 with closing(store.connect(file)) as db:
-                    cards += _cards(db, source)
+                    cards += mac_cards(db, source)
             except sqlite3.Error as error:
                 problem = store.explain(error, file, "The Contacts database")
                 if isinstance(error, sqlite3.OperationalError):
@@ -84,12 +84,12 @@ def _stamp(file: str) -> _Stamp:
     return (status.st_ino, status.st_size, status.st_mtime_ns) if status.st_size else None
 
 
-def _childrens_sources(accounts: Path) -> frozenset[str]:
+def childrens_sources(accounts: Path, *, is_still: bool = False) -> frozenset[str]:
     """Screen Time mirrors each child's contacts as one more source, in which the owner's spouse is "Mom"."""
     query = """SELECT account.ZIDENTIFIER, property.ZVALUE FROM ZACCOUNT account
     JOIN ZACCOUNTPROPERTY property ON property.ZOWNER = account.Z_PK WHERE property.ZKEY = 'isChildDelegate'"""
     try:
-        with closing(store.connect(accounts)) as db:
+        with closing(store.connect(accounts, is_still=is_still)) as db:
             return frozenset(str(source).upper() for source, value in db.execute(query) if _is_archived_true(value))
     except sqlite3.Error:
         return frozenset()
@@ -104,22 +104,22 @@ def _is_archived_true(value: Any) -> bool:
         return False
 
 
-def _cards(db: sqlite3.Connection, source: int) -> list[Card]:
+def mac_cards(db: sqlite3.Connection, source: int) -> list[Card]:
     """Groups and containers share the people's table, but have neither a person's name nor an address."""
     db.text_factory = lambda raw: raw.decode(errors="replace")
     cards: dict[int, Card] = {}
     flags = ("ZPREFERREDFORLINKNAME", "ZMODIFICATIONDATE", "ZCONTAINERWHERECONTACTISME", "ZBIRTHDAY")
-    for key, preferred, modified, is_me, birthday, *names in _rows(db, "ZABCDRECORD", ("Z_PK", *flags), _NAMES):
+    for key, preferred, modified, is_me, birthday, *names in rows_of(db, "ZABCDRECORD", ("Z_PK", *flags), _NAMES):
         card = cards[key] = Card(source, *names)
         card.is_preferred, card.modified, card.is_me = bool(preferred), modified or 0, is_me is not None
-        card.birthday = _day(birthday)
+        card.birthday = day_of(birthday)
 
     def children(table: str, numbers: tuple[str, ...], *texts: str) -> Iterator[tuple[Card, str, list[Any]]]:
-        for owner, _, *values, label in _rows(
+        for owner, _, *values, label in rows_of(
             db, table, ("ZOWNER", "ZORDERINGINDEX", *numbers), (*texts, "ZLABEL"), "2"
         ):
             if owner in cards and any(value not in (None, "") for value in values):
-                yield cards[owner], _label(label), values
+                yield cards[owner], label_of(label), values
 
     for card, label, (number,) in children("ZABCDPHONENUMBER", (), "ZFULLNUMBER"):
         card.phones.append(Labelled(label, number))
@@ -131,32 +131,33 @@ def _cards(db: sqlite3.Connection, source: int) -> list[Card]:
         parts = (part for line in (*lines, country or code.upper()) for part in line.splitlines())
         card.postal_addresses.append(Labelled(label, ", ".join(filter(None, parts))))
     for card, label, (seconds,) in children("ZABCDCONTACTDATE", ("ZDATE",)):
-        card.dates += [Labelled(label, day)] if (day := _day(seconds)) else []
+        card.dates += [Labelled(label, day)] if (day := day_of(seconds)) else []
     numbers = ("ZCONTACT", "ZMONTH", "ZDAY", "ZISLEAPMONTH")
-    for key, month, day, is_leap, calendar in _rows(db, "ZABCDDATECOMPONENTS", numbers, ("ZCALENDARIDENTIFIER",)):
+    for key, month, day, is_leap, calendar in rows_of(db, "ZABCDDATECOMPONENTS", numbers, ("ZCALENDARIDENTIFIER",)):
         if key in cards and month and day:
             when = f"{'leap ' * bool(is_leap)}month {month:.0f}, day {day:.0f}"
             cards[key].dates.append(Labelled(f"{calendar} birthday".strip(), when))
     return [card for card in cards.values() if card.name or card.phones or card.emails]
 
 
-def _rows(
+def rows_of(
     db: sqlite3.Connection, table: str, numbers: tuple[str, ...], texts: tuple[str, ...], order: str = "1"
 ) -> list[Any]:
     """Columns differ by release. A number that is missing is None, and a text is empty."""
     present = store.columns(db, table)
+    present |= {"rowid"} if present else set()
     columns = [f"{name} + 0" if name.lower() in present else "NULL" for name in numbers]
     columns += [f"trim(ifnull({name}, ''))" if name.lower() in present else "''" for name in texts]
     return db.execute(f"SELECT {', '.join(columns)} FROM {table} ORDER BY {order}, ROWID").fetchall() if present else []
 
 
-def _label(stored: str) -> str:
+def label_of(stored: str) -> str:
     """`_$!<Mother>!$_` is built in, and anything else was typed."""
     built_in = stored.startswith("_$!<")
     return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", stored[4:-4]).lower() if built_in else stored
 
 
-def _day(seconds: float | None) -> str | None:
+def day_of(seconds: float | None) -> str | None:
     """`1990-03-14`, or `--03-14` without a year. It is stored as noon in UTC, wherever the Mac is."""
     try:
         day = None if seconds is None else date(2001, 1, 1) + timedelta(days=seconds // 86400)

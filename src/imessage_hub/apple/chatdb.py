@@ -50,8 +50,9 @@ class Reader:
 
 
 class ChatDB:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, is_still: bool = False) -> None:
         self.path = path
+        self._is_still = is_still
         self._lock = threading.RLock()
         self._idle: list[Reader] = []
         self._sentinel: Reader | None = None
@@ -82,7 +83,8 @@ class ChatDB:
                 sentinel = self._current()
                 reader = self._idle.pop() if self._idle else None
             if reader is None:
-                reader = Reader(store.connect(self.path), sentinel.schema, sentinel.identity, sentinel.opening)
+                db = store.connect(self.path, is_still=self._is_still)
+                reader = Reader(db, sentinel.schema, sentinel.identity, sentinel.opening)
             try:
                 reader.db.execute("BEGIN")
                 reader.db.execute("PRAGMA schema_version").fetchone()  # BEGIN alone takes no snapshot
@@ -129,18 +131,18 @@ class ChatDB:
         stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_mode
         if self._sentinel is None or stamp != self._stamp or (self._sentinel.db.is_frozen and store.has_log(self.path)):
             self.close()
-            self._sentinel = self._open(status.st_ino)
+            # An archive may be read through a new copy each time, and is still the same history.
+            self._sentinel = self._open(0 if self._is_still else status.st_ino)
             self._stamp = stamp
         return self._sentinel
 
     def _open(self, inode: int) -> Reader:
-        db = store.connect(self.path)
+        db = store.connect(self.path, is_still=self._is_still)
         try:
             schema = Schema(db)
             if not schema.is_messages:
-                raise DatabaseUnavailable(
-                    f"{self.path} is not a Messages database. Point IMESSAGE_DB_PATH at a chat.db, or unset it."
-                )
+                cure = "Check --archive." if self._is_still else "Point IMESSAGE_DB_PATH at a chat.db, or unset it."
+                raise DatabaseUnavailable(f"{self.path} is not a Messages database. {cure}")
             unique = []
             if schema.has_table("_SqliteDatabaseProperties"):
                 query = "SELECT value FROM _SqliteDatabaseProperties WHERE key = '_UniqueIdentifier'"

@@ -18,11 +18,14 @@ def has_log(path: Path) -> bool:
     return os.path.exists(f"{path}-wal")  # noqa: PTH110 (Path.exists raises when access is denied)
 
 
-def connect(path: Path) -> Connection:
+def connect(path: Path, *, is_still: bool = False) -> Connection:
     """Apple's own SQLite cannot open a database read-only while its write-ahead log is absent, as after a clean close.
 
-    Only then is it opened as `immutable`, which would miss the rows in a log.
+    Only then is it opened as `immutable`, which would miss the rows in a log. So is an archive's database, which
+    `is_still` and has no log, because SQLite would otherwise create side files beside it.
     """
+    if is_still:
+        return _connect(path, "mode=ro&immutable=1")
     try:
         return _connect(path, "mode=ro")
     except sqlite3.OperationalError as error:

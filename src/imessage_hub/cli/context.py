@@ -19,7 +19,10 @@ from imessage_hub.operations.operation import Operation, R
 Json = Annotated[bool, Parameter(help="Print JSON.")]
 ChatName = Annotated[str, Parameter(help="A person's name, phone or email, a group's name, or a chat id.")]
 
+ARCHIVE_OPTIONS = {"--archive": "IMESSAGE_ARCHIVE", "--password-file": "IMESSAGE_ARCHIVE_PASSWORD_FILE"}
+
 _flags: set[str] = set()
+_variables: dict[str, str] = {}
 
 
 class BadUsage(BadArgument):
@@ -30,10 +33,22 @@ def use_demo() -> None:
     _flags.add("demo")
 
 
+def use_option(option: str, value: str) -> None:
+    if not value.strip():
+        raise BadUsage(f"{option} needs a path.")
+    _variables[ARCHIVE_OPTIONS[option]] = value
+
+
+def require_no_archive(command: str) -> None:
+    if settings().archive:
+        raise BadUsage(f"`imessage {command}` is about this Mac. Run it without --archive or IMESSAGE_ARCHIVE.")
+
+
 def settings(*, serving: bool = False, env_file: Path | None = None, overrides: Mapping[str, str] = {}) -> Settings:
-    loaded = load_settings(
-        demo="demo" in _flags, serving=serving, env_file=env_file, environ={**os.environ, **overrides}
-    )
+    if "demo" in _flags and "IMESSAGE_ARCHIVE" in _variables:
+        raise BadUsage("Choose either the demo or --archive.")
+    environ = {**os.environ, **_variables, **overrides}
+    loaded = load_settings(demo="demo" in _flags, serving=serving, env_file=env_file, environ=environ)
     logs.configure(loaded.log_level)
     return loaded
 
@@ -44,6 +59,7 @@ def invoker() -> Invoker:
 
 
 def invoke(operation: Operation[..., R], **arguments: object) -> R:
+    invoker().open_archive()
     with progress_bar() as progress:
         return invoker().invoke(operation, CLI, arguments, progress=progress)
 

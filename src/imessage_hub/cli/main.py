@@ -22,6 +22,7 @@ _WRITTEN_OUT = {
         **{name: name for name in ("setup", "doctor", "models", "service", "uninstall", "demo", "completion")},
     },
 }
+_FOR_THIS_MAC = ("setup", "service", "uninstall")
 _TEXT_OPTIONS = {"-m": "--message", "--message": "--message", "-t": "--text", "--text": "--text"}
 
 
@@ -29,7 +30,8 @@ def build(wanted: str | None = None) -> App:
     """With every command, or with at least the one that is wanted."""
     app = App(
         name="imessage",
-        help="Apple Messages for people, programs and assistants.\n\nAdd --demo to any command to use a pretend Mac.",
+        help="Apple Messages for people, programs and assistants.\n\nAdd --demo to any command to use a pretend Mac, "
+        "or --archive PATH to read a copied Messages folder or an iPhone backup (--password-file FILE if encrypted).",
         version=__version__,
         default_parameter=Parameter(negative=(), show_default=False),
         result_action="return_value",
@@ -49,7 +51,7 @@ def build(wanted: str | None = None) -> App:
 
 
 def _prepared(tokens: list[str]) -> list[str]:
-    """Takes out --demo, and binds a text to its option, so that a text such as `-h` stays text."""
+    """Takes out the shared options, and binds a text to its option, so that a text such as `-h` stays text."""
     prepared: list[str] = []
     rest = iter(tokens)
     for token in rest:
@@ -59,6 +61,8 @@ def _prepared(tokens: list[str]) -> list[str]:
             prepared.append(f"{_TEXT_OPTIONS[token]}={text}")
         elif token == "--demo":
             context.use_demo()
+        elif (option := token.partition("="))[0] in context.ARCHIVE_OPTIONS:
+            context.use_option(option[0], option[2] if option[1] else next(rest, ""))
         else:
             prepared.append(token)
     return prepared
@@ -68,9 +72,11 @@ def main() -> None:
     gc.set_threshold(50_000)  # tables and indexes are millions of small objects, and no cycles
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # whatever locale a script runs under
-    tokens = _prepared(sys.argv[1:])
     status = 1
     try:
+        tokens = _prepared(sys.argv[1:])
+        if tokens and tokens[0] in _FOR_THIS_MAC and "--help" not in tokens:
+            context.require_no_archive(tokens[0])
         try:
             status = (
                 build(next((token for token in tokens[:1] if token[:1] != "-"), None))(tokens, exit_on_error=False) or 0
@@ -91,4 +97,6 @@ def main() -> None:
         status = 130
     # Threads may still wait on the feed or a driver, and everything that matters is already committed.
     sys.stderr.flush()
+    if scratch := sys.modules.get("imessage_hub.core.scratch"):  # only an archive loads it
+        scratch.release_all()
     os._exit(status)

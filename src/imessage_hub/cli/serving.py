@@ -48,6 +48,7 @@ def mcp(
         )
     current = invoker().settings
     served = Invoker(current, long_lived=True)
+    served.open_archive()
     if (current.index_files or current.file_text_db.exists()) and not presence.find(current.presence_dir):
         served.hub.keep_file_texts()
     serve_stdio(served, grant)

@@ -1,10 +1,13 @@
 """What the client adds to the operations: safe retries, pages that go on, and events that miss nothing."""
 
+import os
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Self
+
+from msgspec import structs
 
 from imessage_hub.client.methods import Methods
 from imessage_hub.core import clock
@@ -119,9 +122,16 @@ class Connection(Methods):
                 return batch
 
 
-def open_connection(url: str | None, token: str | None, *, demo: bool) -> Connection:
+def open_connection(
+    url: str | None, token: str | None, *, demo: bool, archive: str | os.PathLike[str] | None, password: str | None
+) -> Connection:
+    if archive is not None and (url or token or demo or not os.fspath(archive).strip()):
+        raise BadArgument("Give archive a path, and no URL, token or demo beside it.")
     if url is None and token is None:
-        invoker = Invoker(load_settings(demo=demo), long_lived=True)
+        given = {} if archive is None else {"IMESSAGE_ARCHIVE": os.fspath(archive)}
+        settings = load_settings(demo=demo, environ={**os.environ, **given})
+        invoker = Invoker(structs.replace(settings, archive_password=password), long_lived=True)
+        invoker.open_archive()
         return Connection(lambda operation, given: invoker.invoke(operation, PYTHON, given), invoker.close)
     if not url or not token or demo or not url.startswith(("http://", "https://")):
         raise BadArgument("Give an http or https URL together with a token; or neither, for this Mac or the demo.")

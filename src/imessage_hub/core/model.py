@@ -113,6 +113,12 @@ class Attachment(Struct, gc=False):
     on_disk: bool = False
     found_text: str | None = None
     """In a search's result, the words inside the file that matched."""
+    in_archive: bool = False
+
+    @property
+    def absence(self) -> Literal["offloaded", "missing"] | None:
+        """Messages can fetch an offloaded file. Nothing says why an archive lacks one."""
+        return None if self.on_disk else "missing" if self.in_archive else "offloaded"
 
     @property
     def is_audio(self) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from imessage_hub.core import presence
 from imessage_hub.core.errors import BadSetting
@@ -60,6 +60,13 @@ class Settings(Struct, frozen=True, kw_only=True):
     auth_username: str = "admin"
     auth_password: str | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "warning"
+    archive: Path | None = None
+    """What is read instead of this Mac's Messages."""
+    archive_password: str | None = None
+    archive_password_file: Path | None = None
+    scratch_dir: Path | None = None
+    """For an archive's decrypted files. A process shares it with its children, and with no other."""
+    scratch_secret: bytes = b""
 
     def __repr__(self) -> str:
         return "Settings(...)"  # holds secrets
@@ -70,7 +77,7 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     def encoded(self) -> bytes:
         """For a child process, which must not read the settings afresh and find others."""
-        return msgspec.json.encode(self, enc_hook=str)
+        return msgspec.json.encode(structs.replace(self, archive_password=None), enc_hook=str)
 
     @classmethod
     def decoded(cls, encoded: bytes) -> "Settings":
@@ -124,11 +131,13 @@ _VARIABLES = {
     "ubuntu_client_secret": ("CLIENT_UBUNTU_SECRET",),
     "auth_username": ("AUTH_USERNAME",),
     "auth_password": ("AUTH_PASSWORD",),
+    "archive_password_file": ("IMESSAGE_ARCHIVE_PASSWORD_FILE",),
     "log_level": ("IMESSAGE_LOG_LEVEL",),
 }
 _TOKEN_VARIABLES = ("RELAY_TOKEN", "BEARER_TOKEN", "AUTH_TOKEN")
 _REAL_ONLY = {"chat_db", "attachment_dir", "calls_db", "state_db", "media_dir", "watch_state_file"}
 _REAL_ONLY |= {"imsg_bin"}
+_NOT_FOR_ARCHIVES = _REAL_ONLY | {"watch_config_file", "watch_rules"}
 _SWITCHES = {"true": True, "1": True, "yes": True, "on": True}
 _SWITCHES |= {"false": False, "0": False, "no": False, "off": False}
 
@@ -144,16 +153,24 @@ def load_settings(
     user_home = Path(environ.get("HOME") or Path.home())
     home = _demo_home(environ, user_home) if demo else user_home
 
-    def state_folder(values: Mapping[str, str]) -> Path:
+    named = _read_env_file(env_file) if env_file else {}
+    typed = "" if demo else {**named, **environ}.get("IMESSAGE_ARCHIVE", "").strip()
+    archive = Path(os.path.realpath(_path(typed, user_home))) if typed else None
+
+    def own_state(values: Mapping[str, str]) -> Path:
         chosen = None if demo else values.get("IMESSAGE_MCP_DIR", "").strip()
         return _path(chosen, user_home) if chosen else home / ".imessage-mcp"
 
+    def state_folder(values: Mapping[str, str]) -> Path:
+        return _archive_state(archive, environ, user_home) if archive else own_state(values)
+
     presence_dir = state_folder(environ)
     running = presence.find(presence_dir)
-    named = _read_env_file(env_file) if env_file else {}
     values = {**named, **environ, **(running.variables if running and not serving else {})}
     state_dir = state_folder(values)
     values = _read_env_file(state_dir / ".env") | values
+    if "IMESSAGE_ARCHIVE" not in {**named, **environ} and values.get("IMESSAGE_ARCHIVE") and not demo:
+        raise BadSetting(f"Take IMESSAGE_ARCHIVE out of {state_dir / '.env'}. Set it in the environment instead.")
     if serving and not values.get("RELAY_TOKEN", "unset").strip():
         raise BadSetting("RELAY_TOKEN is blank. Give it a value, or unset it to have a token generated.")
 
@@ -167,15 +184,19 @@ def load_settings(
         "calls_db": home / "Library/Application Support/CallHistoryDB/CallHistory.storedata",
         "state_db": state_dir / "state.db",
         "media_dir": state_dir / "uploads",
-        "models_dir": state_dir / "models",
+        "models_dir": own_state(values) / "models",
         "watch_config_file": state_dir / "watch-config.json",
         "watch_state_file": state_dir / "watch-state.json",
         "send_directories": tuple(user_home / name for name in ("Desktop", "Downloads", "Pictures")),
         "owner_tokens": tuple(filter(None, (values.get(name, "").strip() for name in _TOKEN_VARIABLES))),
     }
+    if archive:
+        scratch_dir = state_dir.parent / "open" / os.urandom(8).hex()
+        fields |= {"archive": archive, "chat_db": archive, "scratch_dir": scratch_dir, "scratch_secret": os.urandom(32)}
+    ignored = _NOT_FOR_ARCHIVES if archive else _REAL_ONLY if demo else set()
     for field, names in _VARIABLES.items():
         name = next((name for name in names if values.get(name, "").strip()), None)
-        if name and not (demo and field in _REAL_ONLY):
+        if name and field not in ignored:
             try:
                 fields[field] = _parse(field, values[name].strip(), user_home)
             except ValueError as error:
@@ -190,7 +211,7 @@ def load_settings(
 def _parse(field: str, text: str, home: Path) -> object:
     kind = Settings.__annotations__[field]
     items = tuple(filter(None, (item.strip() for item in re.split(r"[,\n]", text))))
-    if kind is Path:
+    if kind in (Path, Path | None):
         return _path(text, home)
     if kind in (bool, bool | None):
         if text.lower() not in _SWITCHES:
@@ -229,9 +250,19 @@ def _path(text: str, home: Path) -> Path:
     return (home / text[2:] if text == "~" or text.startswith("~/") else Path(text)).absolute()
 
 
-def _demo_home(environ: Mapping[str, str], home: Path) -> Path:
+def _cache(environ: Mapping[str, str]) -> str:
     cache = "~/Library/Caches" if sys.platform == "darwin" else environ.get("XDG_CACHE_HOME") or "~/.cache"
-    return _path(environ.get("IMESSAGE_DEMO_DIR") or f"{cache}/imessage-hub/demo", home)
+    return f"{cache}/imessage-hub"
+
+
+def _demo_home(environ: Mapping[str, str], home: Path) -> Path:
+    return _path(environ.get("IMESSAGE_DEMO_DIR") or f"{_cache(environ)}/demo", home)
+
+
+def _archive_state(archive: Path, environ: Mapping[str, str], home: Path) -> Path:
+    import hashlib
+
+    return _path(f"{_cache(environ)}/archives/{hashlib.sha256(bytes(archive)).hexdigest()[:16]}", home)
 
 
 def _read_env_file(path: Path) -> dict[str, str]:

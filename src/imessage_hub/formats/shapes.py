@@ -72,7 +72,7 @@ def _attachment(file: Attachment) -> Json:
         "uti": file.uti,
         "guid": file.guid,
         **({"is_sticker": True, "sticker_description": file.description} if file.is_sticker else {}),
-        **({} if file.on_disk else {"offloaded": True}),
+        **({file.absence: True} if file.absence else {}),
         **({"found_text": file.found_text} if file.found_text else {}),
     }
 

@@ -109,7 +109,7 @@ def _parts(message: Message) -> Iterable[tuple[str, bool]]:
 
 def _file(file: Attachment) -> str:
     kind = "sticker" if file.is_sticker else "photo" if file.is_image else "video" if file.is_video else "file"
-    return f"[{kind} {quoted(file.description or file.name)}{'' if file.on_disk else ', offloaded'}]"
+    return f"[{kind} {quoted(file.description or file.name)}{f', {file.absence}' if file.absence else ''}]"
 
 
 def _tapback(row: Message) -> str:

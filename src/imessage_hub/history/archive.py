@@ -7,12 +7,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from imessage_hub.apple import queries
-from imessage_hub.apple.attachments import Folders
-from imessage_hub.apple.cards import AddressBook
-from imessage_hub.apple.chatdb import ChatDB, Reader
+from imessage_hub.apple.chatdb import Reader
 from imessage_hub.apple.contacts import Contacts
 from imessage_hub.apple.directory import Directory
 from imessage_hub.apple.messages import load_messages
+from imessage_hub.apple.sources import open_source
 from imessage_hub.apple.tables import Tables, read_content, read_sizes
 from imessage_hub.core import clock
 from imessage_hub.core.grant import Grant
@@ -38,14 +37,14 @@ class Archive:
         """Without the state, which records our sends, no note to oneself is known as one of them."""
         self.settings = settings
         self.state = state
-        self.db = ChatDB(settings.chat_db)
-        self.folders = Folders(settings.home, settings.attachment_dir)
-        self.address_book = AddressBook(settings.home, settings.region)
+        self.source = source = open_source(settings)
+        self.db, self.folders, self.address_book = source.db, source.folders, source.address_book
         self.file_texts: TextCache | None = None
         if settings.index_files and state:
             from imessage_hub.history.files import cache
 
-            self.file_texts = cache.TextCache(state, settings.file_text_db)
+            folder = source.secret_folder or settings.state_dir
+            self.file_texts = cache.TextCache(state, folder / settings.file_text_db.name)
         self.split_links: dict[str, dict[tuple[int, int], bool | None]] = {}
         """For counting: by database and (preview, the row before it), whether a split link is the owner's."""
         self._directory: Directory | None = None

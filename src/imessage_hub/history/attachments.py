@@ -1,7 +1,7 @@
 """Finding the file of an attachment. Only files that belong to a message that the caller sees."""
 
 import os
-import stat
+from contextlib import suppress
 from pathlib import Path
 
 from imessage_hub.apple import caf
@@ -9,7 +9,7 @@ from imessage_hub.apple.attachments import owners_by_guid, owners_by_path
 from imessage_hub.core.errors import BadArgument, UnknownMedia
 from imessage_hub.core.model import Attachment, Message
 from imessage_hub.core.text import quoted
-from imessage_hub.history.archive import View
+from imessage_hub.history.archive import Archive, View
 
 _UNKNOWN = "No message has this attachment. Take its path or id from a message's attachments."
 
@@ -46,42 +46,41 @@ def _of_messages(view: View, owners: list[tuple[int, str]]) -> Attachment:
 
 def locate(view: View, file: Attachment) -> Path:
     """A regular file inside Messages' own folders, reached without a link. Its row may say anything."""
-    absent = UnknownMedia(
-        f"{quoted(file.name)} is not on this Mac: it was offloaded to iCloud, has expired or has not "
-        "downloaded yet. Open it in Messages to fetch it."
-    )
-    if not file.path or "\0" in file.path:
-        raise absent
-    path = Path(file.path)
-    folders = view.archive.folders
-    root = next((root for root in (folders.attachments, folders.stickers) if path.is_relative_to(root)), None)
-    outside = UnknownMedia(
-        "This attachment is not a plain file in the Messages attachment folder, so it is not served."
-    )
-    if root is None or ".." in path.parts:
-        raise outside
-    try:
-        real = path.resolve(strict=True)
-        status = real.stat()
-    except (OSError, RuntimeError):
-        raise absent from None
-    if real != root.resolve() / path.relative_to(root) or not stat.S_ISREG(status.st_mode) or status.st_nlink > 1:
-        raise outside
-    return real
+    source = view.archive.source
+    if file.path and "\0" not in file.path and (path := source.readable(file.path)):
+        return path
+    raise UnknownMedia(f"{quoted(file.name)} {source.absence}")
 
 
 def is_on_disk(view: View, file: Attachment) -> bool:
-    if not os.path.lexists(file.path or ""):  # most old files are gone, and this is the cheap way to know
+    """Decrypts nothing."""
+    if not file.path or size_on_disk(view.archive, file.path) is None:  # most old files are gone
         return False
     try:
-        locate(view, file)
+        return view.archive.source.stored(file.path) is not None
     except UnknownMedia:
         return False
-    return True
+
+
+def size_on_disk(archive: Archive, path: str) -> int | None:
+    """Cheap, and None if it is absent. An encrypted file's size includes its padding."""
+    return archive.source.size(path)
+
+
+def live_film(view: View, file: Attachment) -> Path | None:
+    """A Live Photo's film has no row. It lies beside the picture, under the same name."""
+    if file.path and file.is_image:
+        for suffix in (".MOV", ".mov"):
+            film = os.path.splitext(file.path)[0] + suffix  # noqa: PTH122 (an export asks for every picture)
+            if film != file.path and size_on_disk(view.archive, film) is not None:
+                with suppress(UnknownMedia):
+                    return view.archive.source.readable(film)
+    return None
 
 
 def look_at_file(view: View, file: Attachment) -> None:
     """Adds what only the disk knows."""
-    file.on_disk = os.path.lexists(file.path or "")
-    if file.mime_type == "audio/x-caf" and is_on_disk(view, file):
-        file.duration = caf.duration(locate(view, file))
+    file.on_disk = size_on_disk(view.archive, file.path or "") is not None
+    if file.path and file.mime_type == "audio/x-caf" and is_on_disk(view, file):
+        with suppress(OSError), view.archive.source.peek(file.path) as sound:
+            file.duration = caf.duration(sound)

@@ -36,4 +36,4 @@ def list_calls(
             and str(call.kind).startswith(kind or "")
         )
 
-    return read_calls(view.archive.settings.calls_db, view.contacts, after, before, wanted, limit)
+    return read_calls(view.archive.source, view.contacts, after, before, wanted, limit)

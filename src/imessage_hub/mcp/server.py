@@ -15,6 +15,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import NotificationOptions, Server
 from mcp.server.models import InitializationOptions
 from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler, ResourceUpdated
+from msgspec import structs
 
 from imessage_hub import __version__
 from imessage_hub.core import clock
@@ -88,7 +89,8 @@ class MessagesServer(Server[Any]):
             raise MCPError(types.INTERNAL_ERROR, error.message) from None
 
     async def _list_tools(self, context: Context, _: object) -> types.ListToolsResult:
-        offered = tools.offered_to(self._grant_of(context))
+        grant = self._grant_of(context)
+        offered = tools.offered_to(structs.replace(grant, send="never") if self._invoker.settings.archive else grant)
         listed = [_described(tool.name, tool.description, tool.schema(), writes=tool.writes) for tool in offered]
         guide = _described(tools.GUIDE_TOOL, tools.GUIDE_SUMMARY, {"type": "object", "properties": {}}, writes=False)
         return types.ListToolsResult(tools=[*listed, guide])

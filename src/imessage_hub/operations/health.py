@@ -90,6 +90,8 @@ def doctor(run: Run) -> list[Check]:
     run.audit.clear()
     checks = []
     for name, title, optional, check in _checks(run.hub):
+        if run.hub.settings.archive and name in _FOR_WRITES:
+            continue
         try:
             ok, detail = True, check()
         except HubError as error:
@@ -98,15 +100,17 @@ def doctor(run: Run) -> list[Check]:
     return checks
 
 
+_FOR_WRITES = ("automation", "accessibility", "account", "allowlist", "imsg")
+
+
 def _checks(hub: "Hub") -> Iterator[tuple[str, str, bool, Callable[[], str]]]:
     policy = hub.outbox.policy
 
     def contacts() -> str:
         found = hub.archive.address_book.current()
         if found.problem or not len(found):
-            raise Unavailable(
-                found.problem or "No contacts were found, so people show as addresses. Check Contacts.app."
-            )
+            cure = "Copy the AddressBook folder beside chat.db." if hub.settings.archive else "Check Contacts.app."
+            raise Unavailable(found.problem or f"No contacts were found, so people show as addresses. {cure}")
         return counted(len(found), "contact")
 
     def call_history() -> str:
@@ -172,7 +176,8 @@ def _checks(hub: "Hub") -> Iterator[tuple[str, str, bool, Callable[[], str]]]:
 
     def file_index() -> str:
         if not hub.settings.index_files:
-            raise Unavailable("Search does not look inside attachments. `imessage setup --index-files` turns that on.")
+            switch = "IMESSAGE_INDEX_FILES=true" if hub.settings.archive else "`imessage setup --index-files`"
+            raise Unavailable(f"Search does not look inside attachments. {switch} turns that on.")
         return hub.file_index.progress()
 
     def bridge() -> str:

@@ -7,6 +7,7 @@ from contextlib import nullcontext, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from imessage_hub.core import presence
 from imessage_hub.core.errors import Forbidden, HubError, ServerGone
 from imessage_hub.core.grant import Grant
 from imessage_hub.core.settings import Settings
@@ -45,6 +46,11 @@ class Invoker:
                 self._hub = Hub(self.settings, long_lived=self._long_lived)
             return self._hub
 
+    def open_archive(self) -> None:
+        """At the start, so that a wrong path or password stops it, and a terminal can be asked for the password."""
+        if self.settings.archive and not presence.find(self.settings.presence_dir):
+            _ = self.hub
+
     def invoke(
         self,
         operation: Operation[..., R],
@@ -82,7 +88,10 @@ class Invoker:
 
         That is decided for each call, so a caller outlives the server's restart.
         """
-        offer, checked = operation.offer, operation.checked(arguments)
+        offer = operation.offer
+        if self.settings.archive and offer.lane == "write":
+            raise Forbidden("This is an archive, which can only be read. To write, run on a Mac without --archive.")
+        checked = operation.checked(arguments)
         if not self._is_server:
             # A server that reads another chat.db does not count, unless only a server can answer.
             if link := relay.connect(self.settings, on_any_archive=offer.needs_server):

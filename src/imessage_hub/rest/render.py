@@ -57,8 +57,9 @@ def media(file: model.Attachment) -> shapes.Media:
         file.size,
         file.duration,
         file.transcript,
-        not file.on_disk,
+        file.absence == "offloaded",
         file.found_text,
+        file.absence == "missing",
     )
 
 

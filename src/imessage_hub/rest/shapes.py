@@ -60,6 +60,7 @@ class Media(Shape):
     transcript: str | None = None
     offloaded: bool = False
     found_text: str | None = None
+    missing: bool = False
 
 
 class TextPart(Shape, tag_field="type", tag="text"):

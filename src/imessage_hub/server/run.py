@@ -148,6 +148,8 @@ async def _tidy(hub: Hub) -> None:
 def _greeting(hub: Hub, url: str) -> str:
     settings, credentials = hub.settings, hub.credentials
     token, flag = credentials.owner_tokens[0], " --demo" * settings.demo
+    if settings.archive:
+        flag = f" --archive {shlex.quote(str(settings.archive))}"
     if settings.owner_tokens:
         where, pasted = (
             "the one that you set",
@@ -162,7 +164,7 @@ def _greeting(hub: Hub, url: str) -> str:
     else:
         where, pasted = f"in {credentials.token_file}", f"$(cat {shlex.quote(str(credentials.token_file))})"
     lines = [
-        f"imessage-hub serves {'the demo' if settings.demo else 'your Messages'} at {url}",
+        f"imessage-hub serves {'the demo' if settings.demo else settings.archive or 'your Messages'} at {url}",
         f"  MCP      {url}/mcp",
         f"  Console  {url}/ (`imessage console{flag}` logs you in)",
         f"  Token    {where}",

@@ -1,11 +1,9 @@
 """Reads every attachment into the cache, newest first, and drops the entries whose messages are gone."""
 
 import logging
-import os
 import threading
 import time
 from collections import Counter, deque
-from contextlib import suppress
 
 import psutil
 
@@ -134,9 +132,7 @@ class FileIndex:
         return counts, queue, gone
 
     def _size(self, row: FileRow) -> int | None:
-        with suppress(OSError, ValueError):
-            return os.lstat(self._archive.folders.path(row.stored_path)).st_size
-        return None
+        return attachments.size_on_disk(self._archive, self._archive.folders.path(row.stored_path))
 
     def _read_next(self) -> bool:
         """False while another process reads."""

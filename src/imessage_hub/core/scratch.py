@@ -1,0 +1,68 @@
+"""An owner-only folder that lasts no longer than the process that made it."""
+
+import atexit
+import fcntl
+import os
+import shutil
+import signal
+import threading
+from contextlib import suppress
+from pathlib import Path
+from types import FrameType
+
+from imessage_hub.core.files import file_lock
+
+_held: dict[Path, tuple[int, int]] = {}
+"""By folder, the process that made it and the descriptor whose lock says that it still lives."""
+
+
+def sweep(parent: Path) -> None:
+    """Removes the folders of processes that were killed."""
+    if not parent.is_dir():
+        return
+    with file_lock(parent.with_suffix(".lock")):
+        for folder in parent.iterdir():
+            with suppress(OSError):
+                descriptor = os.open(folder, os.O_RDONLY)
+                try:
+                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    shutil.rmtree(folder)
+                finally:
+                    os.close(descriptor)
+
+
+def claim(folder: Path) -> bool:
+    """Makes the folder. False if it is there already, in which case its maker removes it."""
+    if threading.current_thread() is threading.main_thread():  # no other thread may set a handler
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, _end)
+    with file_lock(folder.parent.with_suffix(".lock")):  # so that no sweep finds it before it is locked
+        if folder.exists():
+            return False
+        folder.parent.mkdir(mode=0o700, exist_ok=True)
+        folder.mkdir(mode=0o700)
+        descriptor = os.open(folder, os.O_RDONLY)
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        _held[folder] = os.getpid(), descriptor
+    return True
+
+
+def release(folder: Path) -> None:
+    maker, descriptor = _held.get(folder, (0, 0))
+    if maker == os.getpid():  # a forked child inherits the table
+        shutil.rmtree(folder, ignore_errors=True)
+        if _held.pop(folder, None):
+            os.close(descriptor)
+
+
+@atexit.register
+def release_all() -> None:
+    for folder in list(_held):
+        release(folder)
+
+
+def _end(number: int, _: FrameType | None) -> None:
+    release_all()
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
