@@ -13,9 +13,13 @@ from tests.world import ANN, eventually
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-def test_a_signal_leaves_nothing(built, user, number):
-    process = user.spawn("watch", "--archive", built.folder / "encrypted")
-    eventually(lambda: any(len(list(folder.glob("*.db"))) == 3 for folder in user.opened()))
+@pytest.mark.parametrize("command", ["watch", "mcp"])
+def test_a_signal_leaves_nothing(built, user, command, number):
+    process = user.spawn(command, "--archive", built.folder / "encrypted")
+    if command == "mcp":
+        print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=process.stdin, flush=True)
+        assert process.stdout.readline().startswith("{")
+    eventually(lambda: any(len(list(folder.glob("*.db"))) > 1 for folder in user.opened()))
     process.send_signal(number)
     process.wait(10)
     assert not user.opened()

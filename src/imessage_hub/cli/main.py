@@ -97,6 +97,6 @@ def main() -> None:
         status = 130
     # Threads may still wait on the feed or a driver, and everything that matters is already committed.
     sys.stderr.flush()
-    if scratch := sys.modules.get("imessage_hub.core.scratch"):  # only an archive loads it
+    if scratch := sys.modules.get("imessage_hub.core.scratch"):  # most commands never load it
         scratch.release_all()
     os._exit(status)

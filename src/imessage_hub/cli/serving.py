@@ -1,6 +1,7 @@
 """Commands that serve."""
 
 import hashlib
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from msgspec import structs
 from imessage_hub.cli.access import NO_OPTIONS, GrantOptions
 from imessage_hub.cli.context import invoke, invoker, settings
 from imessage_hub.cli.screen import print_note
-from imessage_hub.core import presence
+from imessage_hub.core import presence, scratch
 from imessage_hub.macos.system import run, this_mac
 from imessage_hub.operations import owner
 from imessage_hub.operations.invoker import Invoker
@@ -49,6 +50,8 @@ def mcp(
     current = invoker().settings
     served = Invoker(current, long_lived=True)
     served.open_archive()
+    if current.archive:  # on Ctrl-C the SDK would wait for another line of input, with decrypted files still on disk
+        signal.signal(signal.SIGINT, scratch.end_process)
     if (current.index_files or current.file_text_db.exists()) and not presence.find(current.presence_dir):
         served.hub.keep_file_texts()
     serve_stdio(served, grant)

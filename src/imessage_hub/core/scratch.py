@@ -36,7 +36,7 @@ def claim(folder: Path) -> bool:
     if threading.current_thread() is threading.main_thread():  # no other thread may set a handler
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) == signal.SIG_DFL:
-                signal.signal(number, _end)
+                signal.signal(number, end_process)
     with file_lock(folder.parent.with_suffix(".lock")):  # so that no sweep finds it before it is locked
         if folder.exists():
             return False
@@ -62,7 +62,7 @@ def release_all() -> None:
         release(folder)
 
 
-def _end(number: int, _: FrameType | None) -> None:
+def end_process(number: int, _: FrameType | None) -> None:
     release_all()
     signal.signal(number, signal.SIG_DFL)
     signal.raise_signal(number)
