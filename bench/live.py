@@ -123,7 +123,7 @@ def export(home, folder, shape="jsonl"):
         while process.poll() is None:
             with suppress(OSError, KeyError, psutil.Error):
                 peaks |= {one.pid: usage(one.pid)["peak_mb"] for one in (process, *process.children())}
-            time.sleep(0.1)
+            time.sleep(0.25)
         count, seconds = json.loads(process.stdout.read())["messages"], time.perf_counter() - started
     return f"{seconds:.1f} s, {count / seconds:,.0f} messages a second, {sum(peaks.values())} MB"
 

@@ -2,40 +2,32 @@
 
 import re
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from starlette.datastructures import URL
 from starlette.requests import Request
 from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from imessage_hub.console.session import Form, Sessions, new_key
-from imessage_hub.core.errors import BadContent, HubError, Unauthenticated
-from imessage_hub.core.grant import OWNER
+from imessage_hub.console.approving import Approving
+from imessage_hub.console.browsing import Browsing
+from imessage_hub.console.section import Handler, Section, go_to
+from imessage_hub.console.session import Form, new_key
+from imessage_hub.core.errors import HubError, Unauthenticated
 from imessage_hub.core.lanes import Lane, run_in
-from imessage_hub.formats import wording
-from imessage_hub.operations import health, lookup, owner, reading
-from imessage_hub.operations.invoker import Invoker
-from imessage_hub.operations.operation import Operation, R
+from imessage_hub.formats import html
+from imessage_hub.operations import health, owner
 from imessage_hub.rest.responses import status_of
 
-Handler = Callable[[Request, Form], Response]
 _AREAS = ("/approvals/", "/console/")
-_STATIC = ("style.css", "demo.js", "login.js")
+_STATIC = {
+    path.name: path
+    for path in (*Path(__file__).with_name("static").iterdir(), Path(html.__file__).with_name("conversation.css"))
+}
 _RETURNS = re.compile(r"/(approvals/[0-9a-f-]{36}|console/demo)?")
 
 
-class Console:
-    def __init__(self, invoker: Invoker, sessions: Sessions) -> None:
-        self._invoker = invoker
-        self._hub = invoker.hub
-        self._sessions = sessions
-
-    def _invoke(self, operation: Operation[..., R], **arguments: object) -> R:
-        return self._invoker.invoke(operation, OWNER, arguments)
-
+class Console(Section):
     def routes(self) -> list[BaseRoute]:
         handlers: list[tuple[str, Handler]] = [
             ("GET /", self._home),
@@ -44,11 +36,10 @@ class Console:
             ("POST /console/logout", self._log_out),
             ("POST /console/revoke", self._revoke),
             ("POST /console/allowlist", self._change_allowlist),
-            ("GET /approvals/{id}", self._approval),
-            ("POST /approvals/{id}", self._decide),
         ]
-        if self._hub.settings.demo:
-            handlers += [("GET /console/demo", self._demo), ("POST /console/demo", self._write_as_other)]
+        handlers += (
+            pair for kind in (Approving, Browsing) for pair in kind(self._invoker, self._sessions).handlers().items()
+        )
         pages = [
             Route(route.split()[1], self._serving(handler), methods=route.split()[:1]) for route, handler in handlers
         ]
@@ -84,7 +75,7 @@ class Console:
 
     def _enter(self, request: Request, then: str, *, remember: bool) -> Response:
         key = new_key()
-        response = _go_to(then if _RETURNS.fullmatch(then) else "/", key)
+        response = go_to(then if _RETURNS.fullmatch(then) else "/", key)
         self._sessions.log_in(request, response, "console", key, remember=remember)
         return response
 
@@ -132,60 +123,12 @@ class Console:
 
     def _revoke(self, request: Request, form: Form) -> Response:
         self._invoke(owner.revoke, name=form["name"])
-        return _go_to("/#clients", request.scope["login_key"])
+        return go_to("/#clients", request.scope["login_key"])
 
     def _change_allowlist(self, request: Request, form: Form) -> Response:
         self._invoke(owner.disallow if form["remove"] else owner.allow, people=[form["remove"] or form["add"]])
-        return _go_to("/#allowlist", request.scope["login_key"])
-
-    def _approval(self, request: Request, _: Form) -> Response:
-        outbox, request_id = self._hub.outbox, request.path_params["id"]
-        with suppress(HubError):
-            proposal = outbox.approvals.get(request_id)
-            unlisted = self._hub.allowlist.unlisted(proposal.recipients)
-            return self._sessions.page(
-                request, "approval.html", proposal=proposal, unlisted=unlisted, size=wording.size_words
-            )
-        found = outbox.ledger.poll(OWNER, request_id)
-        title = "Done" if found.phase == "applied" else found.status.replace("_", " ").capitalize()
-        return self._sessions.page(
-            request, "notice.html", title=title, text=found.detail or f"To {', '.join(found.recipients)}."
-        )
-
-    def _decide(self, request: Request, form: Form) -> Response:
-        request_id, decision = request.path_params["id"], form["decision"]
-        if decision in ("approve", "once", "always"):
-            self._invoke(owner.approve, request_id=request_id, admit=None if decision == "approve" else decision)
-        else:
-            self._invoke(owner.refuse, request_id=request_id)
-        return _go_to(f"/approvals/{request_id}", request.scope["login_key"])
-
-    def _demo(self, request: Request, form: Form) -> Response:
-        chats = self._invoke(lookup.chats, with_last=False).items
-        chat = self._invoke(lookup.chat, chat=form["chat"]).chat if form["chat"] else chats[0].chat
-        messages = self._invoke(reading.messages, chat=chat.guid, limit=40).items
-        describe = partial(wording.descriptions, quote=wording.plain_quote)
-        return self._sessions.page(
-            request,
-            "demo.html",
-            chats=chats,
-            chat=chat,
-            messages=messages,
-            describe=describe,
-            tapback=wording.tapback_symbol,
-        )
-
-    def _write_as_other(self, request: Request, form: Form) -> Response:
-        chat = self._invoke(lookup.chat, chat=form["chat"]).chat
-        if not form["text"].strip() or form["sender"] not in [member.address for member in chat.members]:
-            raise BadContent("Write a text, as one of this conversation's members.")
-        self._invoke(owner.receive, sender=form["sender"], text=form["text"], chat=chat.guid)
-        return _go_to(f"/console/demo?chat={chat.id}", request.scope["login_key"])
-
-
-def _go_to(address: str, key: str) -> Response:
-    return RedirectResponse(URL(address).include_query_params(key=key), 303)
+        return go_to("/#allowlist", request.scope["login_key"])
 
 
 async def _static(name: str, _: Request) -> Response:
-    return FileResponse(Path(__file__).with_name("static") / name, headers={"Cache-Control": "no-cache"})
+    return FileResponse(_STATIC[name], headers={"Cache-Control": "no-cache"})

@@ -6,9 +6,8 @@ from operator import itemgetter
 
 import msgspec
 
-from imessage_hub.core import clock
 from imessage_hub.core.model import Chat, Message
-from imessage_hub.formats import shapes
+from imessage_hub.formats import drawing, shapes
 from imessage_hub.history.exporting.style import Copy, Line, Style
 
 
@@ -26,9 +25,12 @@ class JsonLines:
     suffix = ".jsonl"
     _read = msgspec.json.Decoder(_Saved).decode
 
+    def __init__(self) -> None:
+        self._stamps = drawing.Stamps().of
+
     def line(self, message: Message, copies: Mapping[str, Copy]) -> Line:
         item = shapes.message_json(message)
-        item["timestamp_utc"] = stamp = clock.utc_iso(message.date) or ""
+        item["timestamp_utc"] = stamp = self._stamps(message.date)[0]
         for file in item["attachments"]:
             copy = copies.get(file["guid"])
             file["exported_path"] = copy and copy.original

@@ -28,13 +28,15 @@ EVERYWHERE: Changes = {
         "chat_id chatId thread_id threadId conversation_id conversationId", about=About("Name, address or id")
     ),
     "cursor": {"about": About()},
+    "since_msg_id": _also(_SINCE, about=About("Arrived after")),
     "limit": {"about": About(least=1)},
     "message_id": _also("messageId msg_id msgId", about=About(least=1)),
     "query": _also("q search"),
-    "since_msg_id": _also(_SINCE),
     "before_msg_id": _also("beforeMsgId", about=About(least=1)),
     "later_than_msg_id": {"about": About(least=1)},
     "end": {"about": About("Inclusive")},
+    "start": {"about": About("Date, month or 3d")},
+    "sender": {"about": About("Or me")},
     "include_calls": _also("includeCalls", about=About()),
     "reactions": _also("reaction_mode reactions_mode reactionsMode", about=About()),
     "include_filtered": _also("includeFiltered", about=About()),
@@ -83,7 +85,7 @@ def with_count_as_limit(given: Mapping[str, object]) -> Mapping[str, object]:
     return {name: value for name, value in given.items() if name != "count"} | {"max": given["count"]}
 
 
-UNLISTED = ("include_filtered", "with_segments", "text_from")
+UNLISTED = ("include_filtered", "with_segments", "text_from", "skip")
 """They work. A model has no use for them, or is told of them by a note."""
 
 HIDDEN = {"send": ("attachments", "uploads"), "read": ("cursor",), "recent": ("cursor",)}

@@ -22,7 +22,7 @@ def figure(file: Attachment, message: Message, copy: Copy | None, marking: Seque
     kind, name = drawing.kind_of(file, message), file.description or file.name
     facts = [kind, *([wording.duration_words(file.duration)] if file.duration is not None else [])]
     if copy is None:
-        facts.append("not copied" if file.on_disk else "not downloaded from iCloud")
+        facts.append({None: "not copied", "offloaded": "not downloaded from iCloud"}.get(file.absence, "missing"))
         style, shown = "card absent", f"{label(name)}<small>{' · '.join(facts)}</small>"
     else:
         style, shown = _copied(file, copy, name, " · ".join(facts), is_served=is_served)

@@ -25,7 +25,7 @@ from imessage_hub.history.exporting.shelves import OneFile, Pages, Saved, files_
 from imessage_hub.history.exporting.style import Copy, Line, PagedStyle, Style
 
 BATCH = 500
-_CACHE_MEGABYTES = 6
+_CACHE_MEGABYTES = 14
 """A batch's rows lie scattered, and each is visited twice."""
 _NO_COPIES: dict[str, Copy] = {}
 _Entry = tuple[str, bytes, str, Literal["saved", "deleted", "as it is", "current", "unsent"]]

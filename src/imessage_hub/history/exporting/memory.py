@@ -20,9 +20,10 @@ ALWAYS: Span = (0, clock.FOREVER)
 BLOCK = 2048
 _MARGIN = clock.MINUTE
 """A link's preview is a row of its own, a moment after the text whose line shows it."""
+_decode_runs = msgspec.msgpack.Decoder(dict[int, exports.Run]).decode
 
 
-class Watched(Struct, array_like=True):
+class Watched(Struct, array_like=True, gc=False):
     stamp: str
     path: str
     size: int | None
@@ -50,7 +51,8 @@ class Record(Struct):
 class Memory(Struct):
     setup: str = ""
     """All that affects every line."""
-    blocks: dict[int, tuple[int, dict[int, exports.Run]]] = {}
+    blocks: dict[int, tuple[int, bytes]] = {}
+    """Each one's mark and runs. Decoded, a million messages' runs would take 35 MB."""
     stale: dict[int, list[Span]] = {}
     """By chat, until a run takes it up."""
     records: dict[str, Record] = {}
@@ -67,6 +69,9 @@ class Memory(Struct):
             record.stale = [ALWAYS]
         return cls(setup, records=memory.records)
 
+    def runs_in(self, block: int) -> dict[int, exports.Run]:
+        return _decode_runs(self.blocks[block][1]) if block in self.blocks else {}
+
     def save(self, path: Path) -> None:
         replace_file(path, msgspec.msgpack.encode(self))
 
@@ -75,11 +80,12 @@ class Memory(Struct):
             blocks = {*searchable.occupied_blocks(reader, BLOCK), *self.blocks}
 
         def look_at(block: int) -> list[tuple[int, Span]]:
-            ids, (mark, earlier), changed = ids_of(block), self.blocks.get(block, (None, {})), []
+            ids, changed = ids_of(block), []
             with db.snapshot() as reader:
-                if mark is not None and mark == exports.mark_of(reader, ids):
+                if block in self.blocks and self.blocks[block][0] == exports.mark_of(reader, ids):
                     return []
-                _, runs = self.blocks[block] = exports.runs_in(reader, ids)
+                earlier, (mark, runs) = self.runs_in(block), exports.runs_in(reader, ids)
+                self.blocks[block] = mark, msgspec.msgpack.encode(runs)
                 for chat in () if is_first else {*runs, *earlier}:
                     was, now = earlier.get(chat), runs.get(chat)
                     if was != now and chat not in exports.LEFT_OUT:

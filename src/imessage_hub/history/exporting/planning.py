@@ -34,8 +34,8 @@ class Planner:
         self._earlier = {path.name.removesuffix(self._suffix)[-_TAG:]: path.name for path in found}
         self.sizes = Counter[int]()
         """Rows by chat."""
-        for _, runs in memory.blocks.values():
-            self.sizes.update({chat: run.rows for chat, run in runs.items()})
+        for chat, run in (pair for block in memory.blocks for pair in memory.runs_in(block).items()):
+            self.sizes[chat] += run.rows
 
     def tasks(self, only: list[Chat] | None) -> Iterator[Task]:
         view = self._view
@@ -94,7 +94,7 @@ class Planner:
                 yield date, date + clock.SECOND
 
     def _unfiled(self, chats: list[int]) -> list[Position]:
-        blocks = (block for block, (_, runs) in self._memory.blocks.items() if not runs.keys().isdisjoint(chats))
+        blocks = (block for block in self._memory.blocks if not self._memory.runs_in(block).keys().isdisjoint(chats))
         return sorted(
             {place for block in blocks for place in exports.without_chat(self._view.reader, each(chats), ids_of(block))}
         )
