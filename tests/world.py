@@ -250,6 +250,8 @@ class World:
             "IMESSAGE_DEMO_DIR": str(self.home),
             "RELAY_TOKEN": TOKEN,
             "PORT": "0",
+            "IMESSAGE_APPROVAL_DIALOG": "false",
+            "IMESSAGE_APPROVAL_WAIT": "0",
             "IMESSAGE_SENDS_PER_MINUTE": "1000",
         }
         self.behave(delivery_delay=0.05)
@@ -289,7 +291,8 @@ class World:
         self.app = App(hub)
         listener = socket.create_server(("127.0.0.1", 0))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        url = hub.outbox.approvals.console_url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        hub.ask_owner_at(url)
         server = uvicorn.Server(
             uvicorn.Config(
                 self.app.asgi, interface="asgi3", lifespan="off", log_config=None, timeout_graceful_shutdown=1

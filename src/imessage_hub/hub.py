@@ -155,6 +155,16 @@ class Hub:
 
         return Webhooks(self.archive, self.feed)
 
+    def ask_owner_at(self, url: str, public_url: str | None = None) -> None:
+        """For the server, whose console is at `url`."""
+        from imessage_hub.outbox.asking import Asker
+
+        def link_to(request_id: str) -> str:
+            return f"{url}/login?ticket={self.credentials.issue_ticket()}&then=/approvals/{request_id}"
+
+        self.outbox.approvals.console_url = public_url or url
+        Asker(self.outbox.approvals, self.outbox.policy, link_to)
+
     def keep_file_texts(self, after: threading.Thread | None = None) -> None:
         """For a server. A one-off command may only lack the variable, so it erases nothing unless that says false."""
         if self.settings.index_files:

@@ -97,3 +97,10 @@ def test_each_pyobjc_call_runs(tmp_path):
                 call()
         desktop._pid = child.pid
         desktop.press(V, command=True)
+
+
+def test_the_dialogs_script_compiles(tmp_path):
+    from imessage_hub.macos.dialog import SCRIPT
+
+    output("osacompile", "-o", tmp_path / "dialog.scpt", SCRIPT)
+    assert (tmp_path / "dialog.scpt").stat().st_size

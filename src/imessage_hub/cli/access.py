@@ -151,11 +151,12 @@ def approve(
     *,
     refuse: bool = False,
     admit: Annotated[Admit | None, Parameter(help="For a recipient who is not on the allowlist.")] = None,
+    text: Annotated[str | None, Parameter(help="Send this text instead.")] = None,
     json: Annotated[bool, Parameter(help="Print JSON. Without an id, only list what waits.")] = False,
 ) -> None:
     """Approve or refuse what a client with --send ask wants to write."""
     if request_id:
-        _decide(request_id, admit, approved=not refuse, json=json)
+        _decide(request_id, admit, approved=not refuse, json=json, text=text)
         return
     waiting = [(one.proposal, one.unlisted) for one in invoke(owner.waiting)]
     if json:
@@ -200,8 +201,8 @@ def _present(proposal: Proposal, unlisted: Sequence[Handle]) -> None:
             print(f"  {label:6} {quoted(text)}")
 
 
-def _decide(request_id: str, admit: Admit | None, *, approved: bool, json: bool) -> None:
-    decide = partial(invoke, owner.approve, admit=admit) if approved else partial(invoke, owner.refuse)
+def _decide(request_id: str, admit: Admit | None, *, approved: bool, json: bool, text: str | None = None) -> None:
+    decide = partial(invoke, owner.approve, admit=admit, text=text) if approved else partial(invoke, owner.refuse)
     receipt = decide(request_id=request_id)
     outcome = f"{receipt.status}. {receipt.detail or ''}".strip()
     if json:

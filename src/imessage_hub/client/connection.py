@@ -74,7 +74,7 @@ class Connection(Methods):
             words = sent.in_words(None, f"Do not send it again: ask status({request_id!r}).", "give a new key")
             raise (
                 SendFailed(words, request_id=request_id)
-                if sent.status == "failed"
+                if sent.status in ("failed", "refused")
                 else ResultUnknown("send", words, request_id)
             )
         return sent

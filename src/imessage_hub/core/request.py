@@ -33,6 +33,7 @@ Status = Literal[
     "result_unknown",
     "scheduled",
     "cancelled",
+    "refused",
 ]
 Correlation = Literal["pending", "partial", "complete", "ambiguous"]
 Phase = Literal[
@@ -112,6 +113,8 @@ class Request(Struct):
     unless_reply: bool = False
     is_cancelled: bool = False
     is_refused: bool = False
+    is_corrected: bool = False
+    """The owner changed its text before approving it."""
     proposal: str | None = None
     """Of several that the owner approves as one, the id of the first."""
 
@@ -163,8 +166,10 @@ class Request(Struct):
     @property
     def status(self) -> Status:
         statuses = {piece.status for piece in self.pieces}
-        if self.is_cancelled or self.phase == "scheduled":
-            return "cancelled" if self.is_cancelled else "scheduled"
+        if self.is_cancelled or self.is_refused:
+            return "cancelled" if self.is_cancelled else "refused"
+        if self.phase == "scheduled":
+            return "scheduled"
         if self.phase == "failed" or "failed" in statuses:
             return "sending" if self.may_fall_back and self.phase != "failed" else "failed"
         if self.phase in ("queued", "applied"):
@@ -180,7 +185,7 @@ class Request(Struct):
     @property
     def is_settled(self) -> bool:
         """Sent or failed for certain; only receipts can follow."""
-        return self.correlation == "complete" and self.status in ("failed", "cancelled", *_PROGRESS)
+        return self.correlation == "complete" and self.status in ("failed", "cancelled", "refused", *_PROGRESS)
 
     def messages(self) -> list[tuple[str, Status]]:
         pieces = sorted(self.pieces, key=lambda piece: (piece.row, piece.status == "failed"))

@@ -47,6 +47,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     sends_per_minute: Annotated[int, Meta(ge=1)] = 30
     max_media_bytes: Annotated[int, Meta(ge=1, le=MAX_MEDIA_BYTES)] = MAX_MEDIA_BYTES
     imsg_bin: str | None = None
+    approval_dialog: bool = True
+    approval_wait: Annotated[int, Meta(ge=0, le=300)] = 40
     audit: bool = False
     index_files: bool | None = None
     """None, when nothing says, is off too."""
@@ -121,6 +123,8 @@ _VARIABLES = {
     "max_media_bytes": ("RELAY_MAX_MEDIA_BYTES",),
     "imsg_bin": ("IMSG_BIN",),
     "index_files": ("IMESSAGE_INDEX_FILES",),
+    "approval_dialog": ("IMESSAGE_APPROVAL_DIALOG",),
+    "approval_wait": ("IMESSAGE_APPROVAL_WAIT",),
     "audit": ("ENABLE_AUDIT_LOG",),
     "watch_enabled": ("WATCH_ENABLED",),
     "watch_rules": ("WATCH_RULES",),

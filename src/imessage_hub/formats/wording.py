@@ -19,7 +19,7 @@ MORE = {
     "ranked": "More messages match.",
 }
 UNREAD_FILES = "Attachments are still being read, newest first, so words inside older ones may not be found yet."
-_TAPBACKS = {"love": "❤️", "like": "👍", "dislike": "👎", "laugh": "haha", "emphasize": "‼️", "question": "❓"}
+TAPBACKS = {"love": "❤️", "like": "👍", "dislike": "👎", "laugh": "haha", "emphasize": "‼️", "question": "❓"}
 _EVENTS = {
     "added": "added {other}",
     "removed": "removed {other}",
@@ -46,7 +46,7 @@ def plain_quote(text: str) -> str:
 
 
 def tapback_symbol(reaction: Reaction) -> str:
-    return reaction.emoji or _TAPBACKS.get(reaction.kind, reaction.kind)
+    return reaction.emoji or TAPBACKS.get(reaction.kind, reaction.kind)
 
 
 def event_words(message: Message, event: GroupEvent, quote: Quote) -> str:

@@ -5,7 +5,8 @@ import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
@@ -70,9 +71,16 @@ class Finished(Struct):
 
 
 def run(
-    command: Command, *arguments: str, timeout: float | None, stdin: bytes = b"", inherit: Sequence[int] = ()
+    command: Command,
+    *arguments: str,
+    timeout: float | None,
+    stdin: bytes = b"",
+    inherit: Sequence[int] = (),
+    is_wanted: Callable[[], bool] | None = None,
 ) -> Finished:
-    """Raises OSError only if the program never started. `inherit` are descriptors, such as locks, for it to hold."""
+    """Raises OSError only if the program never started. `inherit` are descriptors, such as locks, for it to hold.
+
+    Once it is no longer wanted, it is ended as after a timeout."""
     child = subprocess.Popen(
         [*command, *arguments],
         stdin=subprocess.PIPE,
@@ -83,7 +91,9 @@ def run(
     )
     with child:
         try:
-            output, errors = child.communicate(stdin, timeout)
+            output, errors = (
+                _watch(child, stdin, timeout, is_wanted) if is_wanted else child.communicate(stdin, timeout)
+            )
         except (subprocess.TimeoutExpired, OSError) as error:
             output = getattr(error, "output", None) or b""
             with suppress(OSError, subprocess.TimeoutExpired):
@@ -91,6 +101,19 @@ def run(
                 output = child.communicate(timeout=1)[0]  # its last words may say that it had begun
             return Finished(None, output, b"")
     return Finished(child.returncode, output, errors)
+
+
+def _watch(
+    child: "subprocess.Popen[bytes]", stdin: bytes | None, timeout: float | None, is_wanted: Callable[[], bool]
+) -> tuple[bytes, bytes]:
+    started = time.monotonic()
+    while True:
+        try:
+            return child.communicate(stdin, 0.25)
+        except subprocess.TimeoutExpired:
+            stdin = None
+            if not is_wanted() or (timeout and time.monotonic() - started > timeout):
+                raise
 
 
 def is_running(mac: Mac, app: str) -> bool:

@@ -281,6 +281,7 @@ def _changed(written: "Written", _: Arguments) -> Json:
         result |= {"msg_id": written.target_id, "message_guid": written.target_guid}
     if written.receipt:
         result |= {"request_id": written.receipt.request_id, "approval_url": written.receipt.approval_url}
+        result |= {"detail": written.receipt.detail} if written.receipt.detail else {}
     return result
 
 

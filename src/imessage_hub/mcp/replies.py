@@ -1,5 +1,6 @@
 """A tool's answer as blocks, for the two results that can be too large by themselves: a long text and a file."""
 
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from imessage_hub.history.content import Rendition
 from imessage_hub.mcp import notes, size
 from imessage_hub.mcp.documents import Arguments, document, to_json
 from imessage_hub.operations.attachments import Opened
+from imessage_hub.operations.written import Written
 
 SHOWN_PICTURES = ("image/jpeg", "image/png", "image/gif", "image/webp")
 
@@ -16,6 +18,10 @@ class Reply(Struct):
     blocks: list[str]
     media: Rendition | None = None
     is_error: bool = False
+    queued: list[Written] = []
+    """The writes in it that wait for the owner."""
+    again: "Callable[[], Reply] | None" = None
+    """Words it anew, once those have been brought up to date."""
 
 
 def _blocks(payload: dict[str, Any], said: list[str]) -> list[str]:

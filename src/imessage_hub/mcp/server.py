@@ -25,6 +25,7 @@ from imessage_hub.core.lanes import run_in
 from imessage_hub.core.text import visible
 from imessage_hub.formats import shapes
 from imessage_hub.mcp import prompts, size, tools
+from imessage_hub.mcp.approval import ApprovalWait
 from imessage_hub.mcp.documents import to_json
 from imessage_hub.mcp.replies import SHOWN_PICTURES, Reply
 from imessage_hub.operations import activity, reading
@@ -73,6 +74,7 @@ class MessagesServer(Server[Any]):
         self.middleware.clear()  # tracing would record arguments
         self._invoker = invoker
         self._grant_of = grant_of
+        self._approval = ApprovalWait(invoker)
         self._callers: dict[tuple[str, str], Caller] = {}
         """The latest calls about sends, by principal and request id: a cancellation can cross its answer."""
         self.add_notification_handler("notifications/cancelled", types.CancelledNotificationParams, self._cancelled)
@@ -95,12 +97,16 @@ class MessagesServer(Server[Any]):
         guide = _described(tools.GUIDE_TOOL, tools.GUIDE_SUMMARY, {"type": "object", "properties": {}}, writes=False)
         return types.ListToolsResult(tools=[*listed, guide])
 
-    async def _call_tool(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+    async def _call_tool(
+        self, context: Context, params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
         grant = self._grant_of(context)
         try:
             # The replaced server's later versions also answer without the prefix.
             if tool := tools.tools(grant.format).get(f"imessage_{params.name.removeprefix('imessage_')}"):
-                reply = await self._call(tool, grant, context, params.arguments or {})
+                reply = await self._call(tool, grant, context, params)
+                if isinstance(reply, types.InputRequiredResult):
+                    return reply
             else:
                 is_guide = params.name == tools.GUIDE_TOOL
                 reply = Reply([tools.guide() if is_guide else "Unknown tool."], is_error=not is_guide)
@@ -116,7 +122,9 @@ class MessagesServer(Server[Any]):
             content.append(_media_block(reply.media.mime_type, base64.b64encode(reply.media.data).decode()))
         return types.CallToolResult(content=content, is_error=reply.is_error)
 
-    async def _call(self, tool: tools.Tool, grant: Grant, context: Context, arguments: dict[str, Any]) -> Reply:
+    async def _call(
+        self, tool: tools.Tool, grant: Grant, context: Context, params: types.CallToolRequestParams
+    ) -> Reply | types.InputRequiredResult:
         caller = Caller()
         if tool.operation.returns is Written:
             self._callers = dict([*self._callers.items()][-_MOST_CALLERS:])
@@ -124,7 +132,14 @@ class MessagesServer(Server[Any]):
         is_followed = "progressToken" in ((context.params or {}).get("_meta") or ())
         reporting = asyncio.create_task(_report_progress(context)) if is_followed else None
         try:
-            return await run_in(tool.operation.offer.lane, partial(tool.call, self._invoker, grant, arguments, caller))
+            if params.request_state:
+                reply = self._approval.resumed(grant, params.request_state)
+            else:
+                call = partial(tool.call, self._invoker, grant, params.arguments or {}, caller)
+                reply = await run_in(tool.operation.offer.lane, call)
+            if reply.queued:
+                return await self._approval.outcome(context, grant, reply, may_offer=not params.request_state)
+            return reply
         except asyncio.CancelledError:
             caller.leave()
             raise

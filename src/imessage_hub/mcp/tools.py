@@ -1,9 +1,11 @@
 """Each operation as an MCP tool: its arguments as models spell them, and its result as blocks of text."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
+
+from msgspec import structs
 
 from imessage_hub.core.errors import BadArgument, HubError
 from imessage_hub.core.grant import Format, Grant
@@ -114,6 +116,8 @@ class Tool:
             if arguments.get("text_from") is not None:
                 return text_reply({"msg_id": result.id}, size.whole_text(result), arguments["text_from"], said, [])
             reply = self._reply(result, arguments, said)
+            if self.writes and (queued := [one for one in _writes_in(result) if one.status == "queued"]):
+                return structs.replace(reply, queued=queued, again=partial(self._decided, result, arguments))
             for longest in (_LONG_TEXT, _SHORT_TEXT):
                 if size.excess(reply.blocks) <= 1:
                     return reply
@@ -130,6 +134,12 @@ class Tool:
             if isinstance(result, Context) and not is_shrunk:
                 said = [*said, "Fewer neighbours fit than were asked for. Ask for the context of the outermost ones."]
             is_shrunk = True
+
+    def _decided(self, result: Written | Marked, arguments: Arguments) -> Reply:
+        if isinstance(result, Written) and result.each:
+            result = Written.of_several(result.each)
+        reply = self._reply(result, arguments, [])
+        return structs.replace(reply, is_error=reply.is_error or any(one.is_error for one in _writes_in(result)))
 
     def _reply(self, result: Any, arguments: Arguments, said: list[str]) -> Reply:
         name, is_compact = self.operation.name, arguments.get("format") == "compact"
@@ -148,6 +158,12 @@ class Tool:
             text = to_json(document(name, result, arguments))
         nothing_marked = isinstance(result, Marked) and bool(result.left_unread) and not result.chats
         return Reply([text, note] if note else [text], is_error=nothing_marked)
+
+
+def _writes_in(result: object) -> Sequence[Written]:
+    return (
+        result.each or [result] if isinstance(result, Written) else result.chats if isinstance(result, Marked) else ()
+    )
 
 
 def _ask_for_less(arguments: dict[str, Any], result: object, excess: float) -> bool:

@@ -69,11 +69,15 @@ class Invoker:
             (caller or Caller()).answered(time.monotonic() - started, partial(self._record_heard, grant, ended))
         return result
 
+    def peek(self, operation: Operation[..., R], grant: Grant, arguments: Mapping[str, Any]) -> R:
+        """For a surface that watches on a caller's behalf. It is not audited, and nobody has heard the result."""
+        return self._result(operation, grant, arguments, _UNAUDITED, None, None)
+
     def _record_heard(self, grant: Grant, request_id: str, is_heard: bool) -> None:
         from imessage_hub.operations.writing import status
 
         with suppress(HubError):  # the answer stands, and a repeat is at worst held back
-            self._result(status, grant, {"request_id": request_id, "heard": is_heard}, _UNAUDITED, None, None)
+            self.peek(status, grant, {"request_id": request_id, "heard": is_heard})
 
     def _result(
         self,

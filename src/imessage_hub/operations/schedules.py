@@ -119,6 +119,7 @@ def _described(run: Run, request: Request) -> Scheduled:
     known: dict[str, Literal[Standing, "queued", "sending", "result_unknown"]] = {
         "scheduled": "failed" if request.is_missed else "pending",
         "accepted": "sending",
+        "refused": "cancelled",
         "delivered": "sent",
         "read": "sent",
     }

@@ -15,7 +15,18 @@ from imessage_hub.outbox.receipt import Receipt
 from imessage_hub.outbox.uploads import PREFIX
 
 _SENT = ("sent", "delivered", "read")
-_FROM_WORST = ("result_unknown", "failed", "cancelled", "queued", "sending", "accepted", "scheduled", *_SENT, "preview")
+_FROM_WORST = (
+    "result_unknown",
+    "failed",
+    "refused",
+    "cancelled",
+    "queued",
+    "sending",
+    "accepted",
+    "scheduled",
+    *_SENT,
+    "preview",
+)
 
 
 class Written(Struct):
@@ -58,6 +69,13 @@ class Written(Struct):
         whole = structs.replace(worst, recipients=people, unlisted=unlisted, chat=None, warning=None, each=each)
         return structs.replace(whole, receipt=None, message_id=None, is_repeat=all(one.is_repeat for one in each))
 
+    def take_over(self, now: "Written") -> None:
+        """How it stands, from a later look."""
+        is_applied = now.status == "sent" and now.receipt and not now.receipt.messages
+        self.status = "applied" if is_applied else now.status
+        self.receipt, self.message_id, self.driver = now.receipt, now.message_id, now.driver
+        self.text = (now.receipt and now.receipt.corrected_text) or self.text
+
     @property
     def conditions(self) -> list[str]:
         """What a preview says besides who gets what."""
@@ -81,7 +99,7 @@ class Written(Struct):
 
     @property
     def is_error(self) -> bool:
-        return self.status in ("failed", "result_unknown", "held_back")
+        return self.status in ("failed", "refused", "result_unknown", "held_back")
 
     @property
     def ended_request(self) -> str | None:
@@ -91,8 +109,13 @@ class Written(Struct):
 
     def in_words(self, typed: str | None, how_to_check: str, on_purpose: str) -> str:
         """How a send stands. Only one that this call made, and chat.db shows as sent, reads as a success."""
-        if self.each:
-            return self._each_in_words()
+        words = self._each_in_words() if self.each else self._one_in_words(typed, how_to_check, on_purpose)
+        receipt = (self.each[0] if self.each else self).receipt
+        if receipt and receipt.is_corrected:
+            words += f" The owner changed the text{f' to {quoted(receipt.corrected_text)}' if receipt.corrected_text else ''}."
+        return words
+
+    def _one_in_words(self, typed: str | None, how_to_check: str, on_purpose: str) -> str:
         receipt = self.receipt
         assert receipt
         if self.is_repeat:
@@ -102,7 +125,7 @@ class Written(Struct):
             details = (
                 receipt.detail,
                 receipt.approval_url,
-                None if receipt.status in ("failed", *_SENT) else how_to_check,
+                None if receipt.status in ("failed", "refused", *_SENT) else how_to_check,
             )
             stands = " ".join(filter(None, (f"That request is {receipt.status}.", *details)))
             return f"Held back: nothing new was sent, because {why}. {stands} For a second message, {on_purpose}."
@@ -112,6 +135,8 @@ class Written(Struct):
         if self.status == "scheduled":
             unless = ", unless they write first" * self.unless_reply
             return f"Scheduled for {in_full(self.due)}{unless}. Its schedule_id is {receipt.request_id}."
+        if self.status == "refused":
+            return f"Refused. {detail} Do not send it again unless they ask."
         if self.status == "cancelled":
             return f"It was cancelled. {detail}"
         if self.status == "failed":

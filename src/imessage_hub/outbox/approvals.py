@@ -2,21 +2,21 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct, structs
 
 from imessage_hub.core import clock
-from imessage_hub.core.errors import DisallowedRecipient, HubError, RateLimited, Unavailable, UnknownRequest
+from imessage_hub.core.errors import BadContent, DisallowedRecipient, HubError, RateLimited, Unavailable, UnknownRequest
 from imessage_hub.core.grant import OWNER, Grant
 from imessage_hub.core.model import Handle
-from imessage_hub.core.request import APPROVAL_WAIT, Request, changing
-from imessage_hub.macos import applescript
+from imessage_hub.core.request import APPROVAL_WAIT, Request, changing, text_hash
+from imessage_hub.outbox.changes import Edit
+from imessage_hub.outbox.draft import Draft
 from imessage_hub.outbox.files import File
 from imessage_hub.outbox.ledger import Ledger
-from imessage_hub.outbox.plan import Plan
-from imessage_hub.outbox.policy import Approval, Policy
+from imessage_hub.outbox.plan import SENDS, Plan, checked_text
+from imessage_hub.outbox.policy import REVOKED, Approval, Policy
 
 Admit = Literal["once", "always"]
 _MAX_WAITING = 100
@@ -39,6 +39,18 @@ class Proposal(Struct):
     """Each recipient gets it alone."""
     due: int = 0
     unless_reply: bool = False
+    service: str = ""
+    chat_id: int | None = None
+    is_group: bool = False
+    target_id: int | None = None
+
+    @property
+    def is_send(self) -> bool:
+        return self.action in SENDS
+
+    @property
+    def can_be_corrected(self) -> bool:
+        return bool(self.text) and (self.is_send or self.action == "edit")
 
 
 class _Held(Struct):
@@ -53,6 +65,9 @@ class Approvals:
     def __init__(self, ledger: Ledger, policy: Policy) -> None:
         self.console_url: str | None = None
         """Set by the server, without which nothing can wait."""
+        self.announce: Callable[[str], object] = lambda request_id: None
+        self.corrections: dict[str, str] = {}
+        """The latest texts that the owner sent instead, by request."""
         self._ledger = ledger
         self._policy = policy
         self._lock = threading.Lock()
@@ -78,37 +93,35 @@ class Approvals:
         label = ", ".join(one.label for one in plans.values())
         recipients = tuple(person for one in plans.values() for person in one.recipients)
         about = (plan.target.text or "(an attachment)") if plan.target else None
-        shown = (
-            plan.action,
-            label,
-            recipients,
-            plan.text,
-            plan.files,
-            about,
-            len(plans) > 1,
-            plan.due,
-            plan.unless_reply,
+        proposal = Proposal(
+            request_id, grant.client, clock.now(), plan.action, label, recipients, plan.text, plan.files, about
         )
+        proposal.is_separate, proposal.due, proposal.unless_reply = len(plans) > 1, plan.due, plan.unless_reply
+        proposal.service = " and ".join(dict.fromkeys(one.service for one in plans.values()))
+        proposal.target_id = plan.target.id if plan.target else None
+        proposal.chat_id, proposal.is_group = (plan.chat.id, plan.chat.is_group) if plan.chat else (None, False)
         with self._lock:
-            self._waiting[request_id] = _Held(
-                Proposal(request_id, grant.client, clock.now(), *shown), grant, plans, go_on
-            )
-        threading.Thread(target=self._notify, daemon=True).start()
-
-    def _notify(self) -> None:
-        with suppress(OSError):  # macOS stores notifications, so this one names nobody and quotes nothing
-            applescript.notify(self._policy.mac, "imessage-hub", "A message waits for you. Run: imessage approve")
+            self._waiting[request_id] = _Held(proposal, grant, plans, go_on)
+        self.announce(request_id)
 
     def waiting(self) -> list[Proposal]:
         with self._lock:
             oldest = clock.now() - APPROVAL_WAIT
-            self._waiting = {key: entry for key, entry in self._waiting.items() if entry.proposal.created > oldest}
+            revoked = set(filter(self._policy.is_revoked, {held.grant for held in self._waiting.values()}))
+            dropped = [one for held in self._waiting.values() if held.grant in revoked for one in held.plans]
+            self._waiting = {
+                key: held
+                for key, held in self._waiting.items()
+                if held.proposal.created > oldest and held.grant not in revoked
+            }
+            for request_id in dropped:
+                self._ledger.fail(request_id, REVOKED)
             return [held.proposal for held in self._waiting.values()]
 
     def get(self, request_id: str) -> Proposal:
         proposal = next((proposal for proposal in self.waiting() if proposal.id == request_id), None)
         if proposal is None:
-            raise _gone()
+            raise self._gone(request_id)
         return proposal
 
     def refuse(self, request_id: str) -> Request:
@@ -128,10 +141,11 @@ class Approvals:
                 if not people:
                     del self._waiting[proposal_id]
 
-    def approve(self, request_id: str, admit: Admit | None = None) -> Request:
+    def approve(self, request_id: str, admit: Admit | None = None, text: str | None = None) -> Request:
         """An unlisted recipient needs `admit`; without it the request waits on. Of several, returns the worst."""
-        allowlist = self._policy.allowlist
-        unlisted = frozenset(person.key for person in allowlist.unlisted(self.get(request_id).recipients))
+        allowlist, proposal = self._policy.allowlist, self.get(request_id)
+        text = _correction(proposal, text)
+        unlisted = frozenset(person.key for person in allowlist.unlisted(proposal.recipients))
         if admit is None and unlisted:
             raise DisallowedRecipient(
                 "A recipient is not on the allowlist. Admit them once or always (--admit), or refuse."
@@ -142,6 +156,14 @@ class Approvals:
                 self._policy.require_still_granted(held.grant)
                 with changing(self._ledger.state, one) as request:
                     request.move("reserved")
+                    if text:  # its `content` stays, so that the client's retry is still known as one
+                        request.is_corrected = True
+                        for piece in request.pieces[:1]:
+                            piece.hash = text_hash(self._ledger.state, text)
+                if text:
+                    self.corrections = dict([*self.corrections.items()][-_MAX_WAITING:]) | {one: text}
+                    assert isinstance(plan.write, Draft | Edit)
+                    plan = structs.replace(plan, write=structs.replace(plan.write, text=text), text=text)
                 for key in unlisted if admit == "always" else ():
                     allowlist.add(key)
                 held.go_on(one, plan, approval)
@@ -154,10 +176,23 @@ class Approvals:
     def _take(self, request_id: str) -> _Held:
         self.waiting()
         with self._lock:
-            if request_id not in self._waiting:
-                raise _gone()
-            return self._waiting.pop(request_id)
+            if request_id in self._waiting:
+                return self._waiting.pop(request_id)
+        raise self._gone(request_id)
+
+    def _gone(self, request_id: str) -> UnknownRequest:
+        ended = self._ledger.poll(OWNER, request_id)
+        return UnknownRequest(f"This request no longer waits: it is {ended.status}. {ended.detail or ''}".strip())
 
 
-def _gone() -> UnknownRequest:
-    return UnknownRequest("Nothing waits under this id. It was decided already, or it expired.")
+def _correction(proposal: Proposal, typed: str | None) -> str | None:
+    """None if it is the same text. A browser changes every line end."""
+    if typed is None or (text := checked_text(_plain_lines(typed))) == _plain_lines(proposal.text):
+        return None
+    if not text or not proposal.can_be_corrected:
+        raise BadContent("Only a text can be corrected, and not to an empty one.", "text")
+    return text
+
+
+def _plain_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -115,6 +115,15 @@ class Ledger:
             request = self.settle(request.id)[-1]
         return request
 
+    def of_proposal(self, request_id: str) -> list[Request]:
+        """It, and those that the owner decided together with it."""
+        first = self.poll(OWNER, request_id)
+        with self.state.connection() as db:
+            soon_after = select(
+                db, "created BETWEEN ? AND ? ORDER BY ROWID", first.created, first.created + clock.MINUTE
+            )
+        return [first, *(self.poll(OWNER, one.id) for one in soon_after if one.proposal == first.id)]
+
     def mark_heard(self, grant: Grant, request_id: str, *, is_heard: bool) -> Request:
         """Whether its own caller knows how it ended."""
         with self.state.transaction(durable=False) as db:

@@ -53,7 +53,7 @@ class Outbox:
         self.pipeline = Pipeline(ledger, policy, planner, self.approvals, self.scheduler, dispatcher)
 
     def receipt(self, request: Request) -> Receipt:
-        return receipt(request, self.approvals.url(request))
+        return receipt(request, self.approvals.url(request), self.approvals.corrections.get(request.id))
 
     def close(self) -> None:
         self.scheduler.stop()

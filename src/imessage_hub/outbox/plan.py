@@ -19,6 +19,7 @@ from imessage_hub.outbox.uploads import Uploads
 MAX_TEXT = 20_000
 
 Action = Literal["send", "group_send", "group", "reaction", "edit", "unsend", "read", "typing"]
+SENDS = ("send", "group_send", "group")
 Route = Literal["chat", "address", "window", "bridge"]
 """A script writes to a chat or to an address; all else goes through Messages' window, or imsg's bridge."""
 
@@ -50,7 +51,7 @@ class Plan(Struct):
 
     @property
     def is_send(self) -> bool:
-        return self.action in ("send", "group_send", "group")
+        return self.action in SENDS
 
     @property
     def label(self) -> str:

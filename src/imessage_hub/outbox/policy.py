@@ -19,7 +19,7 @@ from imessage_hub.macos.outcome import NO_MESSAGES
 from imessage_hub.macos.system import Mac
 
 _STATUS_SECONDS = 2
-_REVOKED = "The client was revoked while this waited, so nothing was sent."
+REVOKED = "The client was revoked while this waited, so nothing was sent."
 
 
 class Approval(Struct, frozen=True):
@@ -48,8 +48,14 @@ class Policy:
             self.allowlist.require(recipients, by_name=grant.read)
 
     def require_still_granted(self, grant: Grant) -> None:
-        if self._clients.is_revoked(grant):
-            raise Forbidden(_REVOKED)
+        if self.is_revoked(grant):
+            raise Forbidden(REVOKED)
+
+    def is_revoked(self, grant: Grant) -> bool:
+        return self._clients.is_revoked(grant)
+
+    def client_ids(self) -> list[str]:
+        return [client.id for client in self._clients.all()]
 
     def as_granted_now(self, grant: Grant, approval: Approval | None) -> Grant:
         """After a long wait. A client that has only logged in again is still the same one."""
@@ -57,7 +63,7 @@ class Policy:
             return grant
         current = next((one.grant for one in self._clients.all() if one.grant.principal == grant.principal), None)
         if current is None:
-            raise Forbidden(_REVOKED)
+            raise Forbidden(REVOKED)
         if (current.send == "ask" and approval is None) or current.files < grant.files:
             raise Forbidden("The client's grant was narrowed while this waited, so nothing was sent.")
         return current

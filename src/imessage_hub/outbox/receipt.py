@@ -31,9 +31,12 @@ class Receipt(Struct, omit_defaults=True):
     schedule_id: str | None = None
     send_at: str | None = None
     """In local time."""
+    is_corrected: bool = False
+    corrected_text: str | None = None
+    """What the owner sent instead. It is never stored, so after a restart only the message itself has it."""
 
 
-def receipt(request: Request, approval_url: str | None) -> Receipt:
+def receipt(request: Request, approval_url: str | None, corrected_text: str | None) -> Receipt:
     return Receipt(
         request.id,
         request.status,
@@ -47,4 +50,6 @@ def receipt(request: Request, approval_url: str | None) -> Receipt:
         approval_url,
         request.id if request.due else None,
         clock.local_iso(request.due),
+        request.is_corrected,
+        corrected_text,
     )

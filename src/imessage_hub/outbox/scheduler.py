@@ -55,6 +55,7 @@ class Scheduler:
         self._wake = threading.Event()
         self._is_running = False
         self._woke = 0
+        self._clients: list[str] = []
 
     def start(self) -> None:
         self._is_running = True
@@ -127,8 +128,10 @@ class Scheduler:
         if not self._ledger.state.path.exists():
             return False
         waiting = self._waiting()
+        clients, known = self._policy.client_ids() if waiting else [], self._clients
+        self._clients = clients
         for request in waiting:
-            if self._is_running and (request.due <= clock.now() or request.unless_reply):
+            if self._is_running and (request.due <= clock.now() or request.unless_reply or clients != known):
                 self._attend_to(request)
         for request_id in {*self._vault.held()} - {request.id for request in waiting}:  # what a crash left
             with self._ledger.state.transaction(durable=False) as db:
@@ -139,11 +142,11 @@ class Scheduler:
     def _attend_to(self, request: Request) -> None:
         try:
             letter = self.letter(request.id)
+            grant = self._policy.as_granted_now(letter.grant, letter.approval)
             self._require_wanted(request.id, letter)
             is_syncing = request.unless_reply and 0 <= clock.now() - self._woke < _SYNC_AFTER_SLEEP
             if request.due > clock.now() or is_syncing:
                 return
-            grant = self._policy.as_granted_now(letter.grant, letter.approval)
             plan = self._planner.plan(grant, letter.draft, letter.approval)
             require_same(plan, letter.signature)
             with self._ledger.state.transaction(durable=False) as db:

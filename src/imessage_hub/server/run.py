@@ -114,7 +114,7 @@ async def _run(hub: Hub, app: App, server: _Server, listener: socket.socket) -> 
     settings = hub.settings
     host = {"0.0.0.0": "127.0.0.1", "::": "127.0.0.1"}.get(settings.host, settings.host)
     url = f"http{'s' * settings.use_https}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    hub.outbox.approvals.console_url = f"https://{settings.public_domain}" if settings.public_domain else url
+    hub.ask_owner_at(url, settings.public_domain and f"https://{settings.public_domain}")
     greeting = _greeting(hub, url)
     hub.outbox.tidy()
     hub.outbox.scheduler.start()

@@ -52,6 +52,9 @@ class Behaviour(Struct, forbid_unknown_fields=True):
     outcome_delay: float = 0
     delivery_delay: float = 0.2
 
+    dialogs: list[str] = []
+    """What the owner does in each dialog, in turn: a button's name, `Return` or `wait`. With `hastily` before it,
+    that happens in its first moment. Once these run out, nobody is at the Mac."""
     locked: bool = False
     sheet: bool = False
     ignores_links: bool = False

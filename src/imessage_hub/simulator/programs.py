@@ -1,6 +1,8 @@
 """Stand-ins for the Mac's programs: `programs HOME NAME ARGUMENT...` behaves as NAME does."""
 
 import json
+import os
+import re
 import sys
 import time
 from contextlib import closing
@@ -28,10 +30,25 @@ def _send(home: Path, behaviour: Behaviour, program: str, order: Order) -> None:
         sys.exit("execution error: Messages got an error (-10000)")
 
 
+def _dialog(home: Path, behaviour: Behaviour, script: str, words: str) -> None:
+    """Prints the button, whether it gave up, and the seconds that passed."""
+    act, *later = behaviour.dialogs or [""]
+    structs.replace(behaviour, dialogs=later).save(home)
+    note(home, f"dialog {json.dumps(words)} {os.getpid()}")
+    time.sleep(_HANG_SECONDS if act == "wait" else 0)
+    button, default = act.removeprefix("hastily "), re.search(r'default button "(.*?)"', script)
+    button = default[1] if button == "Return" and default else button
+    is_there = re.search(rf'buttons {{[^}}]*"{button}"', script)
+    print(f"{button}|false|{1 if act.startswith('hastily') else 5}" if is_there else "|true|120")
+
+
 def osascript(home: Path, behaviour: Behaviour, arguments: list[str]) -> None:
     script = sys.stdin.read()
     if arguments[:3] != ["-l", "AppleScript", "-"]:
         sys.exit("osascript: illegal option")
+    if "display dialog" in script:
+        _dialog(home, behaviour, script, arguments[3])
+        return
     if "display notification" in script:
         note(home, "notification")
         return
