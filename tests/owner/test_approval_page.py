@@ -55,9 +55,7 @@ def test_a_correction_a_second_click_and_a_second_device(world, api, page):
     open_page(page, receipt)
     other = page.context.new_page()
     open_page(other, receipt)
-    form = other.evaluate(
-        "({action: document.querySelector('#decision form').action, csrf: document.querySelector('#decision [name=csrf]').value})"
-    )
+    form = other.locator("#decision form").evaluate("({action, csrf}) => ({action, csrf: csrf.value})")
     page.click("summary")
     expect(page.locator("textarea")).to_have_value(MARKUP)
     page.fill("textarea", " ")

@@ -49,6 +49,8 @@ CROSS JOIN message m ON m.ROWID = ids.value
 CROSS JOIN chat_message_join j ON j.message_id = m.ROWID
 WHERE {IS_SHOWN}
 """
+_IN_ONE_CHAT = _MESSAGES + "AND j.chat_id = :chat"
+"""One chat's links lie together in the primary key, so this reads far fewer pages."""
 _RARE_COLUMNS = f"""
 SELECT m.ROWID, {instant("m.date_edited")}, {instant("m.date_retracted")},
     CASE WHEN {_HAS_SUMMARY} THEN CAST(m.message_summary_info AS BLOB) END,
@@ -67,7 +69,8 @@ def load_messages(
 ) -> list[Message]:
     """In the order of `ids`, each once, without those that show in none of the chats `within`."""
     rows: dict[int, Any] = {}
-    for row in reader.rows(_MESSAGES, ids=each(ids)):
+    only = next(iter(within)) if within is not None and len(within) == 1 else None
+    for row in reader.rows(_MESSAGES if only is None else _IN_ONE_CHAT, ids=each(ids), chat=only):
         if (within is None or row[2] in within) and row[0] not in rows:
             rows[row[0]] = row
     return _messages(reader, directory, folders, rows, directory.chat)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
+from functools import lru_cache
 from urllib.parse import quote
 
 from imessage_hub.core import clock
@@ -48,8 +49,14 @@ def day_and_end(stamp: str) -> tuple[date | None, str]:
     """The local day, and a string that sorts after its timestamps and before the next day's."""
     if not stamp:
         return None, "0"
-    day = day_of(stamp)
-    return day, clock.utc_iso(clock.from_datetime(datetime.combine(day + timedelta(1), time()))) or "0"
+    moment = datetime.fromisoformat(stamp).astimezone()
+    return moment.date(), _end_of(moment.date(), moment.tzinfo)
+
+
+@lru_cache(8192)
+def _end_of(day: date, zone: object) -> str:
+    """The zone only keeps an answer from outliving a journey."""
+    return clock.utc_iso(clock.from_datetime(datetime.combine(day + timedelta(1), time()))) or "0"
 
 
 def is_plain(m: Message) -> bool:

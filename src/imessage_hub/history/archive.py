@@ -197,7 +197,11 @@ class View:
             within = self.scope if within is None else self.scope.intersection(within)
         messages = self.load_as_stored(ids, within)
         for message in messages:
-            if not message.from_me and self.is_note_to_self(message) and self.is_own_send(message):
+            if (
+                not (message.from_me or message.chat.is_group)
+                and self.is_note_to_self(message)
+                and self.is_own_send(message)
+            ):
                 message.from_me = message.is_echo = True
             if message.is_read is False and not message.from_me and not message.reaction:
                 message.is_read = message.position not in self._unread(message.chat.id)

@@ -23,7 +23,7 @@ def complete(view: View, messages: Sequence[Message], *, fold: bool = True) -> N
             continue
         if fold and message.text and "://" in message.text:
             message.previews = previews_of(view, message)
-        for row in (message, *message.previews):
+        for row in (message, *message.previews) if message.previews else (message,):
             if pointed is None or row.guid in pointed:
                 targets[row.guid] = message
                 forms += target_forms(row)

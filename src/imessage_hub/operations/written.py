@@ -112,7 +112,8 @@ class Written(Struct):
         words = self._each_in_words() if self.each else self._one_in_words(typed, how_to_check, on_purpose)
         receipt = (self.each[0] if self.each else self).receipt
         if receipt and receipt.is_corrected:
-            words += f" The owner changed the text{f' to {quoted(receipt.corrected_text)}' if receipt.corrected_text else ''}."
+            into = f" to {quoted(receipt.corrected_text)}" if receipt.corrected_text else ""
+            words += f" The owner changed the text{into}."
         return words
 
     def _one_in_words(self, typed: str | None, how_to_check: str, on_purpose: str) -> str:

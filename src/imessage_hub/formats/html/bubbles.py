@@ -1,6 +1,8 @@
 """One message as one line of HTML: its opening, its sender, what it holds, and its time."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date
+from functools import lru_cache
 from urllib.parse import quote
 
 from imessage_hub.core.model import Attachment, Link, Message, Poll
@@ -28,13 +30,18 @@ def opening(message: Message, *, is_deed: bool = False) -> tuple[str, str]:
     return f'{start} data-a="{escaped(handle.address)}"', f"<b{known}{hidden}>{escaped(name)}</b>"
 
 
+@lru_cache(8192)
+def _heading(day: date | None) -> bytes:
+    return (f"<h2>{day:%A}, {day.day} {day:%B %Y}</h2>\n" if day else "<h2>Undated</h2>\n").encode()
+
+
 def with_headings(lines: Iterable[Line]) -> Iterator[bytes]:
     """A heading begins each day and a rule each run, so a line itself never depends on its neighbours."""
     end, run = "", b"?"
     for stamp, line in lines:
         if stamp >= end:
             day, end = drawing.day_and_end(stamp)
-            yield (f"<h2>{day:%A}, {day.day} {day:%B %Y}</h2>\n" if day else "<h2>Undated</h2>\n").encode()
+            yield _heading(day)
             run = line[: line.find(b' id="') + 5]
         elif not line.startswith(run):
             run = line[: line.find(b' id="') + 5]

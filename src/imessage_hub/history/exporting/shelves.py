@@ -64,7 +64,9 @@ def apply(ready: Path) -> None:
     """Its name is that of its target, and the offset of a file's new end or the number of a folder's last page."""
     name, number, _ = ready.name.rsplit(".", 2)
     target = ready.parent.parent / name
-    if ready.is_dir():
+    if ready.is_dir() and not target.exists():
+        ready.rename(target)
+    elif ready.is_dir():
         for page in ready.iterdir():
             page.replace(private_folder(target) / page.name)
         for page in files_of(target):
