@@ -13,7 +13,7 @@ from imessage_hub.simulator.people import CallRecord, Card, add_calls, add_cards
 from tests.world import ANN, BOB, STRANGER, TOKEN, Api, ToolError, ago, error_of, eventually, path_id
 
 METADATA = ["/.well-known/oauth-authorization-server", "/.well-known/oauth-protected-resource"]
-OPEN = {"/", "/login", "/health", "/discover", "/static/style.css", "/static/demo.js", f"{METADATA[1]}/sse"}
+OPEN = {"/", "/login", "/health", "/discover", "/static/style.css", "/static/live.js", f"{METADATA[1]}/sse"}
 OPEN |= {"/static/login.js"}
 OPEN |= {f"/oauth/{name}" for name in ("register", "authorize", "token", "revoke", "logout")}
 OPEN |= {form for path in METADATA for form in (path, f"{path}/mcp", f"/mcp{path}")}

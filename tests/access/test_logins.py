@@ -192,6 +192,8 @@ def test_a_local_client_gets_no_login_and_its_grant_is_where_it_starts_again(wor
         page.check("[value=never]")
         page.fill("[name=password]", TOKEN)
         page.check("[name=remember_me]")
+        page.click("button:text('Approve')")
+        expect(page.locator("#matched")).to_contain_text("Ann Archer")
         assert approve() == [([ANN], "never", False)]
 
         sent = neighbour.received[0]

@@ -53,7 +53,9 @@ async def test_the_official_client_logs_in_through_a_browser(world, api, chromiu
             assert await page.locator("[value=ask]").is_checked()
             await page.fill("[name=chats]", "Ann Archer")
             await page.fill("[name=password]", TOKEN)
-            await page.click("text=Approve >> nth=-1")
+            await page.click("button:text('Approve')")
+            assert "Ann Archer" in await page.locator("#matched").inner_text()
+            await page.click("button:text('Approve')")
             await page.wait_for_url("**/health?*")
             landed.update(parse_qsl(urlsplit(page.url).query))
 

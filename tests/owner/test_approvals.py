@@ -61,6 +61,7 @@ def test_in_a_browser_from_send_to_delivery_and_refusal(world, chromium):
         page.click("button:text('Add')")
         expect(page.locator("#allowlist")).to_contain_text(STRANGER)
         page.click("button:text('Revoke')")
+        page.click("button:text('Revoke access')")
         expect(page.locator("#clients")).to_contain_text("None yet")
     assert assistant.get("/v1/status").status_code == 401
 

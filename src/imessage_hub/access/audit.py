@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import pairwise
 
 import msgspec
@@ -18,6 +19,7 @@ from imessage_hub.core.settings import Settings
 log = logging.getLogger(__name__)
 _MAX_BYTES = 10 << 20
 _KEPT = 5
+_repeating = ContextVar("repeating", default=False)
 
 
 class Audit:
@@ -41,8 +43,17 @@ class Audit:
         finally:
             self.write(line, started)
 
+    @contextmanager
+    def repeating(self, is_repeat: bool) -> Iterator[None]:
+        """A page that refreshes itself repeats reads that are in the log already, so they are left out."""
+        token = _repeating.set(is_repeat)
+        try:
+            yield
+        finally:
+            _repeating.reset(token)
+
     def write(self, line: dict[str, object], started: float) -> None:
-        if not self.enabled or not line:
+        if not self.enabled or not line or _repeating.get():
             return
         whole = {
             "timestamp": clock.utc_iso(clock.now()),

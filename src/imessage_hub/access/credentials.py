@@ -123,8 +123,8 @@ class Credentials:
         return client.grant if client else None
 
     def is_owner(self, username: str, password: str) -> bool:
-        """The owner's token is a password for any user name."""
-        expected = self.settings.auth_password if username == self.settings.auth_username else None
+        """The owner's token is a password for any user name. A blank user name stands for the configured one."""
+        expected = self.settings.auth_password if username in ("", self.settings.auth_username) else None
         return self._passwords.check(password, [expected] if expected else [], self.owner_tokens)
 
     def issue_ticket(self) -> str:

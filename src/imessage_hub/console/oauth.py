@@ -1,6 +1,8 @@
 """OAuth on the wire: metadata, registration, the token endpoint, and the page where the owner decides."""
 
+import hmac
 import re
+import time
 from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -13,10 +15,12 @@ from starlette.routing import BaseRoute, Route
 
 from imessage_hub.access.credentials import ALL, READ, SCOPES
 from imessage_hub.console.consent import chosen_grant, starting_choices, widening_choices
+from imessage_hub.console.names import without_ids
 from imessage_hub.console.session import Form, Sessions, new_key
 from imessage_hub.core.errors import BadArgument, HubError, RateLimited, Unauthenticated
 from imessage_hub.core.grant import OWNER, Grant
 from imessage_hub.core.lanes import run_in
+from imessage_hub.history import naming
 from imessage_hub.operations import owner
 from imessage_hub.operations.invoker import Invoker
 from imessage_hub.rest.responses import status_of
@@ -24,6 +28,7 @@ from imessage_hub.rest.responses import status_of
 if TYPE_CHECKING:
     from imessage_hub.access.oauth.server import Answer, Server
 
+_PROOF_SECONDS = 600
 _ASKED = (
     "response_type",
     "client_id",
@@ -144,7 +149,9 @@ class OAuthPages:
         earlier = self._hub.clients.find("oauth_id", asked["client_id"])
         present, may_write = earlier.grant if earlier else None, consent.scope != READ
 
-        def page(status: int = 200, problem: str | None = None) -> Response:
+        proof = form["proof"] if form and self._is_proof(form, asked) else ""
+
+        def page(status: int = 200, problem: str | None = None, pins: tuple[str, ...] = ()) -> Response:
             target = urlsplit(consent.redirect_uri)
             place = target.netloc if target.scheme in ("http", "https") else f"{target.scheme}: (an app on this device)"
             wider, had = widening_choices(present), server.refresh_tokens.scopes_of(earlier.id) if earlier else set()
@@ -154,25 +161,27 @@ class OAuthPages:
                 "consent": consent,
                 "place": place,
                 "asked": asked,
-                "present": present and self._in_words(present, with_names=remembered),
+                "present": present and self._in_words(present, with_names=remembered or bool(proof)),
                 "wider": wider,
                 "chosen": form or starting_choices(present, is_logged_in=remembered),
                 "may_write": may_write,
                 "new_key": new_key(),
                 "remembered": remembered,
                 "problem": problem,
+                "proof": proof,
+                "typed": form,
+                "matched": self._matched(pins) if pins else [],
+                "reviewed": self._seal(pins) if pins else "",
             }
             return self._sessions.page(request, "authorize.html", status, asks_login=not remembered, **values)
 
         if form is None:
             return page()
         try:
-            if (
-                not remembered
-                and form["decision"] != "deny"
-                and not self._hub.credentials.is_owner(form["username"], form["password"] or form["admin_token"])
-            ):
-                raise Unauthenticated("That is not the owner's password or token.")
+            if not remembered and not proof and form["decision"] != "deny":
+                if not self._hub.credentials.is_owner(form["username"], form["password"] or form["admin_token"]):
+                    raise Unauthenticated("That is not the owner's password or token.")
+                proof = self._proof(form, asked, str(int(time.time()) + _PROOF_SECONDS))
             grant = (
                 None
                 if form["decision"] == "deny"
@@ -180,6 +189,11 @@ class OAuthPages:
             )
         except HubError as error:
             return page(status_of(error), error.message)
+        pins = (grant and grant.chats) or ()
+        is_new = not {*pins} <= {*((present and present.chats) or ())}
+        # Our page always sends `reviewed`. A script that posts the owner's password has nobody to show a review to.
+        if is_new and "reviewed" in form and form["reviewed"] != self._seal(pins):
+            return page(pins=pins)
         who = OWNER if grant or remembered else Grant("anonymous")
         with self._hub.audit.action(who, "oauth_approve" if grant else "oauth_deny") as line:
             line["target"] = asked["client_id"]
@@ -187,6 +201,22 @@ class OAuthPages:
         if grant and form["remember_me"] and not remembered:
             self._sessions.log_in(request, response, "oauth", form["new_key"] or new_key(), remember=True)
         return response
+
+    def _proof(self, form: Form, asked: dict[str, str], until: str) -> str:
+        """Stands for the password while the owner reviews this one request in this one browser."""
+        return f"{until}.{self._hub.credentials.logins.sign('consent', repr((form['csrf'], asked, until)))}"
+
+    def _is_proof(self, form: Form, asked: dict[str, str]) -> bool:
+        until = form["proof"].partition(".")[0]
+        is_ours = hmac.compare_digest(form["proof"].encode(), self._proof(form, asked, until).encode())
+        return is_ours and int(until) > time.time()
+
+    def _seal(self, pins: tuple[str, ...]) -> str:
+        return self._hub.credentials.logins.sign("reviewed", repr(pins))
+
+    def _matched(self, pins: tuple[str, ...]) -> list[str]:
+        with self._hub.archive.reading(OWNER) as view:
+            return without_ids(naming.pins_in_words(view, pins))
 
     def _pin(self, typed: list[str]) -> tuple[str, ...]:
         return self._invoker.invoke(owner.pin, OWNER, {"chats": typed})
@@ -196,7 +226,8 @@ class OAuthPages:
         if grant.chats is None or not with_names:
             return grant.describe(None if grant.chats is None else ["only some conversations"])
         listed = self._invoker.invoke(owner.token_list, OWNER, {})
-        return grant.describe(next((one.covers for one in listed if one.client.name == grant.client), [*grant.chats]))
+        covers = next((one.covers for one in listed if one.client.name == grant.client), None)
+        return grant.describe(without_ids(covers or grant.chats))
 
     async def _log_out(self, request: Request) -> Response:
         target = request.query_params.get("redirect_uri") or request.query_params.get("return_to") or ""

@@ -1,9 +1,11 @@
 """The owner's console. The guard lets only the owner's login reach anything but `/` and `/login`."""
 
 import re
+import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
+from urllib.parse import quote, unquote, urlencode
 
 from starlette.requests import Request
 from starlette.responses import FileResponse, RedirectResponse, Response
@@ -11,12 +13,13 @@ from starlette.routing import BaseRoute, Route
 
 from imessage_hub.console.approving import Approving
 from imessage_hub.console.browsing import Browsing
+from imessage_hub.console.home import Home
 from imessage_hub.console.section import Handler, Section, go_to
-from imessage_hub.console.session import Form, new_key
+from imessage_hub.console.session import Form, Sessions, new_key
 from imessage_hub.core.errors import HubError, Unauthenticated
 from imessage_hub.core.lanes import Lane, run_in
 from imessage_hub.formats import html
-from imessage_hub.operations import health, owner
+from imessage_hub.operations.invoker import Invoker
 from imessage_hub.rest.responses import status_of
 
 _AREAS = ("/approvals/", "/console/")
@@ -24,18 +27,23 @@ _STATIC = {
     path.name: path
     for path in (*Path(__file__).with_name("static").iterdir(), Path(html.__file__).with_name("conversation.css"))
 }
-_RETURNS = re.compile(r"/(approvals/[0-9a-f-]{36}|console/demo)?")
+_RETURNS = re.compile(r"/(approvals|console)/[\w/%.~:;+@=-]*(\?[\w/%.~:;+@=&,*-]*)?", re.ASCII)
+_AUDIT_AGAIN_SECONDS = 600
 
 
 class Console(Section):
+    def __init__(self, invoker: Invoker, sessions: Sessions) -> None:
+        super().__init__(invoker, sessions)
+        self._home = Home(invoker, sessions)
+        self._audited: dict[int, float] = {}
+
     def routes(self) -> list[BaseRoute]:
         handlers: list[tuple[str, Handler]] = [
-            ("GET /", self._home),
+            ("GET /", self._front),
             ("GET /login", self._redeem_ticket),
             ("POST /login", self._log_in),
             ("POST /console/logout", self._log_out),
-            ("POST /console/revoke", self._revoke),
-            ("POST /console/allowlist", self._change_allowlist),
+            *self._home.handlers().items(),
         ]
         handlers += (
             pair for kind in (Approving, Browsing) for pair in kind(self._invoker, self._sessions).handlers().items()
@@ -51,9 +59,7 @@ class Console(Section):
     def gate(self, request: Request) -> Response | None:
         """The login page, unless the owner is logged in."""
         return (
-            None
-            if self._sessions.is_owner(request, "console")
-            else self._login_page(request, request.scope["path"], 401)
+            None if self._sessions.is_owner(request, "console") else self._login_page(request, _asked_for(request), 401)
         )
 
     def _serving(self, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
@@ -62,7 +68,7 @@ class Console(Section):
                 posted = request.method == "POST"
                 form = await self._sessions.form(request) if posted else Form(request.scope["query_string"])
                 lane: Lane = "write" if posted else "files"
-                return await run_in(lane, partial(handler, request, form))
+                return await run_in(lane, partial(self._handle, handler, request, form, self._is_repeat(request)))
             except HubError as error:
                 return self._sessions.page(
                     request, "notice.html", status_of(error), title="That did not work", text=error.message
@@ -70,12 +76,33 @@ class Console(Section):
 
         return serve
 
-    def _login_page(self, request: Request, then: str, status: int, problem: str | None = None) -> Response:
-        return self._sessions.page(request, "login.html", status, asks_login=True, then=then, problem=problem)
+    def _handle(self, handler: Handler, request: Request, form: Form, is_repeat: bool) -> Response:
+        request.scope["is_repeat"] = is_repeat
+        with self._hub.audit.repeating(is_repeat):
+            return handler(request, form)
+
+    def _is_repeat(self, request: Request) -> bool:
+        """Whether a page refreshes itself, and was audited lately. The header alone cannot hide a read."""
+        if not self._hub.audit.enabled or request.method != "GET" or "x-live" not in request.headers:
+            return False
+        if not self._sessions.is_owner(request, "console"):
+            return False
+        now, page = time.monotonic(), hash((request.scope["path"], request.scope["query_string"]))
+        self._audited = {one: when for one, when in self._audited.items() if now - when < _AUDIT_AGAIN_SECONDS}
+        is_known = page in self._audited
+        self._audited.setdefault(page, now)
+        return is_known
+
+    def _login_page(
+        self, request: Request, then: str, status: int, problem: str | None = None, typed: Form | None = None
+    ) -> Response:
+        return self._sessions.page(
+            request, "login.html", status, asks_login=True, then=then, problem=problem, typed=typed
+        )
 
     def _enter(self, request: Request, then: str, *, remember: bool) -> Response:
         key = new_key()
-        response = go_to(then if _RETURNS.fullmatch(then) else "/", key)
+        response = go_to(then if _is_ours(then) else "/", key)
         self._sessions.log_in(request, response, "console", key, remember=remember)
         return response
 
@@ -85,7 +112,7 @@ class Console(Section):
         return (
             self._login_page(request, "/", 401, "That link was used or has expired.")
             if form["ticket"]
-            else self._home(request, form)
+            else self._front(request, form)
         )
 
     def _log_in(self, request: Request, form: Form) -> Response:
@@ -93,7 +120,7 @@ class Console(Section):
             if not self._hub.credentials.is_owner(form["username"], form["password"]):
                 raise Unauthenticated("That is not the owner's password or token.")
         except HubError as error:
-            return self._login_page(request, form["then"], status_of(error), error.message)
+            return self._login_page(request, form["then"], status_of(error), error.message, form)
         return self._enter(request, form["then"], remember=bool(form["remember_me"]))
 
     def _log_out(self, request: Request, _: Form) -> Response:
@@ -102,32 +129,26 @@ class Console(Section):
         self._sessions.log_out(request, response, "console")
         return response
 
-    def _home(self, request: Request, _: Form) -> Response:
+    def _front(self, request: Request, form: Form) -> Response:
         if not self._sessions.is_owner(request, "console"):
             return self._login_page(request, "/", 200)
-        hub = self._hub
-        contacts = hub.archive.address_book.current()
-        configured = hub.allowlist.configured()
-        return self._sessions.page(
-            request,
-            "home.html",
-            waiting=hub.outbox.approvals.waiting(),
-            checks=self._invoke(health.doctor),
-            clients=self._invoke(owner.token_list),
-            allowed=[(key, key not in configured) for key in hub.allowlist.entries()],
-            requests=hub.outbox.ledger.recent(15),
-            name_of=lambda key: contacts.name_of(key) or "",
-            webhooks=hub.webhooks,
-            feed_problem=hub.feed.problem,
-        )
+        if self._hub.settings.archive:
+            return go_to("/console/chats", request.scope["login_key"])
+        return self._home.show(request, form)
 
-    def _revoke(self, request: Request, form: Form) -> Response:
-        self._invoke(owner.revoke, name=form["name"])
-        return go_to("/#clients", request.scope["login_key"])
 
-    def _change_allowlist(self, request: Request, form: Form) -> Response:
-        self._invoke(owner.disallow if form["remove"] else owner.allow, people=[form["remove"] or form["add"]])
-        return go_to("/#allowlist", request.scope["login_key"])
+def _asked_for(request: Request) -> str:
+    """Where to go after the login. A posted form is not repeated, and most have no page at their address."""
+    path = request.scope["path"]
+    if request.method != "GET":
+        return path if path.startswith("/approvals/") else "/"
+    query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "key"])
+    return quote(path) + (f"?{query}" if query else "")
+
+
+def _is_ours(address: str) -> bool:
+    """A browser resolves dot segments, even encoded ones, which would lead out of the console."""
+    return bool(_RETURNS.fullmatch(address)) and ".." not in unquote(address.partition("?")[0]).split("/")
 
 
 async def _static(name: str, _: Request) -> Response:

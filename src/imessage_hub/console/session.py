@@ -2,8 +2,9 @@
 
 import hmac
 import secrets
+from contextvars import ContextVar
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import parse_qsl
 
 from starlette.requests import Request
@@ -26,6 +27,16 @@ _POLICY = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 
 _POLICY += "base-uri 'none'; frame-ancestors 'none'"
 
 
+class _Frame(NamedTuple):
+    """What the navigation needs. An imported macro sees none of the page's values, so it calls `frame()`."""
+
+    path: str
+    is_archive: bool
+
+
+_frame: ContextVar[_Frame] = ContextVar("frame")
+
+
 @cache
 def _templates() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -36,6 +47,7 @@ def _templates() -> "Environment":
     environment.filters["shown"] = lambda text: "\n".join(map(visible, str(text).split("\n")))
     environment.filters["line"] = lambda text: visible(str(text))
     environment.filters["when"] = lambda instant: (clock.local_iso(instant) or "never")[:16].replace("T", " ")
+    environment.globals["frame"] = _frame.get
     return environment
 
 
@@ -95,7 +107,11 @@ class Sessions:
             "login_key": request.scope.get("login_key", ""),
             "resume": asks_login and request.method == "GET" and _COOKIES[area][0] in request.cookies,
         }
-        html = _templates().get_template(template).render(values)
+        token = _frame.set(_Frame(request.scope["path"], bool(self.credentials.settings.archive)))
+        try:
+            html = _templates().get_template(template).render(values)
+        finally:
+            _frame.reset(token)
         response = HTMLResponse(html, status, {"Content-Security-Policy": _POLICY})
         if _FORM_COOKIE not in request.cookies:
             response.set_cookie(_FORM_COOKIE, nonce, httponly=True, secure=_is_secure(request))

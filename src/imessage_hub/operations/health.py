@@ -88,9 +88,14 @@ def prompt(run: Run, permission: Literal["automation", "accessibility"]) -> perm
 def doctor(run: Run) -> list[Check]:
     """Check each capability, with the permissions of the process that does the work."""
     run.audit.clear()
+    return examine(run.hub)
+
+
+def examine(hub: "Hub", only: str | None = None) -> list[Check]:
+    """Every check, or `only` the one with this name."""
     checks = []
-    for name, title, optional, check in _checks(run.hub):
-        if run.hub.settings.archive and name in _FOR_WRITES:
+    for name, title, optional, check in _checks(hub):
+        if (hub.settings.archive and name in _FOR_WRITES) or only not in (None, name):
             continue
         try:
             ok, detail = True, check()

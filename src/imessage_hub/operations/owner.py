@@ -1,13 +1,15 @@
 """What only the owner does: deciding who may do what. No MCP or REST client can reach these."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from imessage_hub.access.clients import Client
 from imessage_hub.core.addresses import kind_of
-from imessage_hub.core.errors import BadArgument, BadContent, DatabaseUnavailable, NotFound, Unsupported
+from imessage_hub.core.errors import BadArgument, BadContent, DatabaseUnavailable, HubError, NotFound, Unsupported
 from imessage_hub.core.grant import Grant
 from imessage_hub.core.model import Handle
 from imessage_hub.history import conversations, naming
@@ -47,7 +49,7 @@ def allow(run: Run, people: Sequence[str]) -> list[Allowed]:
 @operation(needs="owner", lane="files")
 def disallow(run: Run, people: Sequence[str]) -> list[Allowed]:
     """Take people off the allowlist."""
-    listed, keys = run.hub.allowlist, _addresses(run, people)
+    listed, keys = run.hub.allowlist, _addresses(run, people, as_is=run.hub.allowlist.stored())
     missing = [key for key in keys if not listed.remove(key)]
     if kept := [key for key in keys if key in listed.configured()]:
         raise BadArgument(f"{kept[0]} is still allowed by RELAY_ALLOWED_RECIPIENTS. Change that setting.")
@@ -56,16 +58,35 @@ def disallow(run: Run, people: Sequence[str]) -> list[Allowed]:
     return _allowed(run)
 
 
-def _addresses(run: Run, people: Sequence[str]) -> list[str]:
-    """An address or `*` as it is; a whole name as the addresses that a send to it would reach."""
-    keys = []
-    for typed in people:
-        if typed == "*" or kind_of(typed) != "other":
-            keys.append(run.hub.allowlist.address(typed))
-        else:
-            keys += [person.key for person in recipients.resolve(run.view, typed).recipients]
+def _addresses(run: Run, people: Sequence[str], as_is: Sequence[str] = ()) -> list[str]:
+    """Each of `people` may be a pasted list. What is stored can be removed `as_is`, however it is spelled."""
+    keys = [key for typed in people for key in ([typed] if typed in as_is else _listed(run, typed.strip()))]
+    if not keys:
+        raise BadArgument("Give a phone number, an email address or a whole name.")
+    keys = list(dict.fromkeys(keys))
     run.audit["target"] = ", ".join(keys)
     return keys
+
+
+def _listed(run: Run, typed: str) -> list[str]:
+    if "," in typed.strip(",") and not re.search(r"[@<\d]", typed):
+        with suppress(HubError):  # a name such as "Acme, Inc." has a comma of its own
+            return _entry(run, typed)
+    entries = (entry.strip().rstrip(";") for entry in re.findall(r'(?:"[^"]*"|[^,\n])+', typed))
+    return [key for entry in entries if entry for key in _entry(run, entry)]
+
+
+def _entry(run: Run, typed: str) -> list[str]:
+    """An address or `*` as it is; a whole name as the addresses that a send to it would reach."""
+    if (pasted := re.fullmatch(r"[^<>]*<([^<>]+)>", typed)) and kind_of(pasted[1]) != "other":
+        typed = pasted[1]
+    if typed.lower().startswith("mailto:"):
+        typed = typed.partition("?")[0]
+    if typed != "*" and kind_of(typed) == "other":
+        return [person.key for person in recipients.resolve(run.view, typed).recipients]
+    if re.search(r'[<>"]', typed):
+        raise BadArgument("An address has a stray bracket or quote. Write it as name@example.com.")
+    return [run.hub.allowlist.address(typed)]
 
 
 def _allowed(run: Run) -> list[Allowed]:

@@ -21,7 +21,7 @@ PUBLIC = frozenset(
         "/health",
         "/discover",
         "/static/style.css",
-        "/static/demo.js",
+        "/static/live.js",
         "/static/login.js",
         "/oauth/register",
         "/oauth/authorize",

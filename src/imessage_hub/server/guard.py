@@ -187,7 +187,7 @@ class Guard:
             scope["path"] if scope["path"] in (*self._public, "/mcp", "/sse", "/messages") else "(other)"
         )
         log.debug("%s %s %s", quote(scope["method"]), path, status)
-        if self._hub.audit.enabled:
+        if self._hub.audit.enabled and not (scope.get("is_repeat") and status == 200):
             line = {"type": "http_connection", "client_id": grant.client if grant else "anonymous"}
             line |= {
                 "client_ip": (scope.get("client") or ("",))[0],
