@@ -23,8 +23,8 @@ _COOKIES: dict[Area, tuple[str, str]] = {"oauth": ("imessage_session", "/oauth")
 _FORM_COOKIE = "imessage_form"
 _REMEMBERED, _ONE_VISIT = 30 * 86400, 12 * 3600
 # No form-action: browsers apply it to the redirect that ends an OAuth approval.
-_POLICY = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self' data:; media-src 'self'; "
-_POLICY += "base-uri 'none'; frame-ancestors 'none'"
+_POLICY = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; "
+_POLICY += "img-src 'self' data:; media-src 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 
 class _Frame(NamedTuple):
