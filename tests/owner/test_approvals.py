@@ -46,7 +46,7 @@ def test_in_a_browser_from_send_to_delivery_and_refusal(world, chromium):
         expect(page.locator("main")).to_contain_text("not on the allowlist")
         page.click("button:text('Refuse')")
         expect(page.locator("main")).to_contain_text("The owner refused it")
-        assert (assistant.ok(unwanted["poll_url"])["status"], world.outgoing()) == ("failed", 1)
+        assert (assistant.ok(unwanted["poll_url"])["status"], world.outgoing()) == ("refused", 1)
 
         page.goto(f"{api.url}/console/demo?chat={chat}")
         shows_markup_as_text()
@@ -129,11 +129,11 @@ def test_what_changes_while_it_waits(world, monkeypatch, change, cause):
     elif change == "expired":
         later = clock.now() + 16 * clock.MINUTE
         monkeypatch.setattr(clock, "now", lambda: later)
+    elif change == "revoked":
+        world.cli("token", "revoke", "helper")
+        assert world.hub.outbox.approvals.waiting() == []
     else:
-        if change == "revoked":
-            world.cli("token", "revoke", "helper")
-        else:
-            world.store.insert("chat_handle_join", chat_id=pair, handle_id=3)
+        world.store.insert("chat_handle_join", chat_id=pair, handle_id=3)
         world.hub.outbox.approvals.approve(receipt["request_id"])
     found = api.ok(receipt["poll_url"])
     assert (found["status"], cause in found["detail"], world.hub.outbox.approvals.waiting(), world.outgoing()) == (

@@ -108,7 +108,7 @@ class Console(Section):
 
     def _redeem_ticket(self, request: Request, form: Form) -> Response:
         if self._hub.credentials.redeem_ticket(form["ticket"]):
-            return self._enter(request, "/", remember=False)
+            return self._enter(request, form["then"], remember=False)
         return (
             self._login_page(request, "/", 401, "That link was used or has expired.")
             if form["ticket"]

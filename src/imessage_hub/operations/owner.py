@@ -180,9 +180,9 @@ def waiting(run: Run) -> list[Waiting]:
 
 
 @operation(needs="owner", lane="write", needs_server=True)
-def approve(run: Run, request_id: str, admit: Admit | None = None) -> Receipt:
-    """Let a waiting write go. A recipient who is not on the allowlist must be admitted."""
-    request = run.hub.outbox.approvals.approve(request_id, admit)
+def approve(run: Run, request_id: str, admit: Admit | None = None, text: str | None = None) -> Receipt:
+    """Let a waiting write go, with another text if one is given. A recipient who is not on the allowlist must be admitted."""
+    request = run.hub.outbox.approvals.approve(request_id, admit, text)
     run.audit["target"] = request.id
     return run.hub.outbox.receipt(request)
 
