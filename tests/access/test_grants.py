@@ -14,7 +14,7 @@ from tests.world import ANN, BOB, STRANGER, TOKEN, Api, ToolError, ago, error_of
 
 METADATA = ["/.well-known/oauth-authorization-server", "/.well-known/oauth-protected-resource"]
 OPEN = {"/", "/login", "/health", "/discover", "/static/style.css", "/static/demo.js", f"{METADATA[1]}/sse"}
-OPEN |= {"/static/login.js"}
+OPEN |= {"/static/login.js", "/static/archive.css", "/static/archive.js", "/static/conversation.css"}
 OPEN |= {f"/oauth/{name}" for name in ("register", "authorize", "token", "revoke", "logout")}
 OPEN |= {form for path in METADATA for form in (path, f"{path}/mcp", f"/mcp{path}")}
 
@@ -40,7 +40,7 @@ def test_every_route_is_closed_unless_listed(world, api):
         "/static/../token",
     ):
         assert anonymous.get(api.url + path.replace("..", "%2e%2e")).status_code == 401
-    for path in ("/console/demo", "/approvals/x"):  # a token is no login, not even the owner's
+    for path in ("/console/chats", "/approvals/x"):  # a token is no login, not even the owner's
         assert api.get(path).status_code == 401
 
 

@@ -122,7 +122,7 @@ def test_a_login_needs_its_cookie_and_its_key_and_ends_on_the_server(world, api)
     browser.approve(remember_me="true", new_key="remembered")
 
     def opens(who, key):
-        return who.get("/console/demo", params=key).status_code == 200
+        return who.get("/console/chats", params=key).status_code == 200
 
     def is_remembered(who):
         return "is remembered" in who.get("/oauth/authorize", params=who.asked | {"key": "remembered"}).text
@@ -142,9 +142,9 @@ def test_a_login_survives_a_restart_but_not_its_time_or_a_new_password(world, ap
     browser = Browser(api.url)
     _, key = log_in(browser)
     urls = (world.serve().url, world.serve(AUTH_PASSWORD="new").url)
-    assert [browser.get(f"{url}/console/demo", params=key).status_code for url in urls] == [200, 401]
+    assert [browser.get(f"{url}/console/chats", params=key).status_code for url in urls] == [200, 401]
     skip_ahead(monkeypatch, 13 * clock.HOUR)
-    assert browser.get("/console/demo", params=key).status_code == 401
+    assert browser.get("/console/chats", params=key).status_code == 401
 
 
 @pytest.fixture
@@ -199,7 +199,7 @@ def test_a_local_client_gets_no_login_and_its_grant_is_where_it_starts_again(wor
         assert {"imessage_console", "imessage_session"} <= set(re.findall(r"(\w+)=", sent["Cookie"]))
         with Api(api.url, None) as copy:
             copy.headers["Cookie"] = sent["Cookie"]
-            assert all('name="password"' in copy.get(url).text for url in ("/", "/console/demo", authorize))
+            assert all('name="password"' in copy.get(url).text for url in ("/", "/console/chats", authorize))
             assert not re.search(f"Archer|{ANN[2:]}", copy.get(authorize).text)
 
         add_cards(world.home, [Card("Ann", "Archer", (ANN, "ann@example.com"))])

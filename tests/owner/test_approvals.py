@@ -48,7 +48,7 @@ def test_in_a_browser_from_send_to_delivery_and_refusal(world, chromium):
         expect(page.locator("main")).to_contain_text("The owner refused it")
         assert (assistant.ok(unwanted["poll_url"])["status"], world.outgoing()) == ("failed", 1)
 
-        page.goto(f"{api.url}/console/demo?chat={chat}")
+        page.goto(f"{api.url}/console/chats?chat={chat}")
         shows_markup_as_text()
         page.fill("[name=text]", "typed as Ann")
         page.click("button:text('Send')")

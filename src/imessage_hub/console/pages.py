@@ -24,7 +24,7 @@ _STATIC = {
     path.name: path
     for path in (*Path(__file__).with_name("static").iterdir(), Path(html.__file__).with_name("conversation.css"))
 }
-_RETURNS = re.compile(r"/(approvals/[0-9a-f-]{36}|console/demo)?")
+_RETURNS = re.compile(r"/(approvals/[0-9a-f-]{36}|console/(chats|search|stats|scheduled|activity))?")
 
 
 class Console(Section):

@@ -9,7 +9,7 @@ from imessage_hub.operations.operation import Operation
 
 _MODULES = (
     *("lookup", "reading", "finding", "activity", "statistics", "attachments", "writing", "schedules"),
-    *("owner", "health", "trial", "export", "webhooks", "report"),
+    *("owner", "health", "trial", "export", "webhooks", "report", "browsing"),
 )
 
 AnyOperation = Operation[..., Any]

@@ -1,0 +1,65 @@
+"""What the archive's pages share: links that keep the login, and short words for dates and people."""
+
+import zlib
+from datetime import datetime
+from functools import partial
+from urllib.parse import urlencode
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from imessage_hub.access.audit_tail import PAGE_VIEW
+from imessage_hub.console.section import Section
+from imessage_hub.core import clock
+from imessage_hub.core.errors import HubError
+from imessage_hub.core.grant import OWNER
+from imessage_hub.core.model import Message
+from imessage_hub.formats import wording
+from imessage_hub.operations.operation import Operation, R
+from imessage_hub.rest.responses import status_of
+
+_TINTS = 6
+
+
+class Viewing(Section):
+    def _read(self, operation: Operation[..., R], **arguments: object) -> R:
+        """The audit log marks it as a page view, which the activity page leaves out."""
+        return self._invoker.invoke(operation, OWNER, arguments, label=PAGE_VIEW)
+
+    def _page(self, request: Request, template: str, error: HubError | None = None, **values: object) -> Response:
+        values |= {"link": partial(link, request), "face": _face, "briefly": _briefly, "gist": gist}
+        values |= {"moment": moment, "local": clock.local, "problem": error.message if error else None}
+        return self._sessions.page(request, template, status_of(error) if error else 200, asks_login=False, **values)
+
+
+def link(request: Request, page: str, /, **query: object) -> str:
+    given = {name: value for name, value in query.items() if value}
+    return f"/console/{page}?{urlencode({**given, 'key': request.scope['login_key']})}"
+
+
+def gist(message: Message) -> str:
+    """A message as one plain text."""
+    words = [message.subject, message.text, message.shown_link and message.shown_link.title]
+    words += wording.descriptions(message, wording.plain_quote)
+    words += (file.name for file in message.shown_files if file is not wording.voice_note(message))
+    return " ".join(filter(None, words))
+
+
+def moment(time: datetime) -> str:
+    return f"{time.day} {time:%b %Y, %H:%M}"
+
+
+def _briefly(instant: int) -> str:
+    if not instant:
+        return ""
+    time, today = clock.local(instant), clock.local(clock.now())
+    days = (today.date() - time.date()).days
+    if 0 <= days < 7:
+        return f"{time:%a}" if days else f"{time:%H:%M}"
+    return f"{time.day} {time:%b}" + f" {time.year}" * (time.year != today.year)
+
+
+def _face(title: str) -> tuple[str, int]:
+    """Initials, and a tint that stays with the name."""
+    initials = "".join(word[0] for word in title.split() if word[0].isalpha())[:2].upper()
+    return initials or "#", zlib.crc32(title.encode(errors="replace")) % _TINTS
