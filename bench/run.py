@@ -3,7 +3,7 @@
 import argparse
 import compileall
 
-from bench import files, finding, live, people, reading, stats
+from bench import console, files, finding, live, people, reading, stats
 from bench.rig import ARCHIVES, ROOT
 
 OTHERS = {
@@ -13,6 +13,7 @@ OTHERS = {
     "files": files.run,
     "export": live.measure_exports,
     "stats": stats.run,
+    "console": console.run,
 }
 
 if __name__ == "__main__":

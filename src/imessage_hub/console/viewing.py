@@ -39,7 +39,7 @@ def link(request: Request, page: str, /, **query: object) -> str:
 
 def gist(message: Message) -> str:
     """A message as one plain text."""
-    words = [message.subject, message.text, message.shown_link and message.shown_link.title]
+    words = [message.subject, message.text, message.shown_link.title if message.shown_link else None]
     words += wording.descriptions(message, wording.plain_quote)
     words += (file.name for file in message.shown_files if file is not wording.voice_note(message))
     return " ".join(filter(None, words))

@@ -7,6 +7,13 @@
     focus.focus({ preventScroll: true });
     focus.scrollIntoView({ block: "center" });
   }
+
+  // Without a chat in its address the page shows the latest one, which the next message could change.
+  const address = new URL(location);
+  if (transcript?.offsetParent && !address.searchParams.has("chat") && !focus) {
+    address.searchParams.set("chat", transcript.firstElementChild.dataset.chat);
+    history.replaceState(null, "", address);
+  }
   document.querySelector("#chat-list [aria-current]")?.scrollIntoView({ block: "nearest" });
 
   transcript?.addEventListener("click", (event) => {
