@@ -49,7 +49,7 @@ def run():
                 "The same around a message": ("chats", {"message": middle}),
                 "Exact search, a common word": ("search", {"q": "dinner"}),
                 "Exact search, no match": ("search", {"q": "zqxjkw"}),
-                "Find": ("search", {"q": "where is dinner tonight", "mode": "find"}),
+                "Find, without models": ("search", {"q": "where is dinner tonight", "mode": "find"}),
                 "Statistics, everything": ("stats", {}),
                 "Statistics, busiest chat": ("stats", {"chat": chat}),
                 "Scheduled, with none waiting": ("scheduled", {}),

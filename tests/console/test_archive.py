@@ -110,6 +110,7 @@ def test_an_archive_and_its_files(copied, browser):
         assert [visit(path).status for path in reversed(PAGES)] == [200] * len(PAGES)
         assert page.locator(".composer").count() == 0
         expect(page.locator(".photo img")).not_to_have_js_property("naturalWidth", 0)
+        assert page.eval_on_selector("audio", "async (sound) => { await sound.play(); return sound.duration; }") > 0.5
         sound, download = page.get_attribute("audio", "src"), page.get_attribute(".card a[download]", "href")
         for path in (sound, download):
             part = page.request.get(path, headers={"Range": "bytes=2-5"})
