@@ -3,6 +3,7 @@
 from imessage_hub.client.method import Caller, Method
 from imessage_hub.operations import activity as _activity
 from imessage_hub.operations import attachments as _attachments
+from imessage_hub.operations import browsing as _browsing
 from imessage_hub.operations import export as _export
 from imessage_hub.operations import finding as _finding
 from imessage_hub.operations import health as _health
@@ -78,3 +79,5 @@ class Methods(Caller):
     webhook_remove = Method(_webhooks.webhook_remove)
     webhook_test = Method(_webhooks.webhook_test)
     report = Method(_report.report)
+    stretch = Method(_browsing.stretch)
+    doings = Method(_browsing.doings)
