@@ -15,7 +15,7 @@ from tests.world import ANN, BOB, STRANGER, TOKEN, Api, ToolError, ago, error_of
 METADATA = ["/.well-known/oauth-authorization-server", "/.well-known/oauth-protected-resource"]
 OPEN = {"/", "/login", "/health", "/discover", "/static/style.css", "/static/live.js", f"{METADATA[1]}/sse"}
 OPEN |= {"/static/login.js", "/static/conversation.css"}
-OPEN |= {f"/static/{page}.{kind}" for page in ("archive", "approval") for kind in ("css", "js")}
+OPEN |= {"/static/archive.css", "/static/archive.js", "/static/approval.css"}
 OPEN |= {f"/oauth/{name}" for name in ("register", "authorize", "token", "revoke", "logout")}
 OPEN |= {form for path in METADATA for form in (path, f"{path}/mcp", f"/mcp{path}")}
 

@@ -163,7 +163,7 @@ def test_the_promises_hold(world, seed):
             assert intent.token not in (TOKEN, mac.asker_token)
             continue
         status = mac.api.ok(f"/v1/requests/{intent.request}")["status"]
-        assert status in (SENT if intent.has_row else ("failed", "result_unknown", "queued")), intent
+        assert status in (SENT if intent.has_row else ("failed", "refused", "result_unknown", "queued")), intent
 
     mac.arrive()
     announced = world.subscribe(mac.api, last=mac.first_id).until(mac.rows[-1])

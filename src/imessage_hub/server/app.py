@@ -24,7 +24,6 @@ PUBLIC = frozenset(
         "/static/live.js",
         "/static/login.js",
         "/static/approval.css",
-        "/static/approval.js",
         "/static/archive.css",
         "/static/archive.js",
         "/static/conversation.css",
