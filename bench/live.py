@@ -1,6 +1,7 @@
 """The feed, the outbox and export, on a copy of the large archive while it is being written to."""
 
 import json
+import os
 import random
 import selectors
 import shutil
@@ -117,13 +118,14 @@ def outbox_overhead():
 
 def export(home, folder, shape="jsonl"):
     """The memory is that of all its processes together."""
+    os.sync()  # what was written before must not be flushed on its time
     started, command = time.perf_counter(), [IMESSAGE, "export", folder, "--format", shape, "--json"]
     with psutil.Popen(command, env=environment(home), stdout=subprocess.PIPE) as process:
         peaks = {}
         while process.poll() is None:
             with suppress(OSError, KeyError, psutil.Error):
                 peaks |= {one.pid: usage(one.pid)["peak_mb"] for one in (process, *process.children())}
-            time.sleep(0.25)
+                process.wait(0.25)
         count, seconds = json.loads(process.stdout.read())["messages"], time.perf_counter() - started
     return f"{seconds:.1f} s, {count / seconds:,.0f} messages a second, {sum(peaks.values())} MB"
 

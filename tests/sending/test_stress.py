@@ -83,8 +83,8 @@ class Mac:
     def hear(self, intent, receipt):
         intent.request, status = receipt["request_id"], receipt["status"]
         assert intent.has_row or status not in SENT
-        assert status != "failed" or not self.copies()[intent.to]
-        intent.is_settled = status in (*SENT, "failed")
+        assert status not in ("failed", "refused") or not self.copies()[intent.to]
+        intent.is_settled = status in (*SENT, "failed", "refused")
 
     def fresh(self):
         key, token = (

@@ -9,8 +9,9 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 
 from imessage_hub.console.files import copy_of
-from imessage_hub.console.section import Handler, Section, go_to
+from imessage_hub.console.section import Handler, go_to
 from imessage_hub.console.session import Form
+from imessage_hub.console.viewing import Viewing
 from imessage_hub.core.errors import BadContent, DisallowedRecipient, HubError, NotFound, UnknownRequest
 from imessage_hub.core.future import in_full
 from imessage_hub.core.model import Message
@@ -30,7 +31,7 @@ _OUTCOMES = {
 }
 
 
-class Approving(Section):
+class Approving(Viewing):
     def handlers(self) -> dict[str, Handler]:
         return {
             "GET /approvals/{id}": self._approval,
@@ -68,7 +69,7 @@ class Approving(Section):
                 rows = [found.message, *found.thread] if proposal.is_send else [*found.before, found.message]
                 return sorted({row.id: row for row in rows}.values(), key=lambda row: row.position)
             if proposal.chat_id and not proposal.is_separate:
-                return self._invoke(reading.recent, chat=f"chat:{proposal.chat_id}", limit=_LINES_BEFORE).items
+                return self._read(reading.recent, chat=f"chat:{proposal.chat_id}", limit=_LINES_BEFORE).items
         return []
 
     def _outcome(self, request: Request) -> Response:

@@ -20,13 +20,11 @@ from imessage_hub.history import attachments, timeline
 from imessage_hub.history.archive import Archive, View
 from imessage_hub.history.details import add_answers, complete
 from imessage_hub.history.exporting.copies import Copier
-from imessage_hub.history.exporting.memory import Record, Span, Stamps, Watched
+from imessage_hub.history.exporting.memory import CACHE_MEGABYTES, Record, Span, Stamps, Watched
 from imessage_hub.history.exporting.shelves import OneFile, Pages, Saved, files_of, saved_in, state_of
 from imessage_hub.history.exporting.style import Copy, Line, PagedStyle, Style
 
 BATCH = 500
-_CACHE_MEGABYTES = 14
-"""A batch's rows lie scattered, and each is visited twice."""
 _NO_COPIES: dict[str, Copy] = {}
 _Entry = tuple[str, bytes, str, Literal["saved", "deleted", "as it is", "current", "unsent"]]
 
@@ -149,7 +147,7 @@ class Writer:
         while has_more:
             with self._archive.reading(OWNER) as view:
                 view.all_targets = self.all_targets
-                view.reader.keep_pages(_CACHE_MEGABYTES)
+                view.reader.keep_pages(CACHE_MEGABYTES)
                 if task.unfiled is None:
                     page = timeline.page(view, task.rows, BATCH, after=after, before=before, newest_first=False)
                     rows, has_more, after = page.messages, page.has_more, page.edge or after

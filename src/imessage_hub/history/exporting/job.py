@@ -126,7 +126,7 @@ class Export:
             msgspec.structs.replace(self._whole, tasks=[])
             for _ in range(min(_PROCESSES, 1 + total // _WORTH_A_PROCESS))
         ]
-        loads = [0] * len(shares)
+        loads = [0, *[_WORTH_A_PROCESS // 2] * (len(shares) - 1)]  # a helper must start first
         for task in sorted(tasks, key=lambda task: -task.size):
             lightest = loads.index(min(loads))
             shares[lightest].tasks.append(task)

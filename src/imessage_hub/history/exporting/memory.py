@@ -18,6 +18,8 @@ Span = tuple[int, int]
 """From an instant, up to but without another."""
 ALWAYS: Span = (0, clock.FOREVER)
 BLOCK = 2048
+CACHE_MEGABYTES = 14
+"""Of chat.db's pages. A conversation's rows lie scattered, and each is visited twice."""
 _MARGIN = clock.MINUTE
 """A link's preview is a row of its own, a moment after the text whose line shows it."""
 _decode_runs = msgspec.msgpack.Decoder(dict[int, exports.Run]).decode
@@ -84,6 +86,7 @@ class Memory(Struct):
             with db.snapshot() as reader:
                 if block in self.blocks and self.blocks[block][0] == exports.mark_of(reader, ids):
                     return []
+                reader.keep_pages(CACHE_MEGABYTES // 2)
                 earlier, (mark, runs) = self.runs_in(block), exports.runs_in(reader, ids)
                 self.blocks[block] = mark, msgspec.msgpack.encode(runs)
                 for chat in () if is_first else {*runs, *earlier}:
