@@ -62,7 +62,7 @@ def mac_for(settings: Settings) -> "Mac":
 class Hub:
     def __init__(self, settings: Settings, *, long_lived: bool = False) -> None:
         self.settings = settings
-        self.state = State(settings.state_db, settings.state_dir)
+        self.state = State(settings.state_db, settings.state_dir, is_thorough=long_lived)
         self.audit = Audit(settings)
         self._long_lived = long_lived
         if settings.demo:

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from imessage_hub.core import clock
 from imessage_hub.core.errors import BadContent
+from imessage_hub.core.files import file_lock
 from imessage_hub.core.future import parse_future
 from imessage_hub.outbox import scheduler
 from tests.sending.test_once import DYING_SERVER
@@ -155,7 +156,7 @@ def test_a_reply_cancels_it(world, api, pass_time, monkeypatch):
     world.store.add(world.group, "not to me", BOB)
     pass_time(17)
     eventually(world.outgoing)
-    assert [(one["to"], one["detail"]) for one in listed(api, "cancelled")] == [
+    assert [(one["to"], one["detail"]) for one in eventually(lambda: listed(api, "cancelled"))] == [
         ("Ann Archer", "They wrote first, so it was not sent.")
     ]
     assert api.texts("read_messages", chat=BOB) == ["the walrus"]
@@ -197,3 +198,13 @@ def test_under_ask_it_is_approved_when_it_is_made(world, pass_time):
     pass_time(16)
     eventually(world.outgoing)
     assert world.outgoing() == 1
+
+
+def test_two_servers_that_both_wait_for_its_turn_send_it_once(world, api, pass_time):
+    schedule(api)
+    first, _ = world.hub, world.serve()
+    with file_lock(first.outbox.ledger.turns.path):
+        pass_time(16)
+        eventually(lambda: all(hub.outbox.ledger.turns._queue for hub in (first, world.hub)))
+    eventually(lambda: not any(hub.outbox.ledger.turns._queue for hub in (first, world.hub)))
+    assert len(world.reached_mac("osascript")) == 1

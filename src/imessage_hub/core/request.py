@@ -63,7 +63,7 @@ TRANSITIONS: dict[Phase, tuple[Phase, ...]] = {
 _PROGRESS: tuple[Status, ...] = ("sent", "delivered", "read")
 
 
-class Piece(Struct):
+class Piece(Struct, omit_defaults=True):
     """The text or one file of a request, and the row that it became."""
 
     hash: str
@@ -77,7 +77,7 @@ class Piece(Struct):
     status: Status = "accepted"
 
 
-class Request(Struct):
+class Request(Struct, omit_defaults=True):
     id: str
     principal: str
     client: str

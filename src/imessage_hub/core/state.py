@@ -14,10 +14,13 @@ from imessage_hub.core.files import file_lock, kept_secret, open_private
 from imessage_hub.core.migrations import MIGRATIONS, migrate, version_of
 
 _APPLICATION_ID = int.from_bytes(b"iHub", "big")
+_QUICKLY_CHECKED_PAGES = 1000
 
 
 class State:
-    def __init__(self, path: Path, folder: Path) -> None:
+    def __init__(self, path: Path, folder: Path, *, is_thorough: bool = False) -> None:
+        """Only if it `is_thorough`, as a server is, is a large file checked from end to end."""
+        self._is_thorough = is_thorough
         self.path = path
         self.folder = folder
         self._lock = threading.Lock()
@@ -169,6 +172,7 @@ class State:
                 f"{self.path} was written by a newer imessage-hub and was left untouched. Upgrade this one."
             )
         # A new file gets its name only after its migrations have run, so a sound one is never below version 1.
-        if version < 1 or db.execute("PRAGMA integrity_check(requests)").fetchone()[0] != "ok":
+        is_checked = self._is_thorough or db.execute("PRAGMA page_count").fetchone()[0] < _QUICKLY_CHECKED_PAGES
+        if version < 1 or (is_checked and db.execute("PRAGMA integrity_check(requests)").fetchone()[0] != "ok"):
             raise self._damaged()
         return version

@@ -86,7 +86,7 @@ class Dispatcher:
 
     def _checkpoint(self, request_id: str, driver: str, plan: Plan, *, as_sms: bool = False) -> None:
         """The one durable write of a request: once it is on disk, no crash can lead to a second dispatch."""
-        self._ledger.settle()
+        self._ledger.settle(request_id)
         with self._archive.reading(OWNER) as view:
             checkpoint, database = queries.highest_id(view.reader), view.reader.identity
         with changing(self._state, request_id, durable=True) as request:

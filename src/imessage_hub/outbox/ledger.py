@@ -142,9 +142,11 @@ class Ledger:
         return requests
 
     def settle(self, request_id: str = "") -> list[Request]:
-        """One matching pass over every open request. The one that is named comes last."""
+        """One matching pass over every open request; or over one, which comes last, and those that bear on it."""
         with self.state.transaction(durable=False) as db, self._archive.reading(OWNER) as view:
-            requests = select(db, "open AND id != ?", request_id) + select(db, "id = ?", request_id)
+            named = select(db, "id = ?", request_id)
+            others = select(db, "open AND id != ?", request_id)
+            requests = [other for other in others if not named or _bears_on(other, named[0])] + named
             matching.match_all(view, self.state, db, requests)
             for request in requests:
                 matching.refresh_statuses(view, request)
@@ -163,6 +165,8 @@ class Ledger:
         """A dispatch happens under the lock, so one that the lock's next holder finds was interrupted."""
         with self.state.transaction(durable=False) as db:
             for request in select(db, "open"):
+                if not request.is_in_hand:
+                    continue
                 age = clock.now() - request.created
                 request.may_fall_back &= not holding_lock
                 if request.phase == "dispatching" and holding_lock:
@@ -234,6 +238,14 @@ def _twins(db: sqlite3.Connection, request: Request) -> list[Request]:
         if twin.content == request.content and twin.phase != "failed"
         if twin.chat == request.chat or not twin.action == request.action == "group_send"
     ]
+
+
+def _bears_on(other: Request, request: Request) -> bool:
+    """It could claim the same row: it has the same text, or files, which Messages may rename. Or it is due to be
+    closed, which nothing else does while no server runs."""
+    is_alike = not {piece.hash for piece in other.pieces}.isdisjoint(piece.hash for piece in request.pieces)
+    has_files = any(piece.media_id for piece in (*other.pieces, *request.pieces))
+    return is_alike or has_files or (other.is_matching and other.age > WINDOW)
 
 
 def _is_alive(pid: int) -> bool:

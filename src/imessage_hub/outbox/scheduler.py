@@ -110,6 +110,7 @@ class Scheduler:
             return select(db, "waits_until NOT NULL ORDER BY waits_until, ROWID")
 
     def _run(self) -> None:
+        asleep = clock.now() - clock.awake()
         while self._is_running:
             self._wake.clear()
             rest = _LOOK_SECONDS
@@ -118,9 +119,9 @@ class Scheduler:
             except Exception as error:
                 log.warning("Looking at scheduled messages failed", exc_info=not isinstance(error, HubError))
                 rest = 10 * _LOOK_SECONDS
-            before = clock.now() - clock.awake()
             self._wake.wait(rest)
-            if clock.now() - clock.awake() - before > clock.MINUTE:
+            before, asleep = asleep, clock.now() - clock.awake()
+            if asleep - before > clock.MINUTE:
                 self._woke = clock.now()
 
     def look(self) -> bool:
