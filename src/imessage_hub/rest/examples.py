@@ -3,7 +3,7 @@
 from imessage_hub.feed.delivery import Webhook
 from imessage_hub.feed.journal import MessageCreated
 from imessage_hub.outbox.receipt import Receipt, SentMessage
-from imessage_hub.rest import bodies, shapes
+from imessage_hub.rest import bodies, outcomes, shapes
 
 _CHAT, _MESSAGE = "iMessage;-;+12025550101", "0A1B2C3D-0000-4000-8000-000000000030"
 _REQUEST, _TIME = "5f0c6a52-0000-4000-8000-000000000001", "2026-09-26T18:15:00.000Z"
@@ -13,7 +13,7 @@ EXAMPLES = (
     bodies.Send(to="+12025550101", text="On my way"),
     bodies.SetText("On my way, 5 minutes"),
     bodies.SetReaction("love"),
-    shapes.Preview("preview", [_ALEX], "iMessage", "cf_0123456789abcdef", _CHAT, "On my way"),
+    outcomes.Preview("preview", [_ALEX], "iMessage", "cf_0123456789abcdef", _CHAT, "On my way"),
     Receipt(_REQUEST, "sent", "complete", [SentMessage(_MESSAGE, "sent")], [], f"/v1/requests/{_REQUEST}", _CHAT),
     shapes.Conversation(_CHAT, False, [_ALEX], 1, _CHAT, "+12025550101", None, "iMessage", _TIME),
     shapes.Message(

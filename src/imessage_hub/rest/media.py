@@ -11,7 +11,7 @@ from starlette.responses import FileResponse, Response
 from imessage_hub.core.errors import UnsafeMedia
 from imessage_hub.operations import attachments, writing
 from imessage_hub.operations.parameter import REQUIRED, About, Parameter
-from imessage_hub.rest import render, shapes
+from imessage_hub.rest import outcomes, render, shapes
 from imessage_hub.rest.endpoint import Exchange, endpoint
 
 BYTES = "application/octet-stream"
@@ -24,11 +24,11 @@ _RANGE = Parameter("range", "Range", str, about=About("A part of the file", exam
 @endpoint(
     "POST /media",
     writing.upload,
-    {201: shapes.Uploaded, 200: shapes.UploadPreview},
+    {201: outcomes.Uploaded, 200: outcomes.UploadPreview},
     takes=BYTES,
     headers=[Parameter("filename", "X-Filename", str, REQUIRED, About("The file's name", example="lake.jpg"))],
 )
-def upload(exchange: Exchange) -> shapes.Uploaded | shapes.UploadPreview:
+def upload(exchange: Exchange) -> outcomes.Uploaded | outcomes.UploadPreview:
     """Store a file to send. The body is its bytes, with its own Content-Type. It is kept for 7 days."""
     headers = exchange.request.headers
     try:
@@ -38,8 +38,8 @@ def upload(exchange: Exchange) -> shapes.Uploaded | shapes.UploadPreview:
     about = {"filename": name, "mime_type": headers.get("content-type"), "size": headers.get("content-length")}
     stored = exchange.invoke(writing.upload, data=_chunks(exchange.request), **about)
     if exchange.arguments["dry_run"]:
-        return shapes.UploadPreview("preview", stored.filename, stored.mime_type, stored.size)
-    return shapes.Uploaded(render.uploaded(stored), f"/v1/media/{stored.id}?download=true")
+        return outcomes.UploadPreview("preview", stored.filename, stored.mime_type, stored.size)
+    return outcomes.Uploaded(render.uploaded(stored), f"/v1/media/{stored.id}?download=true")
 
 
 def _chunks(request: Request) -> Iterator[bytes]:

@@ -16,7 +16,7 @@ from imessage_hub.operations.schedules import Scheduled
 from imessage_hub.operations.written import Written
 from imessage_hub.outbox.outbox import Abilities
 from imessage_hub.outbox.uploads import Upload
-from imessage_hub.rest import shapes
+from imessage_hub.rest import outcomes, shapes
 from imessage_hub.rest.endpoint import Exchange
 
 _REACTIONS = {"emphasize": "emphasis", "emoji": "custom", "sticker": "unknown"}
@@ -202,8 +202,8 @@ def catch_up_item(item: catchup.Item) -> shapes.CatchUpItem:
     return shapes.CatchUpItem(*about, calls, [*map(message, item.messages)], item.more_messages)
 
 
-def preview(written: Written) -> shapes.Preview:
-    return shapes.Preview(
+def preview(written: Written) -> outcomes.Preview:
+    return outcomes.Preview(
         "preview",
         [*map(handle, written.recipients)],
         written.service,
@@ -220,7 +220,7 @@ def preview(written: Written) -> shapes.Preview:
     )
 
 
-def change(written: Written) -> shapes.Change:
+def change(written: Written) -> outcomes.Change:
     return "preview" if written.status == "preview" else "unchanged" if written.status == "unchanged" else "applied"
 
 

@@ -7,7 +7,7 @@ from imessage_hub.operations import schedules, writing
 from imessage_hub.operations.parameter import About, Parameter
 from imessage_hub.operations.written import Written
 from imessage_hub.outbox.receipt import Receipt
-from imessage_hub.rest import bodies, render, shapes
+from imessage_hub.rest import bodies, outcomes, render
 from imessage_hub.rest.endpoint import Exchange, checked_id, endpoint
 
 _REACTIONS = [name.replace("emphasize", "emphasis") for name in TAPBACKS]
@@ -19,12 +19,12 @@ _OF_A_CHANGE = [409, 429, 502]
 @endpoint(
     "POST /messages",
     writing.send,
-    {202: Receipt, 200: shapes.Preview, 207: shapes.Receipts},
+    {202: Receipt, 200: outcomes.Preview, 207: outcomes.Receipts},
     takes=bodies.Send,
     headers=[Parameter("key", "Idempotency-Key", str, about=_KEY)],
     errors=[404, 409, 429, 501, 502],
 )
-def send(exchange: Exchange) -> Receipt | shapes.Receipts | shapes.Preview:
+def send(exchange: Exchange) -> Receipt | outcomes.Receipts | outcomes.Preview:
     """Send a text, uploaded files or a reply, or start a group. Poll the receipt until it is complete."""
     body: bodies.Send = exchange.body
     conversation = str(body.conversation_id or "")
@@ -53,9 +53,9 @@ def send(exchange: Exchange) -> Receipt | shapes.Receipts | shapes.Preview:
         refresh=False,
     )
     if receipts := [
-        shapes.ReceiptFor(one.recipients[0].key, one.is_repeat, one.receipt) for one in written.each if one.receipt
+        outcomes.ReceiptFor(one.recipients[0].key, one.is_repeat, one.receipt) for one in written.each if one.receipt
     ]:
-        return shapes.Receipts(written.status, receipts)
+        return outcomes.Receipts(written.status, receipts)
     return written.receipt or render.preview(written)
 
 
@@ -70,9 +70,9 @@ def get_request(exchange: Exchange) -> Receipt | None:
     return exchange.invoke(writing.status).receipt
 
 
-def _reaction(exchange: Exchange, name: str | None) -> Receipt | shapes.ReactionChanged:
+def _reaction(exchange: Exchange, name: str | None) -> Receipt | outcomes.ReactionChanged:
     done = exchange.invoke(writing.react, reaction=name or "none")
-    return done.receipt or shapes.ReactionChanged(
+    return done.receipt or outcomes.ReactionChanged(
         exchange.request_id, render.change(done), done.target_guid or "", name
     )
 
@@ -80,7 +80,7 @@ def _reaction(exchange: Exchange, name: str | None) -> Receipt | shapes.Reaction
 @endpoint(
     "PUT /messages/{id}/reaction",
     writing.react,
-    {200: shapes.ReactionChanged, 202: Receipt},
+    {200: outcomes.ReactionChanged, 202: Receipt},
     takes=bodies.SetReaction,
     errors=_OF_A_CHANGE,
 )
@@ -95,7 +95,7 @@ def set_reaction(exchange: Exchange) -> object:
 @endpoint(
     "DELETE /messages/{id}/reaction",
     writing.react,
-    {200: shapes.ReactionChanged, 202: Receipt},
+    {200: outcomes.ReactionChanged, 202: Receipt},
     errors=[*_OF_A_CHANGE, 501],
 )
 def clear_reaction(exchange: Exchange) -> object:
@@ -103,15 +103,17 @@ def clear_reaction(exchange: Exchange) -> object:
     return _reaction(exchange, None)
 
 
-def _message(exchange: Exchange, done: Written) -> Receipt | shapes.MessageChanged:
-    changed = shapes.MessageChanged(exchange.request_id, render.change(done), done.target_guid or "", done.text or None)
+def _message(exchange: Exchange, done: Written) -> Receipt | outcomes.MessageChanged:
+    changed = outcomes.MessageChanged(
+        exchange.request_id, render.change(done), done.target_guid or "", done.text or None
+    )
     return done.receipt or changed
 
 
 @endpoint(
     "PATCH /messages/{id}",
     writing.edit,
-    {200: shapes.MessageChanged, 202: Receipt},
+    {200: outcomes.MessageChanged, 202: Receipt},
     takes=bodies.SetText,
     errors=[*_OF_A_CHANGE, 501],
 )
@@ -124,34 +126,34 @@ def edit(exchange: Exchange) -> object:
 @endpoint(
     "POST /messages/{id}/unsend",
     writing.unsend,
-    {200: shapes.MessageChanged, 202: Receipt},
+    {200: outcomes.MessageChanged, 202: Receipt},
     errors=[*_OF_A_CHANGE, 501],
 )
 def unsend(exchange: Exchange) -> object:
     return _message(exchange, exchange.invoke(writing.unsend))
 
 
-def _conversation(exchange: Exchange, done: Written) -> Receipt | shapes.ConversationChanged:
+def _conversation(exchange: Exchange, done: Written) -> Receipt | outcomes.ConversationChanged:
     guid = done.chat.guid if done.chat else ""
-    return done.receipt or shapes.ConversationChanged(exchange.request_id, guid, render.change(done))
+    return done.receipt or outcomes.ConversationChanged(exchange.request_id, guid, render.change(done))
 
 
-@endpoint("PUT /conversations/read", writing.mark_read, shapes.AllRead)
-def mark_all_read(exchange: Exchange) -> shapes.AllRead:
+@endpoint("PUT /conversations/read", writing.mark_read, outcomes.AllRead)
+def mark_all_read(exchange: Exchange) -> outcomes.AllRead:
     """Mark every unread conversation as read. Those that could not be are listed with the reason."""
     marked = exchange.invoke(writing.mark_read, all=True)
     answers = [_conversation(exchange, done) for done in marked.chats]
-    return shapes.AllRead(
+    return outcomes.AllRead(
         [answer for answer in answers if not isinstance(answer, Receipt)],
         [answer for answer in answers if isinstance(answer, Receipt)],
-        [shapes.LeftUnread(left.chat.guid, left.reason) for left in marked.left_unread],
+        [outcomes.LeftUnread(left.chat.guid, left.reason) for left in marked.left_unread],
     )
 
 
 @endpoint(
     "PUT /conversations/{id}/read",
     writing.mark_read,
-    {200: shapes.ConversationChanged, 202: Receipt},
+    {200: outcomes.ConversationChanged, 202: Receipt},
     errors=_OF_A_CHANGE,
 )
 def mark_read(exchange: Exchange) -> object:
@@ -159,18 +161,20 @@ def mark_read(exchange: Exchange) -> object:
     return _conversation(exchange, exchange.invoke(writing.mark_read).chats[0])
 
 
-def _typing(exchange: Exchange, *, active: bool) -> shapes.ConversationChanged:
+def _typing(exchange: Exchange, *, active: bool) -> outcomes.ConversationChanged:
     found = exchange.invoke(writing.typing, active=active)
-    return shapes.ConversationChanged(exchange.request_id, found.chat.guid, found.status, clock.utc_iso(found.expires))
+    return outcomes.ConversationChanged(
+        exchange.request_id, found.chat.guid, found.status, clock.utc_iso(found.expires)
+    )
 
 
-@endpoint("PUT /conversations/{id}/typing", writing.typing, shapes.ConversationChanged, errors=[*_OF_A_CHANGE, 501])
-def start_typing(exchange: Exchange) -> shapes.ConversationChanged:
+@endpoint("PUT /conversations/{id}/typing", writing.typing, outcomes.ConversationChanged, errors=[*_OF_A_CHANGE, 501])
+def start_typing(exchange: Exchange) -> outcomes.ConversationChanged:
     """Show the typing indicator for 5 seconds, or renew it."""
     return _typing(exchange, active=True)
 
 
-@endpoint("DELETE /conversations/{id}/typing", writing.typing, shapes.ConversationChanged, errors=[502])
-def stop_typing(exchange: Exchange) -> shapes.ConversationChanged:
+@endpoint("DELETE /conversations/{id}/typing", writing.typing, outcomes.ConversationChanged, errors=[502])
+def stop_typing(exchange: Exchange) -> outcomes.ConversationChanged:
     """End the typing indicator."""
     return _typing(exchange, active=False)
