@@ -224,3 +224,13 @@ def test_the_demo_opens_in_a_browser(story, tmp_path, chromium):
             )
         assert page.locator("audio").get_attribute("src").endswith(".m4a")
     assert {url.partition(":")[0] for url in requests} <= {"file", "data"}
+
+
+def test_a_period_drops_no_message_that_was_given_another_date(world, tmp_path):
+    row = world.store.add(world.ann, "moved", ANN, date=ago(days=5))
+    world.cli("export", tmp_path / "out")
+    world.store.db.execute("UPDATE message SET date = ? WHERE ROWID = ?", (now := ago(minutes=1), row.id))
+    world.store.db.execute("UPDATE chat_message_join SET message_date = ?", (now,))
+    for period in (("--to", "2d"), ()):
+        world.cli("export", tmp_path / "out", *period)
+        assert [line["text"] for line in exported(tmp_path / "out")] == ["moved"]

@@ -86,3 +86,20 @@ def test_one_approval_covers_all_and_the_dry_run_says_so(world, api):
     )
     approvals.approve(proposal.id, "once")
     assert world.outgoing() == 2
+
+
+def test_a_confirmed_preview_can_be_retried_with_its_key(world, api):
+    token = api.send_text(to_each=THREE, text="hi", dry_run=True).json()["confirm_token"]
+    assert [statuses(api.send_text("k", confirm_token=token)) for _ in range(2)] == [
+        [(True, False)] * 3,
+        [(True, True)] * 3,
+    ]
+    assert (api.send_text(confirm_token=token).status_code, world.outgoing()) == (400, 3)
+
+
+def test_cancelling_for_one_person_takes_them_off_the_proposal(world, api):
+    client = world.client(api, "--send", "ask")
+    first = client.send_text(to_each=[ANN, BOB], text="hi", schedule_at="+1h").json()["receipts"][0]["receipt"]
+    client.delete(f"/v1/schedules/{first['schedule_id']}")
+    [proposal] = world.hub.outbox.approvals.waiting()
+    assert (proposal.conversation, proposal.chat_id) == ("Bob Baker", world.bob)

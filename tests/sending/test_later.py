@@ -16,7 +16,7 @@ from imessage_hub.core.files import file_lock
 from imessage_hub.core.future import parse_future
 from imessage_hub.outbox import scheduler
 from tests.sending.test_once import DYING_SERVER
-from tests.world import ANN, BOB, STRANGER, ToolError, ago, error_of, eventually
+from tests.world import ANN, BOB, CAT, STRANGER, ToolError, ago, error_of, eventually
 
 
 @pytest.fixture
@@ -60,6 +60,8 @@ def ended(api):
         "tomorrow 2:30am": "skipped",
         "2027-11-07T01:30": "repeated",
         "tomorrow 7:30": "morning or evening",
+        "8:30": "morning or evening",
+        "tonight 12:30": "not a time of this evening",
         "next friday 9am": "this week's",
         "tomorrow": "not a day with a time",
         "30": "not a day with a time",
@@ -208,3 +210,29 @@ def test_two_servers_that_both_wait_for_its_turn_send_it_once(world, api, pass_t
         eventually(lambda: all(hub.outbox.ledger.turns._queue for hub in (first, world.hub)))
     eventually(lambda: not any(hub.outbox.ledger.turns._queue for hub in (first, world.hub)))
     assert len(world.reached_mac("osascript")) == 1
+
+
+def test_to_each_repeats_only_for_the_same_time(world, api, pass_time):
+    def is_repeat(when):
+        return api.send_text(to_each=[ANN, BOB], text="pills", schedule_at=when).json()["receipts"][0]["is_repeat"]
+
+    fixed = clock.local_iso(clock.now() + 5 * clock.HOUR)
+    assert [*map(is_repeat, ("+2h", "+2h", "+26h", fixed, None))] == [False, True, False, False, False]
+    pass_time(61)
+    assert is_repeat(fixed)
+
+
+def test_a_reply_in_a_group_that_was_new_cancels_it(world, api):
+    schedule(api, recipient=None, participants=[ANN, CAT], unless_reply=True)
+    world.store.add(world.store.chat(ANN, CAT), "we are here", ANN)
+    assert ended(api)["status"] == "cancelled"
+
+
+def test_after_a_restart_a_reply_has_time_to_sync(world, pass_time):
+    schedule(world.serve(), unless_reply=True)
+    world.stop()
+    pass_time(20)
+    api = world.serve()
+    time.sleep(1.5)
+    world.store.add(world.ann, "written while it was off", ANN, date=ago(minutes=10))
+    assert (ended(api)["status"], world.outgoing()) == ("cancelled", 0)

@@ -58,7 +58,10 @@ def _moment(words: str, now: datetime) -> datetime:
     if found is None:
         raise ValueError("no time")
     day = re.sub(r"^(?:on|this) |(?<=\d)(?:st|nd|rd|th)\b|\bthe | of(?= )", "", found["day"])
-    of_day = _time_of(found, is_evening=day in ("tonight", "evening"))
+    is_evening = day in ("tonight", "evening")
+    of_day = _time_of(found, now, is_evening=is_evening)
+    if is_evening and of_day.hour < 16:
+        raise Unclear("is not a time of this evening. After midnight, write it like tomorrow 12:30am.")
     if day.startswith("next "):
         raise Unclear("could be this week's or the one after. Leave out next, or give the date.")
     weekday = next((number for number, name in enumerate(WEEKDAYS) if len(day) > 2 and name.startswith(day)), None)
@@ -69,7 +72,7 @@ def _moment(words: str, now: datetime) -> datetime:
     return moment if moment > now else moment + timedelta(1 if weekday is None else 7)
 
 
-def _time_of(found: re.Match[str], *, is_evening: bool) -> time:
+def _time_of(found: re.Match[str], now: datetime, *, is_evening: bool) -> time:
     if found["half"]:
         if not 1 <= int(found["hour"]) <= 12:
             raise ValueError("no such hour")
@@ -77,7 +80,9 @@ def _time_of(found: re.Match[str], *, is_evening: bool) -> time:
     hour, minute = map(int, (found["clock"] or "12:00").split(":"))
     if is_evening and 5 <= hour < 12:
         return time(hour + 12, minute)
-    if re.match("[1-7]:", found["clock"] or ""):
+    # Once that morning hour is over, a bare 8:30 is as likely this evening as tomorrow.
+    is_either = not found["day"] and re.match("([89]|1[01]):", found["clock"] or "") and time(hour, minute) < now.time()
+    if is_either or re.match("[1-7]:", found["clock"] or ""):
         raise Unclear(f"could be morning or evening. Write {found['clock']}am or {found['clock']}pm.")
     return time(hour, minute)
 

@@ -110,6 +110,8 @@ class Request(Struct, omit_defaults=True):
     reported: bool = False
     """The caller has been told how it ended."""
     due: int = 0
+    schedule_at: str = ""
+    """As it was typed, since a retry of `+2h` means another moment."""
     unless_reply: bool = False
     is_cancelled: bool = False
     is_refused: bool = False

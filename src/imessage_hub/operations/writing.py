@@ -137,7 +137,7 @@ def _previewed(run: Run, plan: Plan, *, skips_repeats: bool = False) -> Written:
     if run.grant.send == "ask":
         written.needs_approval, written.unlisted = True, run.hub.allowlist.unlisted(plan.recipients)
     if plan.is_send and (twin := run.hub.outbox.pipeline.last_twin(run.grant, plan)):
-        result = "It will not go again" if skips_repeats and has_it_lately(twin) else "This would be a second"
+        result = "It will not go again" if skips_repeats and has_it_lately(plan, twin) else "This would be a second"
         written.warning = (
             f"You asked for the same message at {clock.local(twin.created):%H:%M}, and it is {twin.status}. {result}."
         )

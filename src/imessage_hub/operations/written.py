@@ -153,7 +153,7 @@ class Written(Struct):
         return f"Message sent to '{to}' ({visible(identifier)}) via {self.driver} successfully!"
 
     def _each_in_words(self) -> str:
-        lines = ["Held back: nothing new was sent."] * self.is_repeat
+        lines = ["Held back: nothing new was sent. For a second message, give a new idempotency key."] * self.is_repeat
         for one in self.each:
             assert one.receipt
             stands = f"scheduled for {in_full(one.due)}" if one.status == "scheduled" else one.status

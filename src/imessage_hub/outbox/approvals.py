@@ -89,19 +89,11 @@ class Approvals:
         )
 
     def hold(self, grant: Grant, plans: dict[str, Plan], go_on: Callable[[str, Plan, Approval], object]) -> None:
-        request_id, plan = next(iter(plans.items()))
-        label = ", ".join(one.label for one in plans.values())
-        recipients = tuple(person for one in plans.values() for person in one.recipients)
-        about = (plan.target.text or "(an attachment)") if plan.target else None
-        proposal = Proposal(
-            request_id, grant.client, clock.now(), plan.action, label, recipients, plan.text, plan.files, about
-        )
-        proposal.is_separate, proposal.due, proposal.unless_reply = len(plans) > 1, plan.due, plan.unless_reply
-        proposal.service = " and ".join(dict.fromkeys(one.service for one in plans.values()))
-        proposal.target_id = plan.target.id if plan.target else None
-        proposal.chat_id, proposal.is_group = (plan.chat.id, plan.chat.is_group) if plan.chat else (None, False)
+        request_id = next(iter(plans))
         with self._lock:
-            self._waiting[request_id] = _Held(proposal, grant, plans, go_on)
+            self._waiting[request_id] = _Held(
+                _proposal(request_id, grant.client, clock.now(), plans), grant, plans, go_on
+            )
         self.announce(request_id)
 
     def waiting(self) -> list[Proposal]:
@@ -136,9 +128,9 @@ class Approvals:
         with self._lock:
             if held := self._waiting.get(proposal_id := request.proposal or request.id):
                 held.plans.pop(request.id, None)
-                people = tuple(person for plan in held.plans.values() for person in plan.recipients)
-                held.proposal = structs.replace(held.proposal, recipients=people)
-                if not people:
+                if held.plans:
+                    held.proposal = _proposal(proposal_id, held.proposal.client, held.proposal.created, held.plans)
+                else:
                     del self._waiting[proposal_id]
 
     def approve(self, request_id: str, admit: Admit | None = None, text: str | None = None) -> Request:
@@ -183,6 +175,18 @@ class Approvals:
     def _gone(self, request_id: str) -> UnknownRequest:
         ended = self._ledger.poll(OWNER, request_id)
         return UnknownRequest(f"This request no longer waits: it is {ended.status}. {ended.detail or ''}".strip())
+
+
+def _proposal(request_id: str, client: str, created: int, plans: dict[str, Plan]) -> Proposal:
+    plan, label = next(iter(plans.values())), ", ".join(one.label for one in plans.values())
+    recipients = tuple(person for one in plans.values() for person in one.recipients)
+    about = (plan.target.text or "(an attachment)") if plan.target else None
+    proposal = Proposal(request_id, client, created, plan.action, label, recipients, plan.text, plan.files, about)
+    proposal.is_separate, proposal.due, proposal.unless_reply = len(plans) > 1, plan.due, plan.unless_reply
+    proposal.service = " and ".join(dict.fromkeys(one.service for one in plans.values()))
+    proposal.target_id = plan.target.id if plan.target else None
+    proposal.chat_id, proposal.is_group = (plan.chat.id, plan.chat.is_group) if plan.chat else (None, False)
+    return proposal
 
 
 def _correction(proposal: Proposal, typed: str | None) -> str | None:

@@ -49,6 +49,8 @@ class _Previewed(Struct):
     each: ToEach | None
     principal: str
     expires: int
+    is_used: bool = False
+    """It is kept until it expires, so that a retry with its key is still known as one to several people."""
 
 
 class Pipeline:
@@ -146,7 +148,9 @@ class Pipeline:
             if not hashed:
                 self.last_twin(grant, plan)  # brings its status up to date
             try:
-                stored = earlier or self._ledger.reserve(request, own_key, fingerprint, has_it_lately, is_capped=True)
+                stored = earlier or self._ledger.reserve(
+                    request, own_key, fingerprint, partial(has_it_lately, plan), is_capped=True
+                )
             except RateLimited as error:
                 self._ledger.reserve(request, None, fingerprint, None, is_capped=False)
                 done.append(Submission(plan, self._ledger.fail(request.id, error.message)))
@@ -192,13 +196,15 @@ class Pipeline:
     def _previewed(self, grant: Grant, token: str, *, use: bool) -> list[Plan]:
         with self._previews_lock:
             found = self._previews.get(token)
-            if found is None or found.principal != grant.principal or found.expires < clock.now():
+            if found is None or found.is_used or found.principal != grant.principal or found.expires < clock.now():
                 raise BadArgument(
                     "This confirm_token is unknown, used or expired, and this call sent nothing. "
                     "If it was used, do not send again; otherwise preview again with dry_run.",
                     "confirm_token",
                 )
-            return (self._previews.pop(token) if use else found).plans
+            found.is_used = use
+            plans, found.plans = found.plans, [] if use else found.plans
+            return plans
 
     def _record(self, grant: Grant, plan: Plan, request_id: str) -> Request:
         request = Request(
@@ -218,7 +224,7 @@ class Pipeline:
             request.pieces += [Piece(text_hash(self._state, f.name), f.id, f.mime_type, f.size) for f in plan.files]
             request.thread_root = (plan.target.thread_root or plan.target.guid) if plan.target else None
             request.service, request.staged = plan.service, bool(plan.files) and not plan.due
-            request.due, request.unless_reply = plan.due, plan.unless_reply
+            request.due, request.unless_reply, request.schedule_at = plan.due, plan.unless_reply, _as_typed(plan)
         return request
 
     def _go_on(self, grant: Grant, request_id: str, plan: Plan, approval: Approval | None) -> Request:
@@ -237,5 +243,13 @@ def _is_capped(grant: Grant, plan: Plan) -> bool:
     return not (plan.action == "read" and grant.marks_any_chat)
 
 
-def has_it_lately(twin: Request) -> bool:
-    return not twin.has_failed and (twin.is_open or abs(clock.now() - twin.created) < clock.HOUR)
+def has_it_lately(plan: Plan, twin: Request) -> bool:
+    """The same message waits for the same moment, or was asked for in the same words within the hour."""
+    if twin.phase == "scheduled" and twin.due == plan.due:
+        return True
+    is_lately = twin.is_open or abs(clock.now() - twin.created) < clock.HOUR
+    return is_lately and not twin.has_failed and twin.schedule_at == _as_typed(plan)
+
+
+def _as_typed(plan: Plan) -> str:
+    return "".join((plan.write.schedule_at or "").lower().split()) if isinstance(plan.write, Draft) else ""

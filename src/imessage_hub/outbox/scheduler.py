@@ -58,7 +58,7 @@ class Scheduler:
         self._clients: list[str] = []
 
     def start(self) -> None:
-        self._is_running = True
+        self._is_running, self._woke = True, clock.now()  # after a restart too, replies may not have synced
         threading.Thread(target=self._run, name="scheduler", daemon=True).start()
 
     def stop(self) -> None:
@@ -145,7 +145,11 @@ class Scheduler:
             letter = self.letter(request.id)
             grant = self._policy.as_granted_now(letter.grant, letter.approval)
             self._require_wanted(request.id, letter)
-            is_syncing = request.unless_reply and 0 <= clock.now() - self._woke < _SYNC_AFTER_SLEEP
+            is_syncing = (
+                request.unless_reply
+                and request.created < self._woke
+                and 0 <= clock.now() - self._woke < _SYNC_AFTER_SLEEP
+            )
             if request.due > clock.now() or is_syncing:
                 return
             plan = self._planner.plan(grant, letter.draft, letter.approval)
@@ -177,12 +181,13 @@ class Scheduler:
 
     def _has_reply(self, request: Request, grant: Grant) -> bool:
         with self._archive.checking(grant) as view:
-            is_direct = len(request.recipients) == 1 and request.action == "send"
-            rows = (
-                view.direct_chats(request.recipients)
-                if is_direct
-                else view.chats(view.directory.tables.find("guid", request.chat or ""))
-            )
+            tables = view.directory.tables
+            rows = view.chats(tables.find("guid", request.chat or ""))
+            if request.action == "send":
+                rows += view.direct_chats(request.recipients)
+            else:  # the group may have come into being since
+                theirs = view.chats(tables.find("member", request.recipients[0]))
+                rows += (row for row in theirs if sorted(member.key for member in row.members) == request.recipients)
             chats = {chat.id for row in rows for chat in view.conversation(row)}
             edge = (request.created, 0)
             while places := queries.positions(view.reader, chats, 100, after=edge, newest_first=False):

@@ -20,7 +20,7 @@ from imessage_hub.history import attachments, timeline
 from imessage_hub.history.archive import Archive, View
 from imessage_hub.history.details import add_answers, complete
 from imessage_hub.history.exporting.copies import Copier
-from imessage_hub.history.exporting.memory import CACHE_MEGABYTES, Record, Span, Stamps, Watched
+from imessage_hub.history.exporting.memory import CACHE_MEGABYTES, Record, Span, Stamps, Watched, span_at
 from imessage_hub.history.exporting.shelves import OneFile, Pages, Saved, files_of, saved_in, state_of
 from imessage_hub.history.exporting.style import Copy, Line, PagedStyle, Style
 
@@ -95,15 +95,21 @@ class Writer:
             guids = {guid for stamp, _, guid in some if stamp in stale}
             with self._archive.reading(OWNER) as view:
                 present = self._present(view, task, guids)
-                gone = guids - present - queries.ids_by_guid(view.reader, guids - present, None).keys()
+                gone = guids - present.keys() - queries.ids_by_guid(view.reader, guids - present.keys(), None).keys()
+                # A message that was given another date may now lie outside the period that this run writes.
+                for stamp, _, guid in some if task.record.stale else ():
+                    place = queries.position_of(view.reader, present[guid]) if guid in present else None
+                    if place and (clock.utc_iso(place[0]) or "") not in stale:
+                        del present[guid]
+                        task.record.stale.append(span_at(stamp))
             for stamp, line, guid in some:
                 yield stamp, line, guid, "saved" if guid in present else "deleted" if guid in gone else "as it is"
 
-    def _present(self, view: View, task: Task, guids: set[str]) -> set[str]:
+    def _present(self, view: View, task: Task, guids: set[str]) -> dict[str, int]:
         if task.unfiled is None:
-            return {*queries.ids_by_guid(view.reader, guids, task.rows)}
+            return queries.ids_by_guid(view.reader, guids, task.rows)
         unfiled = {place[1] for place in task.unfiled}
-        return {guid for guid, row in queries.stored_ids(view.reader, guids).items() if row in unfiled}
+        return {guid: row for guid, row in queries.stored_ids(view.reader, guids).items() if row in unfiled}
 
     def _merged(self, record: Record, entries: Iterable[_Entry]) -> Iterator[Line]:
         """Within a timestamp, saved lines come first."""

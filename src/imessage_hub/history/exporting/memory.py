@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -106,6 +107,11 @@ class Memory(Struct):
 
 def ids_of(block: int) -> range:
     return range(block * BLOCK, (block + 1) * BLOCK)
+
+
+def span_at(stamp: str) -> Span:
+    date = clock.from_datetime(datetime.fromisoformat(stamp)) if stamp else 0
+    return date, date + clock.SECOND
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:

@@ -3,21 +3,19 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
 
 import msgspec
 
 from imessage_hub.apple import exports
 from imessage_hub.apple.chatdb import each
-from imessage_hub.core import clock
 from imessage_hub.core.model import Chat, Position
 from imessage_hub.history import attachments
 from imessage_hub.history.archive import View
 from imessage_hub.history.conversations import live_row
 from imessage_hub.history.exporting.conversation import Task, with_names
 from imessage_hub.history.exporting.copies import safe, tag_of
-from imessage_hub.history.exporting.memory import ALWAYS, Memory, Record, Span, divided, ids_of, joined
+from imessage_hub.history.exporting.memory import ALWAYS, Memory, Record, Span, divided, ids_of, joined, span_at
 from imessage_hub.history.exporting.shelves import files_of, state_of
 from imessage_hub.history.exporting.style import PagedStyle, Style
 
@@ -90,8 +88,7 @@ class Planner:
         """chat.db does not always show that a file has arrived."""
         for file in record.files:
             if attachments.size_on_disk(self._view.archive, file.path) not in (file.size, None):
-                date = clock.from_datetime(datetime.fromisoformat(file.stamp)) if file.stamp else 0
-                yield date, date + clock.SECOND
+                yield span_at(file.stamp)
 
     def _unfiled(self, chats: list[int]) -> list[Position]:
         blocks = (block for block in self._memory.blocks if not self._memory.runs_in(block).keys().isdisjoint(chats))
