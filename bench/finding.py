@@ -51,7 +51,7 @@ def finding(home, models):
         with mcp_client(streamable_http_client(f"http://127.0.0.1:{process.port}/mcp", http_client=http)) as call:
 
             def ask(query):
-                (milliseconds, _), text = call("find", {"query": query, "format": "json"}, 0)
+                (milliseconds, _), text = call("imessage_find", {"query": query, "format": "json"}, 0)
                 return [item["msg_id"] for item in json.loads(text)], milliseconds
 
             yield ask, process

@@ -3,25 +3,49 @@
 import sqlite3
 import unicodedata
 from dataclasses import dataclass, field
+from itertools import islice
 from urllib.parse import quote
 
 from imessage_hub.apple.body import read_body
+from imessage_hub.operations.catalog import by_name
 
 IS_MESSAGE = "associated_message_type = 0"
 # `imessage demo generate` dates the second row of a split link 1 ns after the first.
 NOT_SPLIT = "(balloon_bundle_id IS NULL OR m.date - 1 IS NOT (SELECT date FROM message WHERE ROWID = m.ROWID - 1))"
+COMMANDS, FLAGS = {"schedules": ["schedule", "list"]}, {"unread_only": "unread"}
 
 
 @dataclass
 class Operation:
     name: str
-    tool: tuple | None = None
+    python: tuple
+    """A method of the Python client and its arguments, from which the MCP tool and the command follow."""
     rest: tuple | None = None
-    cli: list | None = None
-    peers: dict | None = None
+    chatdb: tuple | None = None
+    max: tuple | None = None
     expected: list | None = None
     """Message or chat ids, in any order."""
     rest_ids: dict = field(default_factory=dict)
+    tool_only: dict = field(default_factory=dict)
+
+    @property
+    def declared(self):
+        return by_name()[self.python[0]]
+
+    @property
+    def tool(self):
+        renamed = {one.key: one.name for one in self.declared.parameters}
+        arguments = {renamed[key]: value for key, value in self.python[1].items()} | self.tool_only
+        return self.declared.tool and (self.declared.tool, arguments)
+
+    @property
+    def cli(self):
+        if words := COMMANDS.get(self.declared.name) or [*filter(None, [self.declared.command])]:
+            for one in (one for one in self.declared.parameters if one.key in self.python[1]):
+                value, flag = self.python[1][one.key], f"--{FLAGS.get(one.key, one.name).replace('_', '-')}"
+                values = [] if value is True else value if isinstance(value, list) else [value]
+                words = [*words, *([] if one.is_positional else [flag]), *values]
+        return words
 
 
 def plain(text):
@@ -64,47 +88,41 @@ def operations(home):
         return f"/v1/conversations/{quote(guids[chat], '')}{rest}"
 
     def recent(name, chat):
-        expected, peers = column(timeline, chat, 50, 0), {"kind": "recent", "chat": chat, "guid": guids[chat]}
         return Operation(
             name,
-            ("get_recent_messages", {"chat": chat, "limit": 50}),
+            ("recent", {"chat": chat, "limit": 50}),
             (path(chat), {"include_attachments": 1}),
-            ["recent", chat, "--limit", 50],
-            peers,
-            expected,
+            ("thread_messages", {"chat_guid": guids[chat], "limit": 50}),
+            ("get_messages", {"chat_id": f"chat{chat}", "limit": 50}),
+            column(timeline, chat, 50, 0),
         )
 
     def search(name, query, chat=None):
         hits = (row for row, where, text in truth or () if chat in (None, where) and plain(query) in text)
-        expected = [row for row, _ in zip(hits, range(30), strict=False)] if truth else None
-        rest = (path(chat) if chat else "/v1/messages", {"q": query, "limit": 30, "include_attachments": 1})
-        peers = {"kind": "search", "query": query, "chat": chat, "guid": guids.get(chat)}
         return Operation(
             name,
-            ("search_messages", {"query": query, "chat": chat}),
-            rest,
-            ["search", query, *(["--chat", chat] if chat else [])],
-            peers,
-            expected,
+            ("search", {"query": query} | ({"chat": chat} if chat else {})),
+            (path(chat) if chat else "/v1/messages", {"q": query, "limit": 30, "include_attachments": 1}),
+            ("search", {"q": query, "limit": 30, "chat_guid": guids.get(chat)}),
+            ("search", {"query": query, "limit": 30, "in_chat": chat and f"chat{chat}"}),
+            [*islice(hits, 30)] if truth else None,
         )
 
     def narrowed(name, **filters):
-        flags = [
-            word for key, value in filters.items() for word in ([value] if key == "query" else [f"--{key}", value])
-        ]
-        renamed = {{"query": "q", "mode": "search_mode"}.get(key, key): value for key, value in filters.items()}
-        return Operation(
-            name, ("search_messages", filters), ("/v1/messages", {**renamed, "limit": 30}), ["search", *flags]
-        )
+        spelled = {"query": "q", "mode": "search_mode", "end": "to"}
+        renamed = {spelled.get(key, key): value for key, value in filters.items()}
+        return Operation(name, ("search", filters), ("/v1/messages", {**renamed, "limit": 30}))
 
     latest = [chat for chat, *_ in sorted(sizes, key=lambda size: -size[2])[:30]]
+    always = {"from": "2001-01-01T00:00:00Z", "to": "2200-01-01T00:00:00Z"}
+    question = f"Where is the {rare} dinner?"
     found = [
         Operation(
             "List 30 chats",
-            ("list_chats", {}),
+            ("chats", {}),
             ("/v1/conversations", {"limit": 30}),
-            ["list"],
-            {"kind": "list"},
+            ("chats", {"limit": 30}),
+            ("list_chats", {"limit": 30}),
             latest,
         ),
         recent("Last 50, busiest chat", busiest),
@@ -112,17 +130,15 @@ def operations(home):
         recent("Last 50, long-quiet chat", quiet),
         Operation(
             "A deep page",
-            ("get_recent_messages", {"chat": busiest, "limit": 50, "before_msg_id": middle}),
-            None,
-            ["recent", busiest, "--limit", 50, "--before-msg-id", middle],
-            {"kind": "recent", "guid": guids[busiest], "message": middle},
-            column(timeline, busiest, 50, depth + 1),
+            ("recent", {"chat": busiest, "limit": 50, "before_msg_id": middle}),
+            chatdb=("thread_messages", {"chat_guid": guids[busiest], "limit": 50, "before_rowid": middle}),
+            expected=column(timeline, busiest, 50, depth + 1),
         ),
         Operation(
             "Read 200, by address",
-            ("read_messages", {"chat": address, "days": 365, "format": "compact"}),
+            ("read", {"chat": address, "days": 365, "limit": 200}),
             ("/v1/messages", {"chat": address, "limit": 200}),
-            ["read", address, "--days", 365, "--limit", 200],
+            tool_only={"format": "compact"},
         ),
         search("Search, rare word", rare),
         search("Search, common word", "dinner"),
@@ -130,49 +146,53 @@ def operations(home):
         search("Search, one letter", "z"),
         search("Search, accents", "CAFE"),
         search("Search, common word in a small chat", "the", small),
-        narrowed("Search, words by sender and date", query=f"the {rare[:4]}", mode="words", sender=address, to="2y"),
+        narrowed("Search, words by sender and date", query=f"the {rare[:4]}", mode="words", sender=address, end="2y"),
         narrowed("Search, photos from me", has="image", sender="me"),
         narrowed("Search, a common word that no photo has", query="the", has="image"),
         narrowed("Search, by relevance", query="the", order="relevance"),
+        narrowed("Search, rare word with its total", query=rare, count=True),
         Operation(
             "Context",
-            ("get_message_context", {"message_id": middle}),
+            ("context", {"message_id": middle}),
             (f"/v1/messages/{middle_guid}/context", {}),
-            ["context", middle],
-            {"kind": "context", "message": middle},
-        ),
-        Operation(
-            "Catch-up", ("catch_up", {}), ("/v1/catch-up", {"max_chars": 20_000}), ["catch-up"], {"kind": "unread"}
+            max=("get_context", {"message_id": f"msg{middle}", "before": 5, "after": 5}),
         ),
         Operation(
             "One message",
-            ("get_edit_history", {"message_id": middle}),
+            ("message", {"message_id": middle}),
             (f"/v1/messages/{middle_guid}", {}),
-            ["edits", middle],
-            {"kind": "message", "message": middle},
+            ("message", {"rowid": middle}),
         ),
         Operation(
-            "Members",
-            ("get_chat_members", {"chat": small}),
-            (path(small, ""), {}),
-            ["members", small],
-            {"kind": "members", "chat": small},
+            "Members", ("members", {"chat": small}), (path(small, ""), {}), ("participants", {"chat_rowid": small})
         ),
         Operation(
             "Chats with a person",
-            ("search_group_chats", {"participants": [address]}),
+            ("search_group", {"participants": [address]}),
             ("/v1/conversations", {"participant": address}),
-            ["search-group", address],
-            {"kind": "with", "address": address},
+            ("find_chat", {"addresses": [address]}),
+            ("find_chat", {"participants": [address]}),
         ),
-        Operation("Contacts", ("search_contacts", {"query": "baba"}), None, ["contacts", "baba"]),
-        Operation("Calls", ("get_call_history", {}), None, ["calls"]),
         Operation(
-            "Counts, busiest chat",
-            None,
-            (path(busiest, "/message-counts"), {"from": "2001-01-01T00:00:00Z", "to": "2200-01-01T00:00:00Z"}),
+            "Unread chats",
+            ("chats", {"unread_only": True}),
+            ("/v1/conversations", {"unread_only": 1}),
+            max=("get_unread", {"format": "summary", "since": "all"}),
         ),
+        Operation("Catch-up", ("catch_up", {}), ("/v1/catch-up", {"max_chars": 20_000})),
+        Operation("Contacts", ("contacts", {"query": "ba", "limit": 20}), ("/v1/contacts", {"q": "ba", "limit": 20})),
+        Operation(
+            "Birthdays", ("contacts", {"birthday_within_days": 30}), ("/v1/contacts", {"birthday_within_days": 30})
+        ),
+        Operation("Calls", ("calls", {}), ("/v1/calls", {})),
+        Operation("Scheduled messages", ("schedules", {}), ("/v1/schedules", {})),
+        Operation("Counts, busiest chat", ("counts", {"chat": busiest}), (path(busiest, "/message-counts"), always)),
+        Operation("Find", ("find", {"query": question}), ("/v1/find", {"q": question})),
+        Operation("Statistics", ("stats", {}), ("/v1/stats", {})),
+        Operation("Statistics, busiest chat", ("stats", {"chat": busiest}), ("/v1/stats", {"chat": busiest})),
     ]
+    if not (home / "Library/Application Support/CallHistoryDB").exists():
+        found = [operation for operation in found if operation.name != "Calls"]
     for operation in found[1:]:
         operation.rest_ids = dict(
             db.execute(

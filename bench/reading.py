@@ -6,48 +6,44 @@ import subprocess
 import time
 from contextlib import contextmanager
 from functools import partial
+from unittest.mock import patch
 
 import httpx2
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+import imessage_hub
 from bench.operations import operations
 from bench.rig import CACHE, IMESSAGE, ROOT, TOKEN, Http, archive, environment, server, summary, table, timed, usage
-from imessage_hub.core.grant import OWNER
-from imessage_hub.core.settings import load_settings
-from imessage_hub.history import timeline
-from imessage_hub.hub import Hub
 
 PEERS = ["imessage-chatdb==0.2.0", "imessage-max==0.4.4"]
+PEERS_NEED = ["phonenumbers", "python-dateutil", "httpx", "beautifulsoup4", "pillow", "pillow-heif", "fastmcp<3"]
 
 
-def time_peers(home, jobs):
+def peers_program(home):
     python, uv = CACHE / "peers/bin/python", os.environ.get("UV", "uv")
     if not python.exists():
         subprocess.run(
             [uv, "venv", "--quiet", "--python", os.environ.get("PEER_PYTHON", ">=3.12"), CACHE / "peers"], check=True
         )
-        install = [uv, "pip", "install", "--quiet", "--python", python]
-        subprocess.run([*install, "--no-deps", *PEERS], check=True)
-        subprocess.run(
-            [*install, "phonenumbers", "python-dateutil", "httpx", "beautifulsoup4", "pillow", "pillow-heif"],
-            check=True,
-        )
-    command = [python, "-m", "bench.peers", home / "Library/Messages/chat.db", json.dumps(jobs)]
-    return json.loads(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout)
+    install = [uv, "pip", "install", "--quiet", "--python", python]
+    subprocess.run([*install, "--no-deps", *PEERS], check=True)
+    subprocess.run([*install, *PEERS_NEED], check=True)
+    env = {"HOME": str(home), "FASTMCP_CHECK_FOR_UPDATES": "off", "FASTMCP_LOG_LEVEL": "ERROR"}
+    return StdioServerParameters(command=str(python), args=["-m", "bench.peers"], env=env, cwd=ROOT)
 
 
 @contextmanager
-def mcp_client(transport):
+def mcp_client(transport, **options):
     """Yields a function that times a tool through the official client, on the client's own event loop."""
-    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(transport)) as client:
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(transport, **options)) as client:
 
         async def measure(name, arguments, rounds):
             seconds = []
-            for _ in range(rounds + 1):
+            while len(seconds) <= rounds and (sum(seconds) < 4 or len(seconds) < 4):
                 started = time.perf_counter()
-                result = await client.call_tool(f"imessage_{name}", arguments)
+                result = await client.call_tool(name, arguments)
                 seconds.append(time.perf_counter() - started)
                 assert not result.is_error, result.content[0].text
             return summary(seconds[1:] or seconds), result.content[0].text
@@ -60,116 +56,124 @@ def check(operation, answer):
         return
     if isinstance(answer, str | bytes):
         ids = [item.get("msg_id") or item["rowid"] for item in json.loads(answer)]
+    elif not isinstance(answer, dict):
+        ids = [getattr(item, "id", None) or item.chat.id for item in answer.items]
     elif operation.rest_ids or not operation.expected:
         ids = [operation.rest_ids.get(item["id"], 0) for item in answer["items"]]
-    else:
-        ids = operation.expected[
-            : len(answer["items"])
-        ]  # REST orders chats without tapbacks, so only the count compares
+    else:  # REST orders chats without tapbacks, so only the count compares
+        ids = operation.expected[: len(answer["items"])]
     assert sorted(ids) == sorted(operation.expected), f"wrong answer: {operation.name}"
 
 
+class Reading:
+    def __init__(self, name):
+        self.home = archive(name)
+        self.env = environment(self.home)
+        self.operations, self.picks = operations(self.home)
+        self.times = {operation.name: {} for operation in self.operations}
+        self.facts = {}
+
+    def record(self, column, spelling, measure):
+        for operation in self.operations:
+            if asked := getattr(operation, spelling):
+                self.times[operation.name][column], answer = measure(asked)
+                if spelling != "max":
+                    check(operation, answer)
+
+    def command(self, *arguments):
+        return subprocess.run([IMESSAGE, *map(str, arguments)], env=self.env, check=True, capture_output=True).stdout
+
+    def without_server(self):
+        for what, word in (("a rare word", self.picks["rare"]), ("no match", "qwertzuiop")):
+            (cold, _), _ = timed(partial(self.command, "search", word), rounds=3)
+            self.facts[f"`imessage search` with no server, {what}"] = f"{cold / 1000:.2f} s"
+
+    def over_stdio(self):
+        started = time.perf_counter()
+        with mcp_client(StdioServerParameters(command=IMESSAGE, args=["mcp"], env=self.env)) as call:
+            call("imessage_list_chats", {}, 0)
+            self.facts["`imessage mcp`: start to first answer"] = f"{time.perf_counter() - started:.2f} s"
+            (first, _), _ = call("imessage_search_messages", {"query": "qwertzuiop"}, 0)
+            self.facts["`imessage mcp`: its first search, which finds nothing"] = f"{first / 1000:.2f} s"
+            call("imessage_find", {"query": "dinner"}, 0)
+            call("imessage_stats", {}, 0)
+            self.record("stdio", "tool", lambda tool: call(*tool))
+            page = {"chat": self.picks["busiest"], "limit": 50, "format": "compact"}
+            self.facts["Characters in a compact page of 50"] = (
+                f"{len(call('imessage_get_recent_messages', page, 0)[1]):,}"
+            )
+
+    def with_server(self):
+        with server(self.home) as process:
+            rest, facts = Http(process.port), self.facts
+            facts["`imessage serve`: listening, and search warm"] = f"{process.listening:.2f} s, {process.warm:.2f} s"
+            facts["Its peak memory until then"] = f"{usage(process.pid)['peak_mb']} MB"
+            rest.get("/v1/find", q="dinner")
+            rest.get("/v1/stats")
+            http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False)
+            with mcp_client(streamable_http_client(f"http://127.0.0.1:{process.port}/mcp", http_client=http)) as call:
+                self.record("http", "tool", lambda tool: call(*tool))
+            rest = Http(process.port)  # the server has closed the idle connection
+            self.record("rest", "rest", lambda route: timed(lambda: rest.get(route[0], **route[1])))
+            self.record("cli", "cli", lambda words: timed(lambda: self.command(*words, "--json"), rounds=5))
+            facts["A one-chat grant: the slowest p95 of list, search and catch-up"] = f"{self.granted(process):.1f} ms"
+            facts["Memory with everything warm, and its peak"] = "{mb} MB, {peak_mb} MB".format(**usage(process.pid))
+
+    def granted(self, process):
+        name = f"bench-{time.time_ns()}"
+        created = self.command("token", "create", name, "--chat", self.picks["small"], "--json")
+        client = Http(process.port, json.loads(created)["token"])
+        routes = (("/v1/conversations", {}), ("/v1/messages", {"q": "the"}), ("/v1/catch-up", {}))
+        slowest = max(timed(partial(client.get, path, **query))[0][1] for path, query in routes)
+        self.command("token", "revoke", name)
+        return slowest
+
+    def in_process(self):
+        with patch.dict(os.environ, self.env, clear=True), imessage_hub.connect() as hub:
+            hub.find("dinner")
+            hub.stats()
+            self.record("python", "python", lambda call: timed(lambda: getattr(hub, call[0])(**call[1])))
+
+    def peers(self):
+        program = peers_program(self.home)
+        jobs = json.dumps({operation.name: [operation.chatdb, operation.max] for operation in self.operations})
+        printed = subprocess.check_output([program.command, *program.args, jobs], cwd=ROOT, env=program.env)
+        for name, results in json.loads(printed).items():
+            self.times[name] |= {peer: [one["ms"]] for peer, one in zip(("chatdb", "max"), results, strict=True) if one}
+            if name == "Last 50, busiest chat":
+                self.facts["The same page from imessage-max"] = f"{results[1]['characters']:,}"
+        with mcp_client(program, mode="legacy") as call:
+            self.record("max stdio", "max", lambda tool: call(*tool))
+
+
 def run(name, with_peers):
-    home = archive(name)
-    listed, picks = operations(home)
-    times = {operation.name: {} for operation in listed}
-    env, facts = environment(home), []
-
-    def record(interface, wanted, measure):
-        for operation in filter(wanted, listed):
-            times[operation.name][interface], answer = measure(operation)
-            check(operation, answer)
-
-    def command(*arguments):
-        return subprocess.run([IMESSAGE, *map(str, arguments)], env=env, check=True, capture_output=True).stdout
-
-    started = time.perf_counter()
-    with mcp_client(StdioServerParameters(command=IMESSAGE, args=["mcp"], env=env)) as call:
-        call("list_chats", {}, 0)
-        facts.append(("`imessage mcp`: start to first answer", f"{time.perf_counter() - started:.2f} s"))
-        facts.append(
-            (
-                "`imessage mcp`: its first search, which finds nothing",
-                f"{call('search_messages', {'query': 'qwertzuiop'}, 0)[0][0] / 1000:.2f} s",
-            )
-        )
-        time.sleep(0.5)
-        record("stdio", lambda operation: operation.tool, lambda operation: call(*operation.tool))
-        compact = call("get_recent_messages", {"chat": picks["busiest"], "limit": 50, "format": "compact"}, 0)[1]
-    (cold, _), _ = timed(lambda: command("search", picks["rare"]), rounds=3)
-    facts.append(("`imessage search` for a rare word, with no server", f"{cold / 1000:.2f} s"))
-
-    with server(home) as process:
-        facts.append(
-            (
-                "`imessage serve`: start to listening, and to a warm search",
-                f"{process.listening:.2f} s, {process.warm:.2f} s",
-            )
-        )
-        http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False)
-        with mcp_client(streamable_http_client(f"http://127.0.0.1:{process.port}/mcp", http_client=http)) as call:
-            record("http", lambda operation: operation.tool, lambda operation: call(*operation.tool))
-        rest = Http(process.port)
-        record(
-            "rest",
-            lambda operation: operation.rest,
-            lambda operation: timed(lambda: rest.get(operation.rest[0], **operation.rest[1])),
-        )
-        record(
-            "cli",
-            lambda operation: operation.cli,
-            lambda operation: timed(lambda: command(*operation.cli, "--json"), rounds=5),
-        )
-        client = f"bench-{time.time_ns()}"
-        granted = Http(
-            process.port, json.loads(command("token", "create", client, "--chat", picks["small"], "--json"))["token"]
-        )
-        slowest = max(
-            timed(partial(granted.get, path, **query))[0][1]
-            for path, query in (("/v1/conversations", {}), ("/v1/messages", {"q": "the"}), ("/v1/catch-up", {}))
-        )
-        command("token", "revoke", client)
-        facts.append(("A one-chat grant: the slowest p95 of list, search and catch-up", f"{slowest:.1f} ms"))
-        facts.append(
-            ("The server's memory after all this, and its peak", "{mb} MB, {peak_mb} MB".format(**usage(process.pid)))
-        )
-
-    hub = Hub(load_settings(environ=env))
-
-    def core():
-        with hub.archive.reading(OWNER) as view:
-            return timeline.page(view, [picks["small"]], 50)
-
-    (core_ms, _), _ = timed(core, rounds=200)
-    hub.close()
-    peers = (
-        time_peers(home, {operation.name: operation.peers for operation in listed if operation.peers})
-        if with_peers
-        else {}
-    )
-    versus = f" (imessage-max: {peers['Last 50, small chat'][1]['ms']:.2f} ms)" if peers else ""
-    facts.append(("The core alone: last 50 of a small chat", f"{core_ms:.2f} ms{versus}"))
-    versus = f" (imessage-max: {peers['Last 50, busiest chat'][1]['characters']:,})" if peers else ""
-    facts.append(("Characters in a compact page of 50", f"{len(compact):,}{versus}"))
+    reading = Reading(name)
+    reading.without_server()
+    reading.over_stdio()
+    reading.with_server()
+    reading.in_process()
+    if with_peers:
+        reading.peers()
     print(f"### {name}\n")
     table(
-        ["Operation", "MCP stdio", "MCP HTTP", "REST", "CLI", "chatdb", "max", "chatdb / stdio"],
-        [row(operation.name, times[operation.name], peers.get(operation.name, [None, None])) for operation in listed],
+        ["Operation", "Python", "chatdb", "max", "Ratio", "MCP stdio", "max's MCP", "Ratio", "MCP HTTP", "REST", "CLI"],
+        [[operation, *row(times)] for operation, times in reading.times.items()],
     )
-    table(["Also", "Result"], facts)
+    table(["Also", "Result"], reading.facts.items())
 
 
-def row(name, times, peers):
-    ours = [
-        "{:.1f} ({:.1f})".format(*times[interface]) if interface in times else ""
-        for interface in ("stdio", "http", "rest")
-    ]
-    theirs = [f"{peer['ms']:.1f}" if peer else "" for peer in peers]
-    ratio = peers[0]["ms"] / times["stdio"][0] if peers[0] else None
-    return [
-        name,
-        *ours,
-        f"{times['cli'][0]:.0f}" if "cli" in times else "",
-        *theirs,
-        f"{ratio:.{0 if ratio > 10 else 1}f}×" if ratio else "",
-    ]
+def row(times):
+    def cell(column, tail=False):
+        return figure(times[column][0]) + (f" ({figure(times[column][1])})" if tail else "") if column in times else ""
+
+    def ratio(ours, *theirs):
+        fastest = min((times[peer][0] for peer in theirs if peer in times), default=None)
+        return f"{figure(fastest / times[ours][0])}×" if fastest else ""
+
+    in_process = [cell("python"), cell("chatdb"), cell("max"), ratio("python", "chatdb", "max")]
+    over_mcp = [cell("stdio", tail=True), cell("max stdio"), ratio("stdio", "max stdio")]
+    return [*in_process, *over_mcp, cell("http", tail=True), cell("rest", tail=True), cell("cli")]
+
+
+def figure(number):
+    return f"{number:,.{2 if number < 1 else 1 if number < 10 else 0}f}"
