@@ -5,8 +5,11 @@ import os
 import plistlib
 import re
 import shutil
+import signal
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -50,6 +53,35 @@ def test_the_real_token_is_never_printed(copied):
     greeting = copied.start().greeting
     assert (copied.state / "token").read_text().strip() not in greeting
     assert str(copied.state / "token") in greeting
+
+
+@pytest.mark.parametrize("name", ["s", "too-long-for-a-socket-" * 4])
+def test_a_start_removes_the_socket_of_a_killed_server_but_not_of_a_live_one(copied, name):
+    state = Path(copied.cleanup.enter_context(tempfile.TemporaryDirectory(dir="/tmp")), name)
+
+    def start():
+        process = copied.start(IMESSAGE_MCP_DIR=str(state)).process
+        copied.cleanup.callback(process.wait, 10)
+        copied.cleanup.callback(process.terminate)
+        return process, Path(json.loads((state / "server.json").read_text())["socket"]).parent
+
+    killed, leftover = start()
+    killed.kill()
+    killed.wait()
+    assert leftover.exists()
+    _, live = start()
+    assert not leftover.exists()
+    start()
+    assert "/login?ticket=" in copied.cli("console", "--no-open", IMESSAGE_MCP_DIR=str(state)).stdout
+    assert live.exists()
+
+
+def test_ctrl_c_ends_mcp_while_its_input_is_open(world):
+    process = world.spawn("mcp")
+    print('{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=process.stdin, flush=True)
+    assert process.stdout.readline().startswith("{")
+    process.send_signal(signal.SIGINT)
+    assert (process.wait(10), world.stderr()) == (-signal.SIGINT, "")
 
 
 def test_settings_as_people_save_them(copied):

@@ -50,8 +50,8 @@ def mcp(
     current = invoker().settings
     served = Invoker(current, long_lived=True)
     served.open_archive()
-    if current.archive:  # on Ctrl-C the SDK would wait for another line of input, with decrypted files still on disk
-        signal.signal(signal.SIGINT, scratch.end_process)
+    # On Ctrl-C the MCP SDK would wait for another line of input before it stops, so the process is ended directly.
+    signal.signal(signal.SIGINT, scratch.end_process)
     if (current.index_files or current.file_text_db.exists()) and not presence.find(current.presence_dir):
         served.hub.keep_file_texts()
     serve_stdio(served, grant)

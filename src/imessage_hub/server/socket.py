@@ -1,13 +1,18 @@
 """The owner-only socket on which this program's other commands reach the server."""
 
 import asyncio
+import fcntl
+import hashlib
+import os
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 import msgspec
 
+from imessage_hub.core.files import file_lock
 from imessage_hub.core.lanes import run_in
 from imessage_hub.core.settings import MAX_MEDIA_BYTES
 from imessage_hub.macos import system
@@ -21,11 +26,7 @@ _LONGEST_QUESTION = MAX_MEDIA_BYTES + (1 << 20)
 @asynccontextmanager
 async def listening(invoker: Invoker) -> AsyncIterator[str]:
     """Yields the socket's path."""
-    # A socket's path is limited to about 100 bytes, which a state folder can exceed.
-    preferred = str(invoker.settings.presence_dir)
-    with tempfile.TemporaryDirectory(
-        prefix="socket-", dir=preferred if len(preferred.encode()) < 80 else "/tmp"
-    ) as folder:
+    with _own_folder(invoker.settings.presence_dir) as folder:
         server = await asyncio.start_unix_server(partial(_serve, invoker), f"{folder}/s")
         try:
             yield f"{folder}/s"
@@ -33,10 +34,41 @@ async def listening(invoker: Invoker) -> AsyncIterator[str]:
             server.close()
 
 
+@contextmanager
+def _own_folder(state: Path) -> Iterator[str]:
+    """A new owner-only folder, locked while this process lives. The folders of killed servers are removed first."""
+    parent, prefix = state, "socket-"
+    if len(bytes(state)) >= 80:  # a socket's path is limited to about 100 bytes
+        parent, prefix = Path("/tmp"), f"socket-{hashlib.sha256(bytes(state)).hexdigest()[:12]}-"
+    with ExitStack() as held:
+        # Servers that start together take turns, so that none finds another's folder before it is locked.
+        with file_lock(state / "socket.lock"):
+            for earlier in parent.glob(f"{prefix}*"):
+                with suppress(OSError), _locked(earlier):
+                    (earlier / "s").unlink(missing_ok=True)
+                    earlier.rmdir()
+            folder = held.enter_context(tempfile.TemporaryDirectory(prefix=prefix, dir=parent))
+            held.enter_context(_locked(Path(folder)))
+        yield folder
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Raises an OSError if another process holds the folder, or if it is a link or another user's."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        if os.fstat(descriptor).st_uid != os.getuid():
+            raise PermissionError(f"{folder} belongs to another user.")
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 async def _serve(invoker: Invoker, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     loop = asyncio.get_running_loop()
     try:
-        with suppress(OSError, EOFError, KeyError, msgspec.DecodeError):  # the caller then hears that we hung up
+        with suppress(OSError, EOFError, KeyError, msgspec.DecodeError):  # the caller sees the socket close
             length = int.from_bytes(await reader.readexactly(LENGTH_BYTES))
             if length > _LONGEST_QUESTION:
                 return
@@ -60,6 +92,6 @@ async def _serve(invoker: Invoker, reader: asyncio.StreamReader, writer: asyncio
 
 
 def _answer_apart(invoker: Invoker, question: bytes, link: int) -> None:
-    """A child has the service's permissions. It answers on the caller's own socket."""
+    """Runs a slow operation in a child process, which has the server's permissions and answers the caller itself."""
     program = system.own_program(answering.__name__)
     system.run(program, str(link), stdin=invoker.settings.encoded() + b"\n" + question, timeout=None, inherit=[link])
