@@ -94,6 +94,8 @@ def test_from_the_command_line(world):
     tapback = assistant.put(f"/v1/messages/{row.guid}/reaction", json={"reaction": "like"})
     assert (tapback.status_code, tapback.json()["status"]) == (202, "queued")
     assert 'Text   "once"' in world.cli("approve").stdout
+    for option in (("--text", "corrected"), ("--admit", "always")):
+        assert "id" in world.cli("approve", *option, status=2).stderr
     assert b"always" not in world.state_bytes()
 
     assert "--admit" in world.cli("approve", once["request_id"], status=1).stderr

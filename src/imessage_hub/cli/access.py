@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 from cyclopts import App, Parameter
 
-from imessage_hub.cli.context import Json, confirm, invoke
+from imessage_hub.cli.context import BadUsage, Json, confirm, invoke
 from imessage_hub.cli.screen import print_json, print_note, print_table
 from imessage_hub.core import clock
 from imessage_hub.core.errors import BadArgument, HubError
@@ -158,6 +158,8 @@ def approve(
     if request_id:
         _decide(request_id, admit, approved=not refuse, json=json, text=text)
         return
+    if text is not None or admit:
+        raise BadUsage("--text and --admit need a request's id. `imessage approve --json` lists what waits.")
     waiting = [(one.proposal, one.unlisted) for one in invoke(owner.waiting)]
     if json:
         print_json(
