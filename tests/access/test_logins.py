@@ -1,5 +1,6 @@
 """How a login or a token ends, and what a copy of one is worth."""
 
+import html
 import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -235,4 +236,20 @@ def test_authorizing_again_keeps_granted_chats_beside_new_ones_and_names_a_wider
         ({"chats": ""}, None),
     ):
         browser.exchange(browser.code(**form))
+        assert [one["chats"] for one in world.json("token", "list")] == [chats]
+
+
+def test_authorizing_again_lists_chats_by_name_and_each_line_keeps_only_its_own(world, api):
+    twins = [world.store.chat(ANN, BOB, name="Trip\nBook Club") for _ in range(2)]
+    granted = [*map(world.guid, (world.group, *twins)), BOB]
+    browser = Browser(api.url)
+    browser.exchange(browser.code(chats="\n".join(granted), remember_me="true", new_key="kept"))
+
+    page = browser.get("/oauth/authorize", params=browser.asked | {"key": "kept"}).text
+    lines = html.unescape(re.search(r"<textarea[^>]*>(.*?)</textarea>", page, re.DOTALL)[1]).splitlines()
+    assert (len(lines), lines[3]) == (4, f"Bob Baker ({BOB})")
+    assert "Book Club" in lines[0]
+    assert not any(guid in page for guid in granted[:3])
+    for kept, chats in ((lines, granted), (lines[2:], granted[2:])):
+        browser.exchange(browser.code(key="kept", chats="\r\n".join(kept), reviewed=""))
         assert [one["chats"] for one in world.json("token", "list")] == [chats]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from imessage_hub.core.request import Request
+from imessage_hub.core.text import visible
 from imessage_hub.history import naming
 from imessage_hub.history.archive import View
 
@@ -15,6 +16,20 @@ def without_ids(covers: Iterable[str]) -> list[str]:
     """The command line prints ids so that they can be typed. On a page they say nothing."""
     named = (_OTHER_ROWS.sub(", but not its other threads", words) for words in covers)
     return [_GUID.sub("a conversation that cannot be found", words) for words in named]
+
+
+def lines_for(view: View, pins: Iterable[str]) -> dict[str, str]:
+    """A line of text for each GUID or address in a grant, mapped to it. Lines that would read alike are numbered."""
+    lines: dict[str, str] = {}
+    for pin in pins:
+        (words,) = without_ids(naming.pins_in_words(view, [pin], is_grant=False))
+        line = first = visible(" ".join(words.split()))
+        number = 1
+        while line in lines:
+            number += 1
+            line = f"{first} #{number}"
+        lines[line] = pin
+    return lines
 
 
 def destination(view: View, request: Request) -> str:

@@ -15,9 +15,9 @@ from starlette.routing import BaseRoute, Route
 
 from imessage_hub.access.credentials import ALL, READ, SCOPES
 from imessage_hub.console.consent import chosen_grant, starting_choices, widening_choices
-from imessage_hub.console.names import without_ids
+from imessage_hub.console.names import lines_for, without_ids
 from imessage_hub.console.session import Form, Sessions, new_key
-from imessage_hub.core.errors import BadArgument, HubError, RateLimited, Unauthenticated
+from imessage_hub.core.errors import BadArgument, DatabaseUnavailable, HubError, RateLimited, Unauthenticated
 from imessage_hub.core.grant import OWNER, Grant
 from imessage_hub.core.lanes import run_in
 from imessage_hub.history import naming
@@ -163,7 +163,7 @@ class OAuthPages:
                 "asked": asked,
                 "present": present and self._in_words(present, with_names=remembered or bool(proof)),
                 "wider": wider,
-                "chosen": form or starting_choices(present, is_logged_in=remembered),
+                "chosen": form or starting_choices(present, self._lines(present) if remembered else {}),
                 "may_write": may_write,
                 "new_key": new_key(),
                 "remembered": remembered,
@@ -185,7 +185,7 @@ class OAuthPages:
             grant = (
                 None
                 if form["decision"] == "deny"
-                else chosen_grant(consent.name, form, present, self._pin, may_write=may_write)
+                else chosen_grant(consent.name, form, present, self._lines(present), self._pin, may_write=may_write)
             )
         except HubError as error:
             return page(status_of(error), error.message)
@@ -217,6 +217,15 @@ class OAuthPages:
     def _matched(self, pins: tuple[str, ...]) -> list[str]:
         with self._hub.archive.reading(OWNER) as view:
             return without_ids(naming.pins_in_words(view, pins))
+
+    def _lines(self, grant: Grant | None) -> dict[str, str]:
+        if not (grant and grant.chats):
+            return {}
+        try:
+            with self._hub.archive.reading(OWNER) as view:
+                return lines_for(view, grant.chats)
+        except DatabaseUnavailable:
+            return {pin: pin for pin in grant.chats}
 
     def _pin(self, typed: list[str]) -> tuple[str, ...]:
         return self._invoker.invoke(owner.pin, OWNER, {"chats": typed})
