@@ -17,7 +17,7 @@ PAGE_VIEW = "console"
 
 _BLOCK = 1 << 19
 _MOST_BLOCKS = 40
-# An open console adds lines every second, so they are passed over before any JSON is decoded.
+# The console's own reads can fill the log, so this pattern skips them before any JSON is decoded.
 _OWN = f"{PAGE_VIEW}|token_list|(?:imessage_)?doctor"
 _ACTION = re.compile(f',"tool":"(?:(?<!"{OWNER.client}","tool":")|(?!(?:{_OWN})"))'.encode())
 

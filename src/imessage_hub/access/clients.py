@@ -19,7 +19,7 @@ from imessage_hub.core.text import quoted
 Kind = Literal["token", "oauth", "client_credentials", "confidential"]
 """A `confidential` client is one that the owner made. It lasts, with its name, until the owner revokes it."""
 UNGUESSABLE = 32
-"""Characters in a secret that needs no throttle."""
+"""A secret of at least this many characters cannot be guessed, so it needs no throttle."""
 _NAME = re.compile(r"\w[\w .@-]{0,63}")
 _RESERVED = re.compile(r"owner|cli|python|master-token|legacy-client|anonymous|stdio.*", re.IGNORECASE)
 
@@ -97,7 +97,7 @@ class Clients:
         return self._state.execute("INSERT OR IGNORE INTO clients VALUES (?, ?, ?, ?, ?, ?, ?)", *row) > 0
 
     def revoke(self, name: str) -> None:
-        """The owner's decision. A client that knows a secret would simply come back, so its id is barred."""
+        """Ends its access for good. A client-credentials client could simply log in again, so its id is barred."""
         client = self.find("name", name)
         if client is None:
             raise NotFound(f"No client is named {quoted(name)}. See `imessage token list`.")
@@ -120,7 +120,7 @@ class Clients:
             _delete(db, client)
 
     def end_login(self, client: Client, next_grant: Grant | None = None) -> Client:
-        """Every token names the record, so a new one ends them all. The grant and the requests stay the client's."""
+        """Gives the client a new record id, which voids all its tokens. It keeps its grant and its requests."""
         record = secrets.token_hex(12)
         grant = structs.replace(next_grant or client.grant, record=record, first_record=client.grant.principal)
         with self._state.transaction() as db:

@@ -14,7 +14,7 @@ from msgspec import structs
 from imessage_hub.access.clients import UNGUESSABLE, Client, Clients, token_hash
 from imessage_hub.access.hosts import Hosts, is_loopback
 from imessage_hub.access.logins import Logins
-from imessage_hub.core.errors import BadSetting, RateLimited
+from imessage_hub.core.errors import BadSetting, RateLimited, Unauthenticated
 from imessage_hub.core.files import kept_secret
 from imessage_hub.core.grant import OWNER, Grant
 from imessage_hub.core.settings import Settings
@@ -40,7 +40,7 @@ class Throttle:
         self._lock = threading.Lock()
 
     def check(self, given: str, guessable: Iterable[str], random: Iterable[str] = ()) -> bool:
-        """After too many failures only long, `random` secrets are compared, so a flood locks out none of those."""
+        """Whether `given` is one of the secrets. Long `random` ones are accepted even during a flood of guesses."""
         if is_one_of(given, _long(random := list(random))):
             return True
         with self._lock:
@@ -103,7 +103,7 @@ class Credentials:
             )
 
     def count_wrong_token(self, bearer: str) -> None:
-        """Raises after too many. An access token of ours is no guess, and its client refreshes only on a 401."""
+        """Raises after too many. An expired token that we signed is not counted: its client needs a 401 to refresh."""
         try:
             jwt.api_jws.decode(bearer, self._jwt_key, ["HS256"])
         except jwt.InvalidTokenError:
@@ -122,10 +122,11 @@ class Credentials:
         client = self.clients.find("token_hash", token_hash(bearer)) if bearer.startswith("imh_") else None
         return client.grant if client else None
 
-    def is_owner(self, username: str, password: str) -> bool:
+    def require_owner(self, username: str, password: str) -> None:
         """The owner's token is a password for any user name. A blank user name stands for the configured one."""
         expected = self.settings.auth_password if username in ("", self.settings.auth_username) else None
-        return self._passwords.check(password, [expected] if expected else [], self.owner_tokens)
+        if not self._passwords.check(password, [expected] if expected else [], self.owner_tokens):
+            raise Unauthenticated("That is not the owner's password or token.")
 
     def issue_ticket(self) -> str:
         """Logs a browser in once, within a minute, so that no lasting secret goes into an address."""

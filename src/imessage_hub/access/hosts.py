@@ -1,4 +1,4 @@
-"""The names under which this server may be reached. Any other is a web page trying its luck."""
+"""The names under which this server may be reached. Any other name may be DNS rebinding, and is refused."""
 
 import ipaddress
 import socket

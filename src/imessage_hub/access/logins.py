@@ -22,7 +22,7 @@ class Logins:
         self._passwords = repr((owner_tokens, settings.auth_password))
 
     def sign(self, purpose: str, value: str) -> str:
-        """It changes with the token or the password, which ends every login and every open form."""
+        """The signature depends on the owner's token and password, so changing either ends every login and form."""
         return self._state.keyed_hash(f"login {purpose}", f"{self._passwords}{value}".encode(errors="replace"))
 
     def begin(self, area: Area, key: str, seconds: int) -> str:

@@ -54,7 +54,7 @@ def disconnect(*, interactive: bool) -> bool:
 
 
 def _for_each(assistants: Iterable[Assistant], change: Callable[[Assistant, SettingsFile], None]) -> bool:
-    """One assistant's trouble does not keep the others from their turn."""
+    """Returns whether every change worked. A failure is printed, and the other assistants are still changed."""
     worked = True
     for assistant in assistants:
         try:

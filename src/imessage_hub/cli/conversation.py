@@ -19,6 +19,7 @@ def title_of(chat: Chat) -> str:
 
 
 def foreign(text: str) -> str:
+    """Someone else's text, made safe to print."""
     return visible(text) if is_terminal() else quoted(text)
 
 

@@ -42,7 +42,7 @@ _BY_OPERATION = {
     "edit": {"text": _also("-t", about=About("The new text"))},
 }
 _HIDDEN = ("uploads", "confirm_token")
-"""A token would die with the process, unless a server runs."""
+"""These get no option. A confirm token, for one, ends with the command's process unless a server runs."""
 
 
 def binding_of(operation: AnyOperation) -> Binding:
@@ -55,7 +55,7 @@ def add_command(app: cyclopts.App, operation: AnyOperation) -> None:
         return
     binding = binding_of(operation)
     places = [one for one in binding.parameters if one.is_positional]
-    # `recent Alex Rivera` needs no quotes. With two places, or a path, it would be unclear where one ends.
+    # `recent Alex Rivera` needs no quotes. Two positional arguments do, or it would be unclear where the first ends.
     takes_words = len(places) == 1 and places[0].key in ("chat", "query", "participants")
 
     def command(*by_place: Any, **given: Any) -> None:

@@ -12,7 +12,7 @@ from imessage_hub.cli import context
 from imessage_hub.core.errors import HubError
 from imessage_hub.operations import catalog
 
-# Each operation has a command by itself. These are the ones that take more than its arguments.
+# `derived.py` makes a command for each operation. These commands do more, so each is written out in the named module.
 _WRITTEN_OUT = {
     "Read": {"attachment": "attachment", "transcribe": "attachment", "watch": "watching"},
     "Write": {"schedule": "schedule"},
@@ -27,7 +27,7 @@ _TEXT_OPTIONS = {"-m": "--message", "--message": "--message", "-t": "--text", "-
 
 
 def build(wanted: str | None = None) -> App:
-    """With every command, or with at least the one that is wanted."""
+    """The command line. With `wanted`, other commands may be left out, so that it starts faster."""
     app = App(
         name="imessage",
         help="Apple Messages for people, programs and assistants.\n\nAdd --demo to any command to use a pretend Mac, "

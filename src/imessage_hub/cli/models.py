@@ -16,7 +16,7 @@ def _megabytes(*wanted: sources.Sources) -> str:
 
 
 _DEFAULT_WHISPER: layout.WhisperSize = "base"
-_WHISPER_KEEPS = {"tiny": 45, "base": 80, "small": 252}
+_INSTALLED_MEGABYTES = {"tiny": 45, "base": 80, "small": 252}
 SIZE = _megabytes(sources.FIND, sources.whisper(_DEFAULT_WHISPER))
 
 models = App(name="models", group="Run", help="Install the optional models that improve `find` and transcribe speech.")
@@ -75,6 +75,7 @@ def _offer(needs_find: bool, size: layout.WhisperSize | None) -> None:
     if size is not None:
         print(
             f"Whisper {size} transcribes voice notes and videos. It is a download of "
-            f"{_megabytes(sources.whisper(size))}, and takes {_WHISPER_KEEPS[size]} MB. `--speech none` leaves it out."
+            f"{_megabytes(sources.whisper(size))}, and takes {_INSTALLED_MEGABYTES[size]} MB. "
+            "`--speech none` leaves it out."
         )
     print("Models run on this computer, and no message leaves it.", flush=True)

@@ -32,7 +32,7 @@ def list_schedules(*, status: Literal[Standing, "all"] = "pending", json: Json =
 
 @schedule.command
 def status(schedule_id: str, /, *, json: Json = False) -> None:
-    """How one stands."""
+    """Show one scheduled message and its status."""
     listed = invoke(schedules.schedules, status="all", limit=_ALL).items
     if not (found := next((one for one in listed if one.schedule_id == schedule_id.lower()), None)):
         raise UnknownRequest("No scheduled message has this id. See `imessage schedule list --status all`.")
@@ -41,5 +41,5 @@ def status(schedule_id: str, /, *, json: Json = False) -> None:
 
 @schedule.command
 def cancel(schedule_id: str, /, *, json: Json = False) -> None:
-    """Cancel one that has not left."""
+    """Cancel a scheduled message that has not been sent yet."""
     _show(invoke(schedules.cancel_schedule, schedule_id=schedule_id), json=json)

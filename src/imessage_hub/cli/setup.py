@@ -32,7 +32,7 @@ _WARNING = (
 )
 _WHAT_IS_KEPT = (
     "Search can look inside photos, documents and voice notes. Their text is then kept on this computer, encrypted\n"
-    "so that it cannot be read without access to Messages. It goes with its message, and when you turn this off."
+    "so that it cannot be read without access to Messages. Deleting a message, or turning this off, erases it."
 )
 
 
@@ -103,7 +103,7 @@ def _permissions(open_settings: bool | None, *, interactive: bool) -> None:
 
 def _obtain(name: str, permission: permissions.Permission, *, interactive: bool) -> None:
     mac = mac_for(invoker().settings)
-    # Only a program that has asked appears in the other two lists. Full Disk Access has no prompt.
+    # System Settings lists a program for Automation or Accessibility only once it has asked. Disk access has no prompt.
     if permission != "disk":
         print("If macOS asks, answer now. It may take a prompt that is left open for a refusal.", flush=True)
         if invoke(health.prompt, permission=permission) == "granted":
@@ -119,7 +119,7 @@ def _obtain(name: str, permission: permissions.Permission, *, interactive: bool)
     if permission != "automation" and not agent.is_loaded():
         print("Without the service, your terminal app needs it too, and may have to be restarted.")
     while interactive and assistants.is_ready("Press Enter when you have granted it"):
-        if agent.is_loaded():  # a process keeps the answer that it got first
+        if agent.is_loaded():  # a running process does not notice a new permission, so it is restarted
             service_commands.install()
         check = _check(name)
         print_checks([check])

@@ -42,7 +42,7 @@ def add(
 
 @webhook.command(name="list")
 def list_rules(*, json: Json = False) -> None:
-    """Every rule, and how it fares."""
+    """Every rule, with its last delivery and any problems."""
     found = invoke(webhooks.webhook_list)
     if json:
         print_json(found)

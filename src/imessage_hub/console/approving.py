@@ -8,7 +8,7 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 
-from imessage_hub.console.files import copy_of
+from imessage_hub.console.files import INERT, copy_of
 from imessage_hub.console.section import Handler, go_to
 from imessage_hub.console.session import Form
 from imessage_hub.console.viewing import Viewing
@@ -22,7 +22,6 @@ from imessage_hub.operations import owner, reading
 from imessage_hub.outbox.approvals import Proposal
 
 _LINES_BEFORE = 5
-_INERT = {"Content-Security-Policy": "sandbox; default-src 'none'"}
 _OUTCOMES = {
     "queued": "Sending",
     "accepted": "Sending",
@@ -61,7 +60,7 @@ class Approving(Viewing):
 
     def _leading_up_to(self, proposal: Proposal) -> list[Message]:
         """A reply's thread, the message that changes, or the conversation's end."""
-        with suppress(HubError):  # the page can do without
+        with suppress(HubError):  # the owner can still decide without the earlier messages
             if proposal.target_id:
                 found = self._invoke(
                     reading.context, message_id=proposal.target_id, before=2, after=0, limit=_LINES_BEFORE
@@ -98,7 +97,7 @@ class Approving(Viewing):
             else:
                 self._invoke(owner.refuse, request_id=request_id)
         except UnknownRequest:
-            pass  # a second click, or another device was first
+            pass  # it was decided already, by an earlier click or on another device
         except (BadContent, DisallowedRecipient) as error:
             return self._approval(request, form, error.message)
         return go_to(f"/approvals/{request_id}", request.scope["login_key"])
@@ -110,5 +109,5 @@ class Approving(Viewing):
         file = files[number]
         if form["preview"]:
             data, mime_type = converters.small_picture(self._hub.mac, Path(file.path), PICTURE_BYTES)
-            return Response(data, media_type=mime_type, headers=_INERT)
-        return FileResponse(file.path, headers=_INERT, media_type="application/octet-stream", filename=file.name)
+            return Response(data, media_type=mime_type, headers=INERT)
+        return FileResponse(file.path, headers=INERT, media_type="application/octet-stream", filename=file.name)

@@ -27,7 +27,7 @@ class Chats(Viewing):
         chat = form["chat"].strip() or (f"chat:{listed.items[0].chat.id}" if listed.items else "")
         place = {"around": form["message"], "before": form["before"], "after": form["after"], "day": form["date"]}
         shown, drawn = None, ""
-        # When the place is wrong, the conversation's end is shown beside the error.
+        # If the date or message that was asked for is wrong, the conversation's end is shown beside the error.
         for attempt in (place, {}) if chat else ():
             try:
                 shown = self._read(browsing.stretch, chat=chat, **attempt)

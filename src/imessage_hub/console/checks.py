@@ -1,4 +1,4 @@
-"""The doctor's checks for a page that refreshes each second. Some start a process, so they run behind the page."""
+"""The doctor's checks for a page that refreshes each second. Some start a process, so they run in a thread."""
 
 import threading
 import time

@@ -14,7 +14,7 @@ from imessage_hub.history.content import has_rendition
 from imessage_hub.history.exporting.style import Copy
 from imessage_hub.operations import attachments
 
-_INERT = {"Content-Security-Policy": "sandbox; default-src 'none'"}
+INERT = {"Content-Security-Policy": "sandbox; default-src 'none'"}
 _PICTURES = {f"image/{kind}" for kind in ("jpeg", "png", "gif", "webp")}
 _SOUNDS = {f"audio/{kind}" for kind in ("mp4", "m4a", "x-m4a", "aac", "mpeg", "wav", "x-wav", "ogg", "flac")}
 _PLAIN = _PICTURES | _SOUNDS | {f"video/{kind}" for kind in ("mp4", "quicktime", "x-m4v", "webm", "3gpp")}
@@ -41,7 +41,7 @@ class Files(Viewing):
         kind = about.mime_type if about and about.mime_type in _PLAIN else None
         return FileResponse(
             stored.path,
-            headers=_INERT,
+            headers=INERT,
             media_type=kind or "application/octet-stream",
             filename=name or "attachment",
             content_disposition_type="inline" if kind else "attachment",
@@ -49,7 +49,7 @@ class Files(Viewing):
 
     def _preview(self, request: Request, _: Form) -> Response:
         found = self._read(attachments.media_preview, media_id=request.path_params["guid"])
-        size, headers = len(found.data), _INERT | {"Accept-Ranges": "bytes"}
+        size, headers = len(found.data), INERT | {"Accept-Ranges": "bytes"}
         # Safari plays no sound from a server that ignores Range.
         if asked := _RANGE.fullmatch(request.headers.get("range", "")):
             first, last = int(asked[1]), min(int(asked[2] or size), size - 1)

@@ -38,7 +38,7 @@ class Home(Section):
             with hub.archive.reading(OWNER) as view:
                 destinations = [names.destination(view, one) for one in recent]
                 followed = [names.followed(view, one.rule.chats) for one in endpoints]
-        except DatabaseUnavailable:  # this is the page that says why
+        except DatabaseUnavailable:  # the page must still open, because its health checks explain the fault
             destinations = [", ".join(contacts.name_of(key) or key for key in one.recipients) for one in recent]
             followed = [[] for _ in endpoints]
         return self._sessions.page(

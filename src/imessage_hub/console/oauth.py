@@ -17,7 +17,7 @@ from imessage_hub.access.credentials import ALL, READ, SCOPES
 from imessage_hub.console.consent import chosen_grant, starting_choices, widening_choices
 from imessage_hub.console.names import lines_for, without_ids
 from imessage_hub.console.session import Form, Sessions, new_key
-from imessage_hub.core.errors import BadArgument, DatabaseUnavailable, HubError, RateLimited, Unauthenticated
+from imessage_hub.core.errors import BadArgument, DatabaseUnavailable, HubError, RateLimited
 from imessage_hub.core.grant import OWNER, Grant
 from imessage_hub.core.lanes import run_in
 from imessage_hub.history import naming
@@ -148,7 +148,6 @@ class OAuthPages:
 
         earlier = self._hub.clients.find("oauth_id", asked["client_id"])
         present, may_write = earlier.grant if earlier else None, consent.scope != READ
-
         proof = form["proof"] if form and self._is_proof(form, asked) else ""
 
         def page(status: int = 200, problem: str | None = None, pins: tuple[str, ...] = ()) -> Response:
@@ -179,8 +178,7 @@ class OAuthPages:
             return page()
         try:
             if not remembered and not proof and form["decision"] != "deny":
-                if not self._hub.credentials.is_owner(form["username"], form["password"] or form["admin_token"]):
-                    raise Unauthenticated("That is not the owner's password or token.")
+                self._hub.credentials.require_owner(form["username"], form["password"] or form["admin_token"])
                 proof = self._proof(form, asked, str(int(time.time()) + _PROOF_SECONDS))
             grant = (
                 None
@@ -212,6 +210,7 @@ class OAuthPages:
         return is_ours and int(until) > time.time()
 
     def _seal(self, pins: tuple[str, ...]) -> str:
+        """The form posts this back, to show that the owner has seen exactly these chats."""
         return self._hub.credentials.logins.sign("reviewed", repr(pins))
 
     def _matched(self, pins: tuple[str, ...]) -> list[str]:
@@ -241,13 +240,11 @@ class OAuthPages:
     async def _log_out(self, request: Request) -> Response:
         target = request.query_params.get("redirect_uri") or request.query_params.get("return_to") or ""
         is_here = re.fullmatch(r"/(\w[\w/.?&=%:+~-]*)?", target, re.ASCII)
-        response = (
-            RedirectResponse(target, 302)
-            if is_here
-            else self._sessions.page(
-                request, "notice.html", title="Logged out", text="This browser is no longer remembered."
-            )
-        )
+        if is_here:
+            response: Response = RedirectResponse(target, 302)
+        else:
+            text = "This browser is no longer remembered."
+            response = self._sessions.page(request, "notice.html", title="Logged out", text=text)
         await run_in("files", partial(self._sessions.log_out, request, response, "oauth", "console"))
         return response
 

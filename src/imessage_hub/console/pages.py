@@ -11,12 +11,17 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
+from imessage_hub.console.activity import Activity
 from imessage_hub.console.approving import Approving
-from imessage_hub.console.browsing import Browsing
+from imessage_hub.console.chats import Chats
+from imessage_hub.console.files import Files
 from imessage_hub.console.home import Home
+from imessage_hub.console.scheduled import Scheduled
+from imessage_hub.console.searching import Searching
 from imessage_hub.console.section import Handler, Section, go_to
 from imessage_hub.console.session import Form, Sessions, new_key
-from imessage_hub.core.errors import HubError, Unauthenticated
+from imessage_hub.console.stats import Stats
+from imessage_hub.core.errors import HubError
 from imessage_hub.core.lanes import Lane, run_in
 from imessage_hub.formats import html
 from imessage_hub.operations.invoker import Invoker
@@ -45,9 +50,8 @@ class Console(Section):
             ("POST /console/logout", self._log_out),
             *self._home.handlers().items(),
         ]
-        handlers += (
-            pair for kind in (Approving, Browsing) for pair in kind(self._invoker, self._sessions).handlers().items()
-        )
+        for section in (Approving, Chats, Files, Searching, Stats, Scheduled, Activity):
+            handlers += section(self._invoker, self._sessions).handlers().items()
         pages = [
             Route(route.split()[1], self._serving(handler), methods=route.split()[:1]) for route, handler in handlers
         ]
@@ -58,9 +62,9 @@ class Console(Section):
 
     def gate(self, request: Request) -> Response | None:
         """The login page, unless the owner is logged in."""
-        return (
-            None if self._sessions.is_owner(request, "console") else self._login_page(request, _asked_for(request), 401)
-        )
+        if self._sessions.is_owner(request, "console"):
+            return None
+        return self._login_page(request, _asked_for(request), 401)
 
     def _serving(self, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
         async def serve(request: Request) -> Response:
@@ -82,7 +86,7 @@ class Console(Section):
             return handler(request, form)
 
     def _is_repeat(self, request: Request) -> bool:
-        """Whether a page refreshes itself, and was audited lately. The header alone cannot hide a read."""
+        """Whether this is a page refreshing itself, and the audit log has a recent line for it already."""
         if not self._hub.audit.enabled or request.method != "GET" or "x-live" not in request.headers:
             return False
         if not self._sessions.is_owner(request, "console"):
@@ -109,16 +113,13 @@ class Console(Section):
     def _redeem_ticket(self, request: Request, form: Form) -> Response:
         if self._hub.credentials.redeem_ticket(form["ticket"]):
             return self._enter(request, form["then"], remember=False)
-        return (
-            self._login_page(request, "/", 401, "That link was used or has expired.")
-            if form["ticket"]
-            else self._front(request, form)
-        )
+        if form["ticket"]:
+            return self._login_page(request, "/", 401, "That link was used or has expired.")
+        return self._front(request, form)
 
     def _log_in(self, request: Request, form: Form) -> Response:
         try:
-            if not self._hub.credentials.is_owner(form["username"], form["password"]):
-                raise Unauthenticated("That is not the owner's password or token.")
+            self._hub.credentials.require_owner(form["username"], form["password"])
         except HubError as error:
             return self._login_page(request, form["then"], status_of(error), error.message, form)
         return self._enter(request, form["then"], remember=bool(form["remember_me"]))

@@ -97,7 +97,7 @@ class Sessions:
     def page(
         self, request: Request, template: str, status: int = 200, *, asks_login: bool = False, **values: object
     ) -> Response:
-        """A page that `asks_login` of a browser with a cookie first tries the key that the browser has kept."""
+        """With `asks_login`, a browser that has a login's cookie first tries again with the key that it has stored."""
         nonce = request.cookies.get(_FORM_COOKIE) or new_key()
         area: Area = "oauth" if request.scope["path"].startswith("/oauth/") else "console"
         values |= {
@@ -118,7 +118,7 @@ class Sessions:
         return response
 
     async def form(self, request: Request) -> Form:
-        """Only a form that we served to this browser."""
+        """The posted form. It is refused unless this server gave it to this browser."""
         form, nonce = Form(await request.body()), request.cookies.get(_FORM_COOKIE)
         if not nonce or not hmac.compare_digest(form["csrf"].encode(), self._form_token(nonce).encode()):
             raise Forbidden("This form has expired or came from elsewhere. Reload the page and try again.")

@@ -60,6 +60,6 @@ def _briefly(instant: int) -> str:
 
 
 def _face(title: str) -> tuple[str, int]:
-    """Initials, and a tint that stays with the name."""
+    """The initials and the colour for an avatar. A name always gets the same colour."""
     initials = "".join(word[0] for word in title.split() if word[0].isalpha())[:2].upper()
     return initials or "#", zlib.crc32(title.encode(errors="replace")) % _TINTS

@@ -1,4 +1,4 @@
-"""The one door: Host, Origin, the token and the body's size are checked here, for every route."""
+"""Every request passes through here, to have its Host, Origin, token and body size checked."""
 
 import asyncio
 import logging
@@ -182,7 +182,7 @@ class Guard:
 
     def _record(self, scope: Scope, status: int, started: float) -> None:
         grant, route = scope["grant"], scope.get("route")
-        # Of a path, only its pattern: the rest is whatever the caller typed.
+        # Only the route's pattern is logged, because the path itself may hold names or search words.
         path = getattr(route, "path_format", None) or (
             scope["path"] if scope["path"] in (*self._public, "/mcp", "/sse", "/messages") else "(other)"
         )

@@ -103,8 +103,8 @@ def _bind(settings: Settings) -> socket.socket:
 
 
 def _index_words(hub: Hub) -> None:
-    """After search's own index, which it is made from and must not delay."""
-    with suppress(HubError):  # every read reports it
+    """Warms `find` and statistics. It waits for the search index first, so that it does not delay that."""
+    with suppress(HubError):  # an unreadable database is reported by each read
         hub.search.everything()
         hub.indexed_words()
         hub.statistics.table()
@@ -151,14 +151,8 @@ def _greeting(hub: Hub, url: str) -> str:
     if settings.archive:
         flag = f" --archive {shlex.quote(str(settings.archive))}"
     if settings.owner_tokens:
-        where, pasted = (
-            "the one that you set",
-            "$AUTH_TOKEN"
-            if os.environ.get("AUTH_TOKEN")
-            else "$BEARER_TOKEN"
-            if os.environ.get("BEARER_TOKEN")
-            else "$RELAY_TOKEN",
-        )
+        variable = next(filter(os.environ.get, ("AUTH_TOKEN", "BEARER_TOKEN")), "RELAY_TOKEN")
+        where, pasted = "the one that you set", f"${variable}"
     elif settings.demo:
         where, pasted = f"{token} (in {credentials.token_file})", token
     else:

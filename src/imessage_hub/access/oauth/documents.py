@@ -42,7 +42,7 @@ class Documents:
     def __init__(self, registry: Registry, clients: Clients) -> None:
         self._registry = registry
         self._clients = clients
-        # All strangers share one allowance. Each approved client has its own, which their flood cannot use up.
+        # Unapproved clients share one allowance. Each approved client has its own, so a flood cannot lock it out.
         self._allowances: defaultdict[str | None, Throttle] = defaultdict(
             partial(Throttle, _FETCHES_A_MINUTE, 60, "fetches of client metadata")
         )
@@ -54,6 +54,7 @@ class Documents:
             await run_in("files", partial(self._keep, client_id, body))
 
     def _take_turn(self, url: str) -> bool:
+        """Whether the document must be fetched. If so, the fetch is counted against the client's allowance."""
         if not _is_document_url(url):
             raise BadArgument(
                 "A client id that is an address uses https and has a path, without dot segments, a user or a fragment."

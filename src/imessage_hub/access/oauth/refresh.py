@@ -1,4 +1,4 @@
-"""Refresh tokens. Each is replaced when it is used, and is remembered afterwards so that a copy gives itself away."""
+"""Refresh tokens. Each is replaced when it is used, and is remembered so that a stolen copy is noticed."""
 
 import secrets
 from typing import NamedTuple
@@ -21,7 +21,7 @@ class Stored(NamedTuple):
 
     @property
     def is_stolen(self) -> bool:
-        """Whoever presents it now is not the one who used it, and nothing tells which of them is the client."""
+        """A token that is used again after the grace period has two holders, and either may be the thief."""
         return bool(self.replaced) and abs(clock.now() - self.replaced) > _GRACE
 
 

@@ -28,13 +28,6 @@ _UNAPPROVED = 500
 _SCRIPT_SCHEMES = ("javascript", "data", "vbscript", "file", "blob", "about", "ftp", "ws", "wss")
 
 
-def allowed_scope(scope: str | None) -> str | None:
-    """Clients add scopes such as `offline_access`. Those are dropped, and never widen what was asked."""
-    asked = [name for name in (scope or "").split() if name in SCOPES]
-    misspelled = any(name.startswith("imessage:") and name not in SCOPES for name in (scope or "").split())
-    return None if misspelled else " ".join(dict.fromkeys(asked)) or ALL
-
-
 class _Metadata(Struct):
     redirect_uris: Redirects
     token_endpoint_auth_method: AuthMethod | None = None
@@ -56,7 +49,9 @@ class OAuthClient(ClientMixin):
         return self.id
 
     def get_allowed_scope(self, scope: str | None) -> str | None:
-        return allowed_scope(scope)
+        """Other servers' scopes, such as `offline_access`, are dropped. A misspelling of ours is refused."""
+        asked = [name for name in (scope or "").split() if name.startswith("imessage:")]
+        return (" ".join(dict.fromkeys(asked)) or ALL) if set(asked) <= set(SCOPES) else None
 
 
 class RegisteredClient(OAuthClient):
@@ -83,7 +78,7 @@ class RegisteredClient(OAuthClient):
         return response_type == "code"
 
     def check_grant_type(self, grant_type: str) -> bool:
-        return grant_type in ("authorization_code", "refresh_token")  # never client_credentials: that needs no login
+        return grant_type in ("authorization_code", "refresh_token")  # client_credentials would skip the approval
 
 
 class DocumentClient(RegisteredClient):

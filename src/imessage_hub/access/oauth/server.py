@@ -142,12 +142,12 @@ class _CodeGrant(grants.AuthorizationCodeGrant[Any, Any, Any]):
         return issued if issued and issued.check_client(client) and issued.expires > clock.now() else None
 
     def delete_authorization_code(self, authorization_code: _Issued) -> None:
-        """Already gone."""
+        """`query_authorization_code` has removed it already."""
 
     def authenticate_user(self, authorization_code: _Issued) -> Client | None:
         clients, grant = self.server.credentials.clients, authorization_code.grant
         if isinstance(self.request.client, ConfidentialClient):
-            # Its record is changed and never made again, so a revocation during this exchange holds.
+            # The record is only updated, so a client that the owner revoked during this exchange stays revoked.
             made = clients.find("oauth_id", authorization_code.oauth_id)
             return clients.end_login(made, grant) if made and grant else None
         return clients.admit("oauth", authorization_code.oauth_id, grant) if grant else None
@@ -189,11 +189,9 @@ class _Revocation(RevocationEndpoint[Any, Any, Any]):
 
     def query_token(self, token_string: str, token_type_hint: str) -> _Issued | None:
         client, scope = self.server.credentials.verify_access_token(token_string)
-        return (
-            _Issued(client.oauth_id or "", scope, "", client=client)
-            if client
-            else self.server.find_refresh_token(token_string)
-        )
+        if client:
+            return _Issued(client.oauth_id or "", scope, "", client=client)
+        return self.server.find_refresh_token(token_string)
 
     def revoke_token(self, token: _Issued, request: Any) -> None:
         if token.client:
@@ -267,11 +265,9 @@ class Server(AuthorizationServer[Any, Any, Answer]):
                     raise InvalidRequestError("Missing 'grant_type'.")
             except OAuth2Error as error:
                 return self.handle_error_response(call, error)
-            return (
-                self.create_token_response(call)
-                if endpoint == "token"
-                else self.create_endpoint_response(endpoint, call)
-            )
+            if endpoint == "token":
+                return self.create_token_response(call)
+            return self.create_endpoint_response(endpoint, call)
 
     def audience(self, call: _Request) -> str:
         resource = call.values.get("resource") or f"{call.base}/mcp"
@@ -315,14 +311,14 @@ class Server(AuthorizationServer[Any, Any, Answer]):
         """`_issue` has stored it."""
 
     def send_signal(self, name: str, *args: Any, **kwargs: Any) -> None:
-        """Nothing listens."""
+        """Authlib requires this method, but nothing here listens to its signals."""
 
     def create_oauth2_request(self, request: _Request) -> _Request:
         return request
 
     def handle_error_response(self, request: Any, error: OAuth2Error) -> Answer:
         if isinstance(error, InvalidClientError):
-            error.status_code = 401  # on which Claude registers again
+            error.status_code = 401  # Claude registers again only on this status
         return super().handle_error_response(request, error)
 
     def handle_response(self, status: int | None, body: Any, headers: list[tuple[str, str]]) -> Answer:
