@@ -264,6 +264,12 @@ def newest_date_up_to(reader: Reader, row_id: int, not_after: int) -> int:
     return int(reader.value(query, id=row_id, limit=not_after) or 0)
 
 
+def newest_date_below(reader: Reader, row_id: int, not_after: int) -> int:
+    """Of the rows with a lower id, in whichever unit they are dated. No date counts as zero."""
+    query = f"SELECT max({DATE}) FROM message m WHERE m.date < {NANOSECONDS_FROM} AND +m.ROWID < :id"
+    return max(int(reader.value(query, id=row_id) or 0), newest_date_up_to(reader, row_id - 1, not_after))
+
+
 def failed_since(reader: Reader, date: int) -> list[int]:
     query = f"""
     SELECT m.ROWID FROM message m WHERE m.date >= :date AND +m.is_from_me = 1 AND +m.error != 0 AND NOT {IS_TAPBACK}

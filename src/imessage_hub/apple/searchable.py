@@ -27,14 +27,17 @@ CROSS JOIN chat_message_join j ON j.message_id = m.ROWID WHERE 1"""
 _TRANSLATED = "instr(m.message_summary_info, CAST('translatedText' AS BLOB))"
 IN_COLUMN = "m.text != '' AND NOT (ifnull(m.date_edited, 0) > 0 AND ifnull(length(m.attributedBody), 0))"
 _IS_PLAIN_TEXT, _IS_RARE = 1, 2
-_ROWS = f"""
-SELECT {DATE}, m.ROWID, j.chat_id,
-    CASE WHEN m.is_from_me THEN {ME} ELSE max(CAST(ifnull(m.handle_id, 0) AS INTEGER), 0) + 1 END,
+_STORED_AND_FLAGS = f"""
     CAST(CASE WHEN {IN_COLUMN} THEN m.text ELSE ifnull(m.attributedBody, '') END AS BLOB),
     {_IS_PLAIN_TEXT} * (({IN_COLUMN}) IS 1)
         + {_IS_RARE} * ((m.is_audio_message OR coalesce(m.balloon_bundle_id, m.subject) NOT NULL OR {_TRANSLATED}) IS 1)
+"""
+_ROWS = f"""
+SELECT {DATE}, m.ROWID, j.chat_id,
+    CASE WHEN m.is_from_me THEN {ME} ELSE max(CAST(ifnull(m.handle_id, 0) AS INTEGER), 0) + 1 END, {_STORED_AND_FLAGS}
 FROM {{}} AND {IS_SHOWN} AND NOT {IS_TAPBACK} AND NOT ifnull(m.item_type, 0)
 """
+_TEXTS = f"SELECT m.ROWID, {_STORED_AND_FLAGS} FROM message m WHERE m.ROWID BETWEEN :low AND :high AND NOT {IS_TAPBACK}"
 _RARE = f"""
 SELECT m.ROWID, m.is_audio_message, m.balloon_bundle_id, ifnull(m.associated_message_type, 0),
     CAST(m.payload_data AS BLOB), CAST(m.subject AS BLOB),
@@ -83,6 +86,16 @@ class Batch:
         if cards:
             mark = APP_MARK.encode()
             self.rows = [(*row[:4], row[4].replace(mark, b"")) if row[1] in cards else row for row in self.rows]
+
+
+def texts_and_others(reader: Reader, ids: range) -> tuple[list[tuple[int, bytes]], list[int]]:
+    """Each row's id and text, and the ids of those that have other words too, which only a `Batch` reads."""
+    bounds = {"low": ids.start, "high": ids.stop - 1}
+    rows = reader.rows(_TEXTS, **bounds)
+    with_files = "SELECT message_id FROM message_attachment_join WHERE message_id BETWEEN :low AND :high"
+    others = [row for (row,) in reader.rows(with_files, **bounds)] if reader.schema.has_attachments else []
+    texts = [(row, stored if flags & _IS_PLAIN_TEXT else raw_text(stored)) for row, stored, flags in rows]
+    return texts, others + [row for row, _, flags in rows if flags & _IS_RARE]
 
 
 def _file_words(files: Sequence[Attachment]) -> list[str]:

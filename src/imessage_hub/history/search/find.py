@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
@@ -75,15 +76,16 @@ class Ranking(Struct):
 
 def most_relevant(view: View, index: "SearchIndex", query: Query, limit: int, skip: int) -> Ranking:
     """Whole words beat parts of words, repeats and short messages count more, and newer breaks ties."""
-    words = (re.escape(needle.strip(b"\0")) for needle in query.needles)
-    whole_word = re.compile(rb"(?<![a-z0-9])(?:%b)(?![a-z0-9])" % b"|".join(words))
-    scored = []
+    # With the word first and the look back after it, the pattern can skip quickly to each occurrence.
+    words = (rb"%b(?<![a-z0-9]%b)" % (word, word) for word in (re.escape(one.strip(EDGE)) for one in query.needles))
+    whole_words = re.compile(rb"(?:%b)(?![a-z0-9])" % b"|".join(words)).findall
     hits = index.candidates(view, query, query.before)
     entries = ((place, segment.words(row)) for place, segment, row in hits)
-    for place, entry in islice(entries if view.grant.codes else _without_codes(view, query, entries), RANKED + 1):
-        count = len(whole_word.findall(entry)) + 0.1 if query.needles else 0
-        scored.append((count / (count + 0.3 + len(entry) / 70), place))  # BM25 for one term
-    places = (place for _, place in sorted(scored[:RANKED], reverse=True))
+    scored = [
+        ((count := len(whole_words(entry)) + 0.1 if query.needles else 0) / (count + 0.3 + len(entry) / 70), place)
+        for place, entry in islice(entries if view.grant.codes else _without_codes(view, query, entries), RANKED + 1)
+    ]  # BM25 for one term
+    places = map(itemgetter(1), sorted(scored[:RANKED], key=itemgetter(0), reverse=True))
     found = [message for _, message in islice(_confirmed(view, query, places, limit + 1), skip, skip + limit + 1)]
     complete(view, found[:limit])
     return Ranking(found[:limit], len(found) > limit, len(scored) > RANKED)

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
+from operator import itemgetter
 
 from imessage_hub.apple import queries, searchable
 from imessage_hub.apple.chatdb import Anchor, Reader
@@ -19,8 +20,8 @@ from imessage_hub.core import clock
 from imessage_hub.core.errors import DatabaseUnavailable, StateUnavailable
 from imessage_hub.core.model import Position
 from imessage_hub.history.archive import Archive, View
-from imessage_hub.history.search.query import Query
-from imessage_hub.history.search.segment import Hit, Segment, scan_all, segments_of
+from imessage_hub.history.search.query import Query, folded
+from imessage_hub.history.search.segment import Hit, Segment, newest_first, scan_all, segments_of
 
 log = logging.getLogger(__name__)
 
@@ -85,6 +86,9 @@ class SearchIndex:
                 self._await_build()
                 streamed = 0
                 continue
+            if streamed >= _STREAM_BEFORE_WAITING and query.needles and query.chats is None:
+                yield from self._sift(view, query, before)
+                return
             if query.ids is not None:
                 for low in query.ids[::BLOCK]:
                     yield from self._scan_rows(view, query, range(low, min(low + BLOCK, query.ids.stop)))
@@ -110,6 +114,24 @@ class SearchIndex:
     def fingerprints(self) -> dict[int, object]:
         """By block, as the last sweep found them."""
         return {block: found for block, found in self._fingerprints.copy().items() if found is not None}
+
+    def _sift(self, view: View, query: Query, before: Position) -> Iterator[Hit]:
+        """For a rare word without an index. Reading only the texts, in the order of their ids, is twice as fast as
+        streaming, and a hit waits until no row that is left to read can be newer."""
+        reader, needle = view.reader, query.needles[0]
+        blocks, waiting, count = searchable.occupied_blocks(reader, BLOCK), list[Hit](), 4
+        while blocks:
+            blocks, highest, count = blocks[:-count], blocks[-count:], 2 * count
+            for ids in map(_ids, highest):
+                texts, with_more = searchable.texts_and_others(reader, ids)
+                found = [row for row, text in texts if needle in folded(text)]
+                waiting += scan_all(self._read(reader, sorted({*found, *with_more})), query, before)
+            left = queries.newest_date_below(reader, highest[0] * BLOCK, before[0]) if blocks else -1
+            waiting.sort(key=itemgetter(0))
+            while waiting and waiting[-1][0][0] > left:
+                yield waiting.pop()
+            if left < query.after[0]:
+                return
 
     def _scan_rows(self, view: View, query: Query, ids: range | list[int]) -> Iterator[Hit]:
         return scan_all(self._read(view.reader, ids), query, query.before)
@@ -172,7 +194,7 @@ class SearchIndex:
         self._patched = {row for row in self._patched if row // BLOCK != block}
 
     def _publish(self) -> None:
-        self._segments = [*chain.from_iterable(self._blocks.values()), *self._patch]
+        self._segments = newest_first(chain(*self._blocks.values(), self._patch))
 
     def _maintain(self) -> None:
         swept: object = None

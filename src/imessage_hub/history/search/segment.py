@@ -8,18 +8,19 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from heapq import heappop, heappush
 from itertools import accumulate
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 import stringzilla
 
 from imessage_hub.apple.searchable import LINK, Batch, Row
 from imessage_hub.core.model import Position
-from imessage_hub.history.search.domains import mentions_link
+from imessage_hub.history.search.domains import DOT, mentions_link
 from imessage_hub.history.search.query import EDGE, Query, folded, joined
 
 Hit = tuple[Position, "Segment", int]
-Finder = Callable[[int], int]
-"""From a row to the first row from there on that passes one test, or to the end."""
+Test = Callable[["Segment", int, int], int]
+"""The first row of a segment, from one row up to another, that passes. If none does, the latter."""
+_FEW = 8
 
 
 def segments_of(batch: Batch, inside: Mapping[int, list[str]]) -> list["Segment"]:
@@ -33,11 +34,11 @@ def segments_of(batch: Batch, inside: Mapping[int, list[str]]) -> list["Segment"
         kinds = 0
         if message_id in kinds_of:
             entry, kinds = joined(text, words[message_id]), kinds_of[message_id]
-        rows = by_kinds[kinds | LINK if mentions_link(text, entry) else kinds]
+        rows = by_kinds[kinds | LINK if DOT in entry and mentions_link(text, entry) else kinds]
         if kinds and message_id in inside:
             entry = joined(entry, inside[message_id])
         rows.append((date, message_id, chat, sender, entry))
-    return [Segment(rows, kinds) for kinds, rows in by_kinds.items()]
+    return newest_first(Segment(rows, kinds) for kinds, rows in by_kinds.items())
 
 
 def _characters(numbers: Iterable[int]) -> str:
@@ -48,8 +49,21 @@ def _characters(numbers: Iterable[int]) -> str:
     return "".join(map(chr, listed))
 
 
-def _one_of(numbers: Collection[int] | None) -> re.Pattern[str] | None:
-    return None if numbers is None else re.compile(f"[{re.escape(_characters(numbers))}]" if numbers else "(?!)")
+def _among(column: str, numbers: Collection[int]) -> Test:
+    characters, column_of = _characters(numbers), attrgetter(column)
+    if len(characters) == 1:
+        return lambda segment, row, stop: at if (at := column_of(segment).find(characters, row, stop)) >= 0 else stop
+    search = re.compile(f"[{re.escape(characters)}]" if characters else "(?!)").search
+    return lambda segment, row, stop: found.start() if (found := search(column_of(segment), row, stop)) else stop
+
+
+def _containing(needle: bytes) -> Test:
+    def test(segment: Segment, row: int, stop: int) -> int:
+        starts = segment.starts
+        at = stringzilla.find(segment.text, needle, starts[row], starts[stop] + 1)
+        return stop if at < 0 else bisect_right(starts, at, row, stop) - 1
+
+    return test
 
 
 class Segment:
@@ -91,58 +105,71 @@ class Segment:
             start, stop = (max(start, wanted[0]), min(stop, wanted[-1] + 1)) if wanted else (0, 0)
         return range(start, stop)
 
-    def scan(
-        self, query: Query, chats: re.Pattern[str] | None, senders: re.Pattern[str] | None, before: Position
-    ) -> Iterator[Hit]:
+    def scan(self, query: Query, tests: Sequence[Test], before: Position, first: int) -> Iterator[Hit]:
         """Each test skips ahead to its own next match, in turn, until all agree on a row. So a common word
-        in a quiet chat costs no more than a rare word in a busy one."""
-        rows, text, starts = self._rows(query, before), self.text, self.starts
-        row, stop = rows.start, rows.stop
-
-        def in_text(needle: bytes) -> Finder:
-            def find(row: int) -> int:
-                at = stringzilla.find(text, needle, starts[row], starts[stop] + 1)
-                return stop if at < 0 else bisect_right(starts, at, row, stop) - 1
-
-            return find
-
-        def in_column(pattern: re.Pattern[str], column: str) -> Finder:
-            return lambda row: found.start() if (found := pattern.search(column, row, stop)) else stop
-
-        finders = [in_column(one, column) for one, column in ((chats, self.chats), (senders, self.senders)) if one]
-        finders += map(in_text, query.needles)
-        while row < stop:
-            for turn, find in enumerate(finders):
-                row, tried = find(row), row
-                if row >= stop or (turn and row != tried):
+        in a quiet chat costs no more than a rare word in a busy one. No row before `first` matches."""
+        rows, dates, ids, lowest = self._rows(query, before), self.dates, self.ids, self.lowest
+        row, stop, (leading, *others) = max(first, rows.start), rows.stop, tests
+        while row < stop and (row := leading(self, row, stop)) < stop:
+            for test in others:
+                row, tried = test(self, row, stop), row
+                if row != tried:
                     break
             else:
-                position = self._position(row)
-                if query.ids is None or position[1] in query.ids:
-                    yield position, self, row
+                if query.ids is None or lowest + ids[row] in query.ids:
+                    yield (dates[row], lowest + ids[row]), self, row
                 row += 1
 
 
+def newest_first(segments: Iterable[Segment]) -> list[Segment]:
+    return sorted(segments, key=attrgetter("newest"), reverse=True)
+
+
 def scan_all(segments: Sequence[Segment], query: Query, before: Position) -> Iterator[Hit]:
-    """Newest first over segments that may overlap in time. A segment is opened only when its turn comes."""
-    chats, senders = _one_of(query.chats), _one_of(query.senders)
-    wanted = (
-        s for s in segments if s.kinds & query.kinds == query.kinds and s.oldest < before and s.newest > query.after
-    )
-    unopened = sorted(wanted, key=lambda segment: segment.newest)
-    heap: list[tuple[int, int, int, Hit, Iterator[Hit]]] = []
+    """Newest first over segments that are `newest_first`, and may overlap in time. Each is opened at its turn."""
+    filters = (("chats", query.chats), ("senders", query.senders))
+    tests = [_among(column, numbers) for column, numbers in filters if numbers is not None]
+    tests = [*tests, *map(_containing, query.needles)] or [lambda _, row, __: row]
+    if query.chats is not None and len(query.chats) <= _FEW:  # most segments lack a quiet chat, which is quick to see
+        segments = newest_first({one for chat in _characters(query.chats) for one in segments if chat in one.chats})
+    merger, leading, kinds = _Merger(), tests[0], query.kinds
+    for segment in segments:
+        if segment.newest <= query.after:
+            break
+        if segment.kinds & kinds == kinds and segment.oldest < before:
+            if merger.waiting:
+                yield from merger.hits_after(segment.newest)
+            if (first := leading(segment, 0, size := len(segment.dates))) < size:
+                merger.add(segment.scan(query, tests, before, first))
+    yield from merger.hits_after(query.after)
 
-    def advance(hits: Iterator[Hit]) -> None:
+
+class _Merger:
+    """Puts the hits of several segments in order, each once: a message can be in two chats, and in the patch too."""
+
+    def __init__(self) -> None:
+        self.waiting: list[tuple[int, int, int, Hit, Iterator[Hit]]] = []
+        self._previous: Position | None = None
+
+    def add(self, hits: Iterator[Hit]) -> None:
         if hit := next(hits, None):
-            heappush(heap, (-hit[0][0], -hit[0][1], id(hits), hit, hits))
+            self._push(hit, hits)
 
-    previous = None
-    while heap or unopened:
-        if unopened and (not heap or unopened[-1].newest >= heap[0][3][0]):
-            advance(unopened.pop().scan(query, chats, senders, before))
-            continue
-        *_, hit, hits = heappop(heap)
-        if hit[0] != previous:  # a message can be in two chats, and in the patch as well
-            previous = hit[0]
-            yield hit
-        advance(hits)
+    def _push(self, hit: Hit, hits: Iterator[Hit]) -> None:
+        heappush(self.waiting, (-hit[0][0], -hit[0][1], id(hits), hit, hits))
+
+    def hits_after(self, edge: Position) -> Iterator[Hit]:
+        waiting = self.waiting
+        while waiting and waiting[0][3][0] > edge:
+            *_, first, hits = heappop(waiting)
+            if first[0] != self._previous:
+                self._previous = first[0]
+                yield first
+            # One segment often has many hits in a row, and those need not pass through the heap.
+            rival = max(edge, waiting[0][3][0]) if waiting else edge
+            for hit in hits:
+                if not rival < hit[0] < self._previous:
+                    self._push(hit, hits)
+                    break
+                self._previous = hit[0]
+                yield hit
