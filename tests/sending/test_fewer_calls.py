@@ -42,6 +42,13 @@ def test_forwarding_stays_within_the_grant(world, api):
     assert world.outgoing() == 1
 
 
+def test_a_preview_of_forwarding_shows_only_a_path_that_reading_shows(world, api):
+    message = world.store.add(world.ann, None, ANN, files={"note.txt": b"the plan"}).id
+    client = world.client(api, "--send", "allow", "--chat", ANN, "--chat", BOB)
+    preview = client.tool("send_message", recipient=BOB, forward=message, dry_run=True)
+    assert preview["attachment"] == client.tool("get_attachment_payload", message_id=message)["path"]
+
+
 def test_each_gets_it_alone_after_one_preview(world, api):
     preview = api.tool("send_message", to_each=THREE, message="Dinner at 8", dry_run=True)
     assert "no group" in preview["note"]
