@@ -14,7 +14,7 @@ from imessage_hub.core import clock
 from imessage_hub.core.errors import BadContent
 from imessage_hub.core.files import file_lock
 from imessage_hub.core.future import parse_future
-from imessage_hub.outbox import scheduler
+from imessage_hub.outbox import scheduler, turn
 from tests.sending.test_once import DYING_SERVER
 from tests.world import ANN, BOB, CAT, STRANGER, ToolError, ago, error_of, eventually
 
@@ -209,6 +209,31 @@ def test_two_servers_that_both_wait_for_its_turn_send_it_once(world, api, pass_t
         pass_time(16)
         eventually(lambda: all(hub.outbox.ledger.turns._queue for hub in (first, world.hub)))
     eventually(lambda: not any(hub.outbox.ledger.turns._queue for hub in (first, world.hub)))
+    assert len(world.reached_mac("osascript")) == 1
+
+
+def test_it_waits_on_if_chat_db_is_unreadable_when_its_turn_comes(world, api, pass_time):
+    schedule(api)
+    turns = world.hub.outbox.ledger.turns
+    with file_lock(turns.path):
+        pass_time(16)
+        eventually(lambda: turns._queue)
+        away = world.database.rename(world.database.with_name("away"))
+    eventually(lambda: not turns._queue)
+    away.rename(world.database)
+    eventually(lambda: world.outgoing() and not list((world.state / "scheduled").iterdir()))
+    assert len(world.reached_mac("osascript")) == 1
+
+
+def test_it_waits_on_if_an_earlier_write_keeps_the_turn(world, api, pass_time, monkeypatch):
+    monkeypatch.setattr(turn, "_LONGEST_WAIT", 0.3)
+    schedule(api)
+    turns = world.hub.outbox.ledger.turns
+    with file_lock(turns.path):
+        pass_time(16)
+        eventually(lambda: turns._queue)
+        eventually(lambda: not turns._queue)
+    eventually(world.outgoing)
     assert len(world.reached_mac("osascript")) == 1
 
 

@@ -12,6 +12,7 @@ from imessage_hub.core.errors import (
     ResultUnknown,
     SenderUnavailable,
     StateUnavailable,
+    Unavailable,
 )
 from imessage_hub.core.grant import OWNER, Grant
 from imessage_hub.core.request import Piece, Request, changing
@@ -73,7 +74,8 @@ class Dispatcher:
         except Exception as error:
             if began and isinstance(error, StateUnavailable):
                 raise _unknown(plan, f"The result could not be recorded. {error.message}", request_id) from error
-            if began:
+            # A scheduled send outlasts a passing outage: it stays `scheduled`, and the scheduler tries it again.
+            if began or (plan.due and isinstance(error, Unavailable)):
                 raise
             if not isinstance(error, HubError | OSError):
                 self._ledger.fail(request_id, "An internal error stopped this request, and nothing was sent.")

@@ -134,11 +134,14 @@ class Scheduler:
         for request in waiting:
             if self._is_running and (request.due <= clock.now() or request.unless_reply or clients != known):
                 self._attend_to(request)
-        for request_id in {*self._vault.held()} - {request.id for request in waiting}:  # what a crash left
-            with self._ledger.state.transaction(durable=False) as db:
-                if not any(one.phase in ("reserved", "scheduled") for one in select(db, "id = ?", request_id)):
-                    self._vault.erase(request_id)
+        for request_id in {*self._vault.held()} - {request.id for request in waiting}:  # A crash can leave these.
+            self._erase_if_ended(request_id)
         return bool(waiting)
+
+    def _erase_if_ended(self, request_id: str) -> None:
+        with self._ledger.state.transaction(durable=False) as db:
+            if not any(one.phase in ("reserved", "scheduled") for one in select(db, "id = ?", request_id)):
+                self._vault.erase(request_id)
 
     def _attend_to(self, request: Request) -> None:
         try:
@@ -157,17 +160,17 @@ class Scheduler:
             with self._ledger.state.transaction(durable=False) as db:
                 self._policy.count_write(db)
         except (DatabaseUnavailable, RateLimited, StateUnavailable):
-            return  # these pass, and nothing has begun
+            return  # Nothing was sent and these errors pass, so the next look tries again.
         except HubError as error:
             with changing(self._ledger.state, request.id) as stored:
                 if stored.phase == "scheduled":
                     stored.move("failed", error.message)
         else:
-            with suppress(HubError):  # its record says how it ended
+            with suppress(HubError):  # Its record says how it ended, or that it still waits.
                 self._dispatcher.carry_out(
                     grant, request.id, plan, letter.approval, lambda: self._require_wanted(request.id, letter)
                 )
-        self._vault.erase(request.id)
+        self._erase_if_ended(request.id)
 
     def _require_wanted(self, request_id: str, letter: Letter) -> None:
         with self._ledger.state.connection() as db:
