@@ -86,7 +86,7 @@ class Endpoint:
         if position.owes_reset or position.seq > feed.head:
             self._reset()
         with suppress(HubError):
-            self._resolve()  # Here, so that a rule is pinned by the time that it counts as loaded.
+            self._resolve()  # Before the thread starts, so that a rule that counts as loaded has its chats.
         self._thread = threading.Thread(target=self._run, name="webhook", daemon=True)
         self._thread.start()
 
@@ -116,11 +116,11 @@ class Endpoint:
             self._save(now=True)
 
     def _pins(self, names: Iterable[str]) -> set[str] | None:
-        """None is every chat."""
+        """The GUIDs and addresses that these names follow, or None for every chat."""
         return None if EVERY_CHAT in names else {pin for name in names for pin in self.followed[name].pins}
 
     def _resolve(self) -> None:
-        """Pins new names, and gathers what is owed for chats that the rule has only now come to match."""
+        """Looks up new names, and queues the past events of chats that the rule has only now come to match."""
         names, followed = tuple(dict.fromkeys(map(str, self.rule.chats))), dict(self.followed)
         with self._archive.reading(OWNER) as view:
             reasons = {name: why for name in names if name != EVERY_CHAT and (why := _follow(view, name, followed))}
@@ -223,12 +223,13 @@ class Endpoint:
             )
 
     def _is_readable(self, row: int) -> bool:
-        """Polls wait before a row that has no chat yet, and a receiver that is woken early would find nothing."""
+        """A read stops before a row that has no chat yet, so a receiver that is told too early would find nothing."""
         with suppress(HubError), self._archive.reading(OWNER) as view:
             return view.settled_up_to() >= min(row, queries.highest_id(view.reader))
         return True
 
     def _floor(self) -> int:
+        """The last event up to which nothing waits to be delivered. A restart reads on from there."""
         return min((one.first_seq - 1 for one in self.pending.values() if one.event != _RESET), default=self._read)
 
     def _save(self, *, now: bool) -> None:

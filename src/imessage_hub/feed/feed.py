@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _TAIL = 1024
-_PAGE = 500
 _FOLLOW_SECONDS = 0.05
 _SHORTEST_PAUSE = 0.001
 _PRUNE_SECONDS = 3600
@@ -61,7 +60,7 @@ class Feed:
         self._started.wait()
 
     def stop(self) -> None:
-        """Final, even before `start`: a caller that comes during shutdown must not start a watcher that stays."""
+        """It holds even before `start`, so that a caller who comes during shutdown cannot leave a watcher running."""
         with self._moved:
             was_stopping, self.stopping = self.stopping, True
         if self._thread and self._files and not was_stopping:
@@ -76,7 +75,7 @@ class Feed:
         return lambda: self._listeners.discard(wake)
 
     def recent_after(self, seq: int) -> list[Event] | None:
-        """From memory, or None for a reader that is further behind. A reader costs only its number."""
+        """The events after `seq` if they are all still in memory, or else None."""
         with self._moved:
             behind = self.head - seq
             if behind > len(self._tail):
@@ -88,7 +87,7 @@ class Feed:
         recent = self.recent_after(seq)
         if recent is not None:
             return recent
-        return [event for event in self.journal.after(seq, _PAGE) if event.seq <= self.head]
+        return [event for event in self.journal.after(seq) if event.seq <= self.head]
 
     def wait(self, seq: int, seconds: float, *, unless: Callable[[], bool] = bool) -> None:
         """Until there is an event after this one. `unless` is asked again at each `announce`."""

@@ -8,10 +8,10 @@ from imessage_hub.apple.directory import Directory
 class Followed(Struct, frozen=True):
     pins: tuple[str, ...]
     apart: tuple[str, ...] = ()
-    """The GUIDs of groups with the same members that were seen under another name. Taking the name changes nothing."""
+    """The GUIDs of differently named groups with the same members. They stay out even if they take this name."""
 
     def updated(self, directory: Directory) -> "Followed":
-        """With the rows that a group was re-keyed to, and the addresses that a person has gained."""
+        """Adds the new chat rows that Messages has given a group, and the addresses that a person has gained."""
         tables, pins, apart = directory.tables, list(self.pins), list(self.apart)
         pinned = directory.pinned_rows(pins)
         excluded = directory.pinned_rows(apart) - pinned
@@ -24,6 +24,6 @@ class Followed(Struct, frozen=True):
                 same = set(directory.conversation(row))
                 pins += (tables.chats[other].guid for other in sorted(same - pinned - excluded))
                 rivals = set(tables.find("group members", frozenset(tables.others_in(tables.chats[row])))) - same
-                # A re-keyed row may get its name a moment late, so a row without one is not ruled out.
+                # A group's new row may get its name a moment late, so a row without one is not ruled out.
                 apart += (tables.chats[other].guid for other in sorted(rivals - pinned) if tables.chats[other].name)
         return Followed(tuple(dict.fromkeys(pins)), tuple(dict.fromkeys(apart)))

@@ -41,7 +41,7 @@ class Horizon(Struct, frozen=True):
         db.execute(f"INSERT OR {verb} INTO feed VALUES ('horizon', ?)", (msgspec.json.encode(self).decode(),))
 
     def by_the_clock(self) -> "Horizon":
-        """One that lies in the future was set while the clock was ahead, and would hide everything until then."""
+        """Moves back a horizon in the future. It was set while the clock was ahead, and would hide all news."""
         now = clock.now()
         return self if self.date <= now + clock.MINUTE else Horizon(now - clock.DAY, self.row)
 
@@ -54,7 +54,7 @@ def is_late(message: Message) -> bool:
 
 
 def news_among(view: View, horizon: Horizon, messages: list[Message], unjudged: Container[int] = ()) -> list[Message]:
-    """Of copies, the original is one that was judged already, or else the first."""
+    """Drops old messages and copies. The original of several copies is one already judged, or else the first."""
     admitted = [message for message in messages if horizon.admits(message.id, message.date)]
     alike = queries.sharing_a_date(view.reader, [message.id for message in admitted])
     originals: dict[Hashable, int] = {}

@@ -24,7 +24,7 @@ def is_empty(message: Message) -> bool:
 
 
 def rule_event(message: Message) -> str | None:
-    """As webhook rules and `imessage changes` name it."""
+    """The message's kind of event, as webhook rules and `imessage changes` name it, or None if it has none."""
     if message.chat.is_junk:
         return None
     if message.reaction:
@@ -78,7 +78,9 @@ def judge(view: View, message: Message, waited: int, *, earlier_row_may_come: bo
 
 
 def _judge_note(view: View, outgoing: Message, waited: int) -> Verdict:
-    """A note to oneself is stored once in each direction. Ours counts as sent, the owner's as received."""
+    """A note to oneself is stored once in each direction, and only one of the two rows is announced.
+
+    That is the outgoing row if this program sent it, and the incoming row if the owner typed it."""
     if view.is_own_send(outgoing):
         return "announce"
     near = queries.between(outgoing.date - _TWIN_WITHIN, outgoing.date + _TWIN_WITHIN)

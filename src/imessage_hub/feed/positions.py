@@ -22,8 +22,9 @@ class Position(Struct, frozen=True):
     delivered: dict[str, int] = {}
     """For each chat and kind, the last event that went out. It can be ahead of `seq`."""
     began: int | None = None
+    """Where the rule started in the journal. A chat that it comes to follow is owed its events from there."""
     held: int | None = None
-    """Since when a name has matched nothing. Once one does, it is owed the events from here on."""
+    """Where the rule stood when one of its names began to match nothing. Delivery for it resumes from there."""
     followed: dict[str, Followed] = {}
     matching: tuple[str, ...] = ()
     owes_reset: bool = False
@@ -38,6 +39,7 @@ class _File(Struct):
     running: list[str] = []
     problems: dict[str, int] = {}
     """Since when each mistake has been in the rules, by its hash."""
+    # Nothing here reads these two. The replaced MCP server's contract has them in this file.
     last_seen_msg_id: int = 0
     updated_at_iso: str | None = None
 

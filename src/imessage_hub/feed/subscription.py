@@ -26,7 +26,7 @@ class Subscription:
     """It is only a number, so a slow subscriber costs no memory. It ends at its first gap."""
 
     def __init__(self, feed: "Feed", grant: Grant, last_id: str | None, only: Iterable[str] | None = None) -> None:
-        """Without the id of the last event seen, it starts now. `only` are pins that narrow the grant's."""
+        """Without the id of the last event seen, it starts now. `only` narrows it to those chats' pins."""
         feed.start()
         self.gap: Gap | None = None
         self.seq = feed.head

@@ -41,7 +41,7 @@ class Watched:
         return [message_id for message_id in self.ids(NEWEST) if self._rows[message_id].awaits_file]
 
     def start_over(self, view: View, ids: list[int]) -> None:
-        """Notes how these rows are now, and says nothing of it."""
+        """Watches only these rows, as they are now, and makes no events for them."""
         self._dirty.update(self._rows)
         self._rows.clear()
         found = changes.signatures(view.reader, ids)
@@ -109,19 +109,15 @@ def _update(view: View, message: Message, before: Signature, now: Signature) -> 
     changed += ["read_state"] * bool((before[0] ^ now[0]) & READ)
     if before[1] != now[1]:
         partly_unsent = message.unsent_parts and abs(message.edited_at - now[1]) > clock.SECOND
-        edit = ["edited_at", "text", "parts"]
-        changed += (
-            ["unsent_at", *edit[1:], "attachments"]
-            if message.unsent_at
-            else [*edit[1:], "attachments"]
-            if partly_unsent
-            else edit
-        )
+        if message.unsent_at:
+            changed += ["unsent_at", "text", "parts", "attachments"]
+        elif partly_unsent:
+            changed += ["text", "parts", "attachments"]
+        else:
+            changed += ["edited_at", "text", "parts"]
+    if not changed:
+        return None
     reached = now[0] & ~before[0] if message.from_me else 0
     receipts = tuple(name for bit, name in ((DELIVERED, "delivered"), (READ, "read_receipt")) if reached & bit)
     date = (message.read_at if reached & READ else message.delivered_at if reached & DELIVERED else 0) or clock.now()
-    return (
-        event_for(view, "message.updated", message, changed=tuple(changed), receipts=receipts, date=date)
-        if changed
-        else None
-    )
+    return event_for(view, "message.updated", message, changed=tuple(changed), receipts=receipts, date=date)

@@ -43,7 +43,7 @@ class Watcher:
         self._saved: str = stored[0][0] if stored else ""
         self._cursor = msgspec.json.decode(self._saved, type=_Cursor) if stored else None
         self._saved_horizon = Horizon.stored(self._state)
-        # A cursor that has no horizon beside it says only how far its feed had come.
+        # An older state has a cursor but no horizon, so the horizon is made from how far that cursor had come.
         reached = Horizon(self._cursor.newest - clock.DAY, self._cursor.anchor.id) if self._cursor else None
         self._horizon = self._saved_horizon or reached or Horizon(clock.FOREVER, 0)
         self._watched = Watched(self._state)
@@ -62,9 +62,9 @@ class Watcher:
         """Makes a pass if anything calls for one. Returns whether it wrote events."""
         version, moment, cursor = self._archive.db.version(), time.monotonic(), self._cursor
         compare_all = version != self._compared and moment >= self._next_full_compare
-        awaiting = self._watched.awaiting_files() if moment >= self._next_file_check else []
+        awaiting: list[int] = []
         if moment >= self._next_file_check:
-            self._next_file_check = moment + 1
+            awaiting, self._next_file_check = self._watched.awaiting_files(), moment + 1
         patient = cursor and any(
             abs(clock.now() - seen) < (LINK_PATIENCE + 2) * clock.SECOND for seen in cursor.waiting.values()
         )
@@ -76,11 +76,9 @@ class Watcher:
             elif not cursor.anchor.holds(view.reader):
                 events = self._after_replacement(view, cursor)
             else:
-                ids = (
-                    self._watched.ids(None if compare_all else NEWEST)
-                    if compare_all or version != self._version
-                    else awaiting
-                )
+                ids = awaiting
+                if compare_all or version != self._version:
+                    ids = self._watched.ids(None if compare_all else NEWEST)
                 events = [
                     *self._watched.compare(view, ids, awaiting),
                     *self._new_rows(view, cursor, dormant_too=compare_all),
@@ -103,17 +101,17 @@ class Watcher:
             self._saved, self._saved_horizon = encoded, self._horizon
 
     def _begin(self, view: View) -> list[Event]:
-        """A first start says nothing, but waits for the rows that are being written just then."""
+        """A first start makes no events, but remembers the rows that Messages has not finished writing."""
         anchor, newest = Anchor.at(view.reader), _newest_date(view)
         first = Horizon.first(view, anchor.id)
-        self._horizon = Horizon(min(first.date, self._horizon.date), first.row)  # A caller may have come before us.
+        self._horizon = Horizon(min(first.date, self._horizon.date), first.row)  # `news_after` may have set one.
         recent = queries.dated_after(view.reader, newest - clock.HOUR)
         unlinked = queries.unlinked(view.reader, min(recent, default=anchor.id + 1) - 1)
         self._start_over(view, [row for row, date in unlinked if date > newest - clock.HOUR])
         return []
 
     def _after_replacement(self, view: View, earlier: _Cursor) -> list[Event]:
-        """Says so once, and then announces what the old database had not seen."""
+        """Announces one reset, and then the messages that the old database did not have."""
         anchor = Anchor.at(view.reader, earlier.anchor.id)
         if (anchor.id, anchor.guid) == (earlier.anchor.id, earlier.anchor.guid):
             updates = list(self._watched.compare(view, self._watched.ids(None)))
@@ -136,7 +134,7 @@ class Watcher:
         now, horizon = clock.now(), self._horizon.by_the_clock()
         for row, date, chat in changes.rows_above(view.reader, cursor.anchor.id):
             if horizon.date < date < now + clock.MINUTE:
-                self._horizon = horizon  # A message agrees with the clock, so a correction is kept.
+                self._horizon = horizon  # This message confirms the clock, so a horizon moved back by it is kept.
             if chat is None or horizon.admits(row, date):
                 cursor.waiting[row] = now
             else:

@@ -67,7 +67,7 @@ class Webhooks:
                     self._loaded = loaded
 
     def _lead(self) -> Positions | None:
-        """Of two servers on one state, one sends."""
+        """None if another process holds the webhooks' lock, so that two servers never both deliver."""
         if self._positions is None:
             with ExitStack() as attempt:
                 journal = self._feed.journal

@@ -42,7 +42,7 @@ ASSISTANTS: dict[Assistant, Habits] = {
         "Restart it in a folder that you trust, and trust the server if it asks.",
     ),
 }
-_NEW = ["--format", "compact"]
+_FIRST_OPTIONS = ["--format", "compact"]
 """For a first entry only: an assistant that is connected already keeps the format that it has."""
 _UNREADABLE = (ValueError, AttributeError, TypeError, LookupError, RecursionError)
 
@@ -166,7 +166,8 @@ def _changes(path: tuple[str, ...], earlier: object, wanted: object) -> Iterator
 
 
 def _options(earlier: list[str], send: str | None) -> list[str]:
-    options = [word for word in earlier[earlier.index("mcp") + 1 :] if word != "--demo"] if "mcp" in earlier else _NEW
+    kept = earlier[earlier.index("mcp") + 1 :] if "mcp" in earlier else _FIRST_OPTIONS
+    options = [word for word in kept if word != "--demo"]
     options = [piece for word in options for piece in (word.split("=", 1) if word.startswith("--send=") else [word])]
     if "--send" not in options[:-1]:
         return [*options, "--send", send or "ask"]

@@ -99,7 +99,7 @@ def _decode(job: str, path: Path, *arguments: str, timeout: int = _TIMEOUT, back
 
 
 def _run(command: Command, timeout: int, background: bool) -> Finished:
-    if background:  # it gets only the time that nothing else wants, so it needs longer and must hold nobody up
+    if background:  # It runs at the lowest priority, so it gets longer and takes no slot from a waiting caller.
         command, timeout = ("nice", "-n", "20", *command), _BACKGROUND_TIMEOUT
     with nullcontext() if background else _AT_ONCE:
         finished = run(command, timeout=timeout)

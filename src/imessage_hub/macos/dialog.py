@@ -11,7 +11,7 @@ SCRIPT = Path(__file__).with_name("dialog.applescript")
 Answer = Literal["send", "refuse", "console"]
 _BUTTONS: dict[bytes, Answer] = {b"Send": "send", b"Refuse": "refuse", b"Open in console": "console"}
 _TOO_SOON = 2
-"""The script counts whole seconds, so an answer that reaches this came after more than one."""
+"""The script counts whole seconds, so only a count of 2 proves that a full second passed before the click."""
 _TRIES, _TIMEOUT = 3, 130
 
 

@@ -33,7 +33,8 @@ def send(mac: Mac, order: Order, lock: int) -> Outcome:
         return Outcome("not_started", f"imsg could not start ({error.strerror}).")
     if finished.code == 0 and _reply(finished.output).status == "sent":
         return DONE
-    # Its output can quote the text, so none of it is passed on and the text cannot pose as its label.
+    # imsg's output can quote the message, so none of it is passed on. For the same reason, "not_started" in the
+    # output proves nothing when the message holds that word.
     said = (finished.output + finished.errors).decode(errors="replace")
     doubtful = "may_have_completed" in said or "still_in_flight" in said or "not_started" in order.text
     if finished.code == 1 and "not_started" in said and not doubtful:
@@ -44,11 +45,10 @@ def send(mac: Mac, order: Order, lock: int) -> Outcome:
 
 def bridge_is_up(mac: Mac) -> bool:
     """Without the bridge, an edit command would kill and relaunch Messages."""
+    if mac.imsg is None:
+        return False
     try:
-        return (
-            bool(mac.imsg)
-            and _reply(run(mac.imsg or (), "status", "--json", timeout=_STATUS_TIMEOUT).output).advanced_features
-        )
+        return _reply(run(mac.imsg, "status", "--json", timeout=_STATUS_TIMEOUT).output).advanced_features
     except OSError:
         return False
 

@@ -1,4 +1,4 @@
-"""How an attempt to drive Messages ended. The phase decides it, never the error's number."""
+"""How an attempt to drive Messages ended. What counts is whether it had begun, not the error's number."""
 
 from typing import Literal
 

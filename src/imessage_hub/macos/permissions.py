@@ -16,8 +16,6 @@ PANES: dict[Permission, tuple[str, str]] = {
     "automation": ("Automation", "Privacy_Automation"),
     "accessibility": ("Accessibility", "Privacy_Accessibility"),
 }
-
-
 _START_LOOKS = 40
 
 

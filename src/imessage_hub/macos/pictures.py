@@ -57,7 +57,7 @@ def check(path: Path) -> bytes:
 
 
 def small(path: Path, max_bytes: str) -> bytes:
-    """With 0 for a limit, it keeps its size."""
+    """The picture in at most `max_bytes`, or with 0 as a JPEG of its full size."""
     image = open_picture(path)
     limit = int(max_bytes)
     if not limit:

@@ -22,7 +22,7 @@ def own_program(module: str) -> Command:
 
 
 class Mac(Struct, frozen=True):
-    """None is a program that this system lacks."""
+    """A field is None where this system lacks the program."""
 
     osascript: Command | None = None
     imsg: Command | None = None
@@ -80,7 +80,7 @@ def run(
 ) -> Finished:
     """Raises OSError only if the program never started. `inherit` are descriptors, such as locks, for it to hold.
 
-    Once it is no longer wanted, it is ended as after a timeout."""
+    When `is_wanted` returns False, the program is ended as it is after a timeout."""
     child = subprocess.Popen(
         [*command, *arguments],
         stdin=subprocess.PIPE,
@@ -98,7 +98,7 @@ def run(
             output = getattr(error, "output", None) or b""
             with suppress(OSError, subprocess.TimeoutExpired):
                 os.killpg(child.pid, signal.SIGKILL)
-                output = child.communicate(timeout=1)[0]  # its last words may say that it had begun
+                output = child.communicate(timeout=1)[0]  # Its last output may show that it had begun to act.
             return Finished(None, output, b"")
     return Finished(child.returncode, output, errors)
 

@@ -82,11 +82,9 @@ class Approvals:
             raise RateLimited(f"{_MAX_WAITING} of this client's requests already wait for the owner.", 60)
 
     def url(self, request: Request) -> str | None:
-        return (
-            f"{self.console_url}/approvals/{request.proposal or request.id}"
-            if self.console_url and request.phase == "queued"
-            else None
-        )
+        if self.console_url and request.phase == "queued":
+            return f"{self.console_url}/approvals/{request.proposal or request.id}"
+        return None
 
     def hold(self, grant: Grant, plans: dict[str, Plan], go_on: Callable[[str, Plan, Approval], object]) -> None:
         request_id = next(iter(plans))
@@ -134,7 +132,9 @@ class Approvals:
                     del self._waiting[proposal_id]
 
     def approve(self, request_id: str, admit: Admit | None = None, text: str | None = None) -> Request:
-        """An unlisted recipient needs `admit`; without it the request waits on. Of several, returns the worst."""
+        """A recipient who is not on the allowlist needs `admit`; without it the request goes on waiting.
+
+        For a message to several people, it returns a request that failed or is unknown, if there is one."""
         allowlist, proposal = self._policy.allowlist, self.get(request_id)
         text = _correction(proposal, text)
         unlisted = frozenset(person.key for person in allowlist.unlisted(proposal.recipients))
@@ -148,7 +148,7 @@ class Approvals:
                 self._policy.require_still_granted(held.grant)
                 with changing(self._ledger.state, one) as request:
                     request.move("reserved")
-                    if text:  # its `content` stays, so that the client's retry is still known as one
+                    if text:  # `content` keeps the old text's hash, so that the client's retry is still recognised.
                         request.is_corrected = True
                         for piece in request.pieces[:1]:
                             piece.hash = text_hash(self._ledger.state, text)
@@ -190,7 +190,7 @@ def _proposal(request_id: str, client: str, created: int, plans: dict[str, Plan]
 
 
 def _correction(proposal: Proposal, typed: str | None) -> str | None:
-    """None if it is the same text. A browser changes every line end."""
+    """The owner's new text, or None if it is unchanged. Line ends do not count, since a browser rewrites them."""
     if typed is None or (text := checked_text(_plain_lines(typed))) == _plain_lines(proposal.text):
         return None
     if not text or not proposal.can_be_corrected:

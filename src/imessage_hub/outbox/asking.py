@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 _MOST_RECIPIENTS, _MOST_CHARACTERS, _MOST_LINES = 5, 900, 20
 _PAGE_SECONDS = 60
-"""How long an opened page has the owner to itself."""
+"""After a request's page is opened, the next request waits this long, or until the owner decides."""
 _WISHES = {
     "send": "send a message",
     "group_send": "write to a group",
@@ -46,14 +46,10 @@ def dialog_words(proposal: Proposal, unlisted: list[Handle]) -> str | None:
     lines += ["Each gets it separately."] * proposal.is_separate
     lines += [f"By {visible(proposal.service)}."] * bool(proposal.service)
     lines += [f"At {in_full(proposal.due)}{', unless they write first' * proposal.unless_reply}."] * bool(proposal.due)
-    lines += (
-        ["", "In reply to:" if proposal.is_send else "The message:", *quote(proposal.about)] if proposal.about else ()
-    )
-    lines += (
-        ["", "It becomes:" if proposal.action == "edit" else "From you:", *quote(proposal.text)]
-        if proposal.text
-        else ()
-    )
+    if proposal.about:
+        lines += ["", "In reply to:" if proposal.is_send else "The message:", *quote(proposal.about)]
+    if proposal.text:
+        lines += ["", "It becomes:" if proposal.action == "edit" else "From you:", *quote(proposal.text)]
     words = "\n".join(lines)
     is_too_much = (
         len(proposal.recipients) > _MOST_RECIPIENTS or len(words) > _MOST_CHARACTERS or len(lines) > _MOST_LINES

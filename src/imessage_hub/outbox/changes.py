@@ -28,7 +28,7 @@ class Change(Struct, frozen=True):
 
     def plan(self, checks: Checks) -> Plan:
         plan = self.look(checks.view)
-        if plan.is_done and not checks.view.grant.read:  # "unchanged" would tell it about any chat
+        if plan.is_done and not checks.view.grant.read:  # "unchanged" would reveal the state of any chat.
             checks.policy.allowlist.require(plan.recipients, by_name=False)
         if plan.chat and not plan.is_done:
             if not (plan.action == "read" and checks.view.grant.marks_any_chat):

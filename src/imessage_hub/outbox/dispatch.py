@@ -46,7 +46,7 @@ class Dispatcher:
         approval: Approval | None,
         require_wanted: Callable[[], None] = lambda: None,
     ) -> Request:
-        """`require_wanted` is asked once its turn has come."""
+        """`require_wanted` is called once the write has its turn, and stops it by raising."""
         began = False
         try:
             with self._ledger.turns.take() as lock:

@@ -5,12 +5,7 @@ from msgspec import Struct, structs
 
 from imessage_hub.apple import queries
 from imessage_hub.core.addresses import bare
-from imessage_hub.core.errors import (
-    AmbiguousDestination,
-    BadContent,
-    InvalidDestination,
-    Unsupported,
-)
+from imessage_hub.core.errors import AmbiguousDestination, BadContent, InvalidDestination, Unsupported
 from imessage_hub.core.future import parse_future
 from imessage_hub.core.model import Message
 from imessage_hub.history import naming, timeline
@@ -63,8 +58,9 @@ class Draft(Struct, frozen=True):
         group = sorted(map(spelling_of, self.participants or ()))
         text = self.text.strip().encode(errors="surrogatepass")
         asked = [to, group, self.conversation, text, self.uploads, self.paths, self.reply_to]
-        rarely = [self.forward, self.schedule_at, self.unless_reply]  # stored fingerprints lack these
-        return msgspec.msgpack.encode(asked + rarely * any(rarely))
+        # These count only when set, so that fingerprints stored before they existed still match.
+        optional = [self.forward, self.schedule_at, self.unless_reply]
+        return msgspec.msgpack.encode(asked + optional if any(optional) else asked)
 
     @property
     def _has_files(self) -> bool:
@@ -121,7 +117,7 @@ class Draft(Struct, frozen=True):
         elif self.conversation is not None:
             destination = recipients.of_conversation(view, naming.by_id(view, self.conversation))
         elif self.to is None and self.reply_to is not None:
-            view.grant.require_read()  # the answer says whose message it is
+            view.grant.require_read()  # The answer would reveal which conversation the message is in.
             destination = recipients.of_chat(timeline.find(view, self.reply_to).chat)
         else:
             destination = recipients.resolve(view, self.to or "")

@@ -56,7 +56,7 @@ def script_for(archive: Archive, mac: Mac, plan: Plan, staged: list[str], *, sms
     if plan.route == "chat" and plan.chat:
         order.route, order.target = "chat", plan.chat.guid
         order.stand_in = "" if plan.chat.is_group else plan.recipients[0].address
-    needs_account = order.route == "address" and plan.account  # which imsg cannot choose
+    needs_account = order.route == "address" and plan.account  # imsg cannot choose an account.
     by_imsg = archive.settings.sender == "imsg" and imsg.can_carry(plan.text, len(staged)) and not needs_account
     send = partial(imsg.send if by_imsg else applescript.send, mac, order)
     if plan.chat and plan.chat.is_group:
@@ -67,7 +67,9 @@ def script_for(archive: Archive, mac: Mac, plan: Plan, staged: list[str], *, sms
 
 
 def _loading_the_group(mac: Mac, group_id: str, send: Callable[[int], Outcome], lock: int) -> Outcome:
-    """Messages does not know a group that has been quiet for months until it is opened. Each try sent nothing."""
+    """Messages does not know a group that has been quiet for months until it is opened.
+
+    Trying again is safe, because an attempt that ends as `missing` has sent nothing."""
     outcome = send(lock)
     if outcome.cause != "missing" or mac.opener is None:
         return outcome

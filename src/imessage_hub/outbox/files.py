@@ -76,7 +76,7 @@ def forwarded(view: View, message_id: int | str | None, first_number: int) -> li
         path, limit = attachments.locate(view, file), view.archive.settings.max_media_bytes
         if (size := path.stat().st_size) > limit:
             raise too_large(limit)
-        # The name on disk, because the sender chose the other and it may hold a slash.
+        # It takes its name on disk, because the name that its sender chose may hold a slash.
         found.append(File(f"file_{number}", str(path), path.name, file.mime_type or _BYTES, size, _digest(path)))
     return found
 

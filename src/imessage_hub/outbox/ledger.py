@@ -54,7 +54,7 @@ class Ledger:
     ) -> Request:
         """Stores the request and returns it, or returns the earlier one that it repeats.
 
-        Without a key, that is the newest request for the same thing that `stands_in`."""
+        Without a key, the earlier one is the newest request for the same thing that `stands_in` accepts."""
         with self.state.transaction(durable=False) as db:
             earlier = _by_key(db, request.principal, key, fingerprint) if key else None
             if stands_in and not key:
@@ -66,7 +66,7 @@ class Ledger:
         return self._recovered(earlier) if earlier else request
 
     def last_twin(self, request: Request) -> Request | None:
-        """The same message to the same people, if its caller lately sent one."""
+        """The caller's latest request for the same thing, if it is recent or has not ended."""
         with self.state.transaction(durable=False) as db:
             twins = _twins(db, request)
         return next(
@@ -116,7 +116,7 @@ class Ledger:
         return request
 
     def of_proposal(self, request_id: str) -> list[Request]:
-        """It, and those that the owner decided together with it."""
+        """This request, and the others that the owner approved or refused together with it."""
         first = self.poll(OWNER, request_id)
         with self.state.connection() as db:
             soon_after = select(
@@ -125,7 +125,7 @@ class Ledger:
         return [first, *(self.poll(OWNER, one.id) for one in soon_after if one.proposal == first.id)]
 
     def mark_heard(self, grant: Grant, request_id: str, *, is_heard: bool) -> Request:
-        """Whether its own caller knows how it ended."""
+        """Records whether the request's own caller knows how it ended."""
         with self.state.transaction(durable=False) as db:
             for request in select(db, "id = ? AND principal = ?", request_id, grant.principal):
                 request.reported = is_heard
@@ -142,7 +142,9 @@ class Ledger:
         return requests
 
     def settle(self, request_id: str = "") -> list[Request]:
-        """One matching pass over every open request; or over one, which comes last, and those that bear on it."""
+        """Looks in chat.db for the rows of every open request.
+
+        Given an id, it looks only for that request, which it returns last, and those that could claim its rows."""
         with self.state.transaction(durable=False) as db, self._archive.reading(OWNER) as view:
             named = select(db, "id = ?", request_id)
             others = select(db, "open AND id != ?", request_id)
@@ -155,7 +157,7 @@ class Ledger:
         return requests
 
     def tidy(self) -> None:
-        """What nobody polls is settled too, so that windows close and staged files go."""
+        """Settles the requests that nobody polls, so that they end and their staged files are removed."""
         if self.state.query("SELECT 1 FROM requests WHERE open LIMIT 1"):
             self._recover_if_free()
             with suppress(DatabaseUnavailable):
@@ -194,7 +196,7 @@ class Ledger:
             return select(db, "id = ?", request.id)[0]
 
     def _unstage(self, view: View, request: Request) -> None:
-        """Messages may keep our copy as the attachment itself; then it stays."""
+        """Removes a finished request's staged copies, except one that Messages kept as the attachment itself."""
         transferring = any(piece.status == "sending" for piece in request.pieces)
         if not request.staged or request.is_matching or request.is_in_hand or request.phase == "scheduled":
             return
@@ -223,7 +225,7 @@ def _by_key(db: sqlite3.Connection, principal: str, key: str, fingerprint: str) 
 
 
 def _from_before_names(db: sqlite3.Connection, grant: Grant, key: str, fingerprint: str) -> Request | None:
-    """Version 1 of the state holds the keys of all assistants on stdio together."""
+    """Finds a key stored by version 1 of the state, in which all assistants on stdio were one principal."""
     alike = "principal = ? AND key_hash = ? AND fingerprint = ?"
     return next(iter(select(db, alike, grant.client, key, fingerprint)), None) if grant.assistant else None
 
@@ -241,8 +243,10 @@ def _twins(db: sqlite3.Connection, request: Request) -> list[Request]:
 
 
 def _bears_on(other: Request, request: Request) -> bool:
-    """It could claim the same row: it has the same text, or files, which Messages may rename. Or it is due to be
-    closed, which nothing else does while no server runs."""
+    """Whether `other` must be settled along with `request`.
+
+    It could claim the same row if the texts are equal, or if either has files, which Messages may rename. One whose
+    time has run out is included too, because nothing else ends it while no server runs."""
     is_alike = not {piece.hash for piece in other.pieces}.isdisjoint(piece.hash for piece in request.pieces)
     has_files = any(piece.media_id for piece in (*other.pieces, *request.pieces))
     return is_alike or has_files or (other.is_matching and other.age > WINDOW)

@@ -14,7 +14,7 @@ from imessage_hub.history.links import root_of
 
 _CLOCK_SLACK = clock.MINUTE
 AFTER_AN_ERROR = 2 * clock.SECOND
-"""What Messages made of an order that failed is dated no later than this after the failure."""
+"""A row that a failed send leaves behind is dated no later than this after the failure."""
 
 
 class _Conflict(Exception):
@@ -37,7 +37,7 @@ def match_all(view: View, state: State, db: sqlite3.Connection, requests: Sequen
 
 
 def _match(view: View, state: State, db: sqlite3.Connection, request: Request, twins: int, awaited: set[str]) -> None:
-    """`awaited` are the hashes that earlier requests still wait for."""
+    """Earlier requests still wait too: `twins` counts the identical ones, and `awaited` holds all their hashes."""
     # After a restore the checkpoint means nothing, and only the date is left to go by.
     same_file = view.reader.identity == request.database
     # After sleep or a change of the clock, the dispatch has two dates: as it was recorded, and as it seems now.
@@ -81,7 +81,7 @@ def _first_ghost(view: View, above: int, earliest: int) -> int:
 
 
 def _alike(request: Request, piece: Piece) -> int:
-    """One file can be attached twice."""
+    """How many pieces like this one still lack a row. It can be several, since a file can be attached twice."""
     return sum(not other.message and (other.hash, other.size) == (piece.hash, piece.size) for other in request.pieces)
 
 

@@ -13,8 +13,8 @@ from imessage_hub.history import timeline
 from imessage_hub.history.archive import Archive, View
 from imessage_hub.macos.window.job import Bubble, Job, Party, Title
 
-_NEARBY = 500
-"""Further than this from a message, an equal one is not looked for; then it does not count as unique."""
+_COMPARED = 500
+"""A message's text is compared with this many of the newest. In a longer chat, none counts as unique."""
 
 
 def _party(view: View, person: Handle) -> Party:
@@ -36,7 +36,7 @@ def group_job(archive: Archive, recipients: Sequence[Handle], text: str) -> Job:
 
 
 def chat_job(archive: Archive, action: Any, chat: Chat, target: Message | None = None, **details: Any) -> Job:
-    """With the owner's eyes: the window shows every chat and every code, whatever the caller may see."""
+    """Reads as the owner, because the window shows every chat and every code, whatever the caller may see."""
     with archive.reading(OWNER) as view:
         title, same = _title(view, chat), set(view.directory.conversation(chat.id))
         ours = set().union(*_words(title))
@@ -60,7 +60,7 @@ def _words(title: Title) -> list[set[str]]:
 
 
 def _shown_text(message: Message) -> str | None:
-    """Of the first part, which is the one that a link selects."""
+    """The text of the first part, which is the one that a link selects."""
     if message.balloon:
         return None
     return message.parts[0].text.strip() or None if message.parts else message.text
@@ -68,10 +68,10 @@ def _shown_text(message: Message) -> str | None:
 
 def _bubble(view: View, message: Message, chats: set[int]) -> Bubble:
     text = _shown_text(message)
-    places = queries.positions(view.reader, chats, _NEARBY + 1)
+    places = queries.positions(view.reader, chats, _COMPARED + 1)
     others = [row for row in view.load(place[1] for place in places) if row.id != message.id]
     unlike = [row for row in others if fold(_shown_text(row) or "") != fold(text or "")]
-    unique = bool(text) and len(places) <= _NEARBY and len(unlike) == len(others)
+    unique = bool(text) and len(places) <= _COMPARED and len(unlike) == len(others)
     plain = (row for row in unlike if _shown_text(row) and len(row.parts or ()) <= 1)
     detour = next((row.guid for row in plain if row.chat.id == message.chat.id), None)
     needs_part = not text or not any(map(str.isalnum, text)) or len(message.parts or ()) > 1

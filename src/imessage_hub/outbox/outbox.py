@@ -33,7 +33,7 @@ class Abilities(Struct):
     login: str | None
     accessibility: permissions.Granted
     can_edit: bool
-    """This macOS has edits and unsends at all."""
+    """Whether this release of macOS can edit and unsend."""
     has_bridge: bool = False
     reason: str | None = None
 
@@ -65,7 +65,7 @@ class Outbox:
         self.uploads.expire()
 
     def abilities(self) -> Abilities:
-        """Never prompts."""
+        """What this Mac can write. Finding out never makes macOS show a permission prompt."""
         policy = self.policy
         mac = policy.mac
         found = Abilities(

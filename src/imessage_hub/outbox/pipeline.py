@@ -14,12 +14,7 @@ from itertools import count
 from msgspec import Struct
 
 from imessage_hub.core import clock
-from imessage_hub.core.errors import (
-    BadArgument,
-    HubError,
-    RateLimited,
-    SenderUnavailable,
-)
+from imessage_hub.core.errors import BadArgument, HubError, RateLimited, SenderUnavailable
 from imessage_hub.core.grant import Grant
 from imessage_hub.core.request import Piece, Request, text_hash
 from imessage_hub.macos import permissions
@@ -50,7 +45,7 @@ class _Previewed(Struct):
     principal: str
     expires: int
     is_used: bool = False
-    """It is kept until it expires, so that a retry with its key is still known as one to several people."""
+    """A used token is kept until it expires, so that `each_of` still recognises a retry of a `to_each` send."""
 
 
 class Pipeline:
@@ -69,7 +64,7 @@ class Pipeline:
         self._previews_lock = threading.Lock()
 
     def preview(self, grant: Grant, write: Write | ToEach | str) -> tuple[list[Plan], str | None]:
-        """Every check, and for a send a token that sends exactly this. A token given here stays unused."""
+        """Runs every check. A send also gets a token that sends exactly this; previewing a token does not use it."""
         plans = self._plans(grant, write, None, use_token=False)
         plan = plans[0]
         if not plan.is_done and _is_capped(grant, plan):
@@ -86,7 +81,7 @@ class Pipeline:
         return plans, token
 
     def each_of(self, write: object) -> ToEach | None:
-        """The write itself, or what its token stands for, if that goes to several people."""
+        """The `ToEach` that this write or token stands for, or None for any other write."""
         if isinstance(write, str):
             with self._previews_lock:
                 return found.each if (found := self._previews.get(write)) else None
@@ -108,7 +103,8 @@ class Pipeline:
     ) -> Submission:
         """Takes a write or a preview's token.
 
-        With `catch_repeats`, a twin whose end the caller never heard stands in for a write without a key.
+        A twin is the caller's earlier request for the same thing. With `catch_repeats`, a write without a key is
+        taken for a retry of a twin whose result the caller never heard, and that twin is returned instead.
         """
         catch_repeats = catch_repeats and not isinstance(write, str)
         hashed = key_hash(key)
@@ -135,7 +131,7 @@ class Pipeline:
         hashed, fingerprint = key_hash(key), self._state.keyed_hash("request", each.fingerprint())
         whole = Request(str(uuid.uuid4()), grant.principal, grant.client, clock.now(), 0, "applied", "each", [], None)
         if hashed:
-            self._ledger.replay(grant, hashed, fingerprint)  # refuses a key that belongs to something else
+            self._ledger.replay(grant, hashed, fingerprint)  # This raises if the key was used for another message.
         tries = [self._last_try(grant, hashed, name, fingerprint) for name in each.names()]
         if all(earlier for earlier, _ in tries):
             return [Submission(None, earlier, is_repeat=True) for earlier, _ in tries]
@@ -146,7 +142,7 @@ class Pipeline:
             request = self._record(grant, plan, str(uuid.uuid4()))
             request.proposal = next(iter(fresh), None)
             if not hashed:
-                self.last_twin(grant, plan)  # brings its status up to date
+                self.last_twin(grant, plan)  # This brings the twin's status up to date for `has_it_lately`.
             try:
                 stored = earlier or self._ledger.reserve(
                     request, own_key, fingerprint, partial(has_it_lately, plan), is_capped=True
@@ -168,7 +164,7 @@ class Pipeline:
     def _last_try(
         self, grant: Grant, key: str | None, name: str, fingerprint: str
     ) -> tuple[Request | None, str | None]:
-        """The request that stands for this person; or else the key for a new one."""
+        """This person's latest request under the key, or None if all have failed; and the key of that attempt."""
         for attempt in count() if key else ():
             own_key = self._state.keyed_hash("each", f"{key} {attempt} {name}".encode())
             earlier = self._ledger.replay(grant, own_key, fingerprint)
@@ -233,10 +229,8 @@ class Pipeline:
         return self._dispatcher.carry_out(grant, request_id, plan, approval)
 
     def _hold(self, grant: Grant, plans: dict[str, Plan]) -> None:
-        """`plans` are by the ids of their requests."""
-        self._approvals.hold(
-            grant, plans, lambda request_id, plan, approval: self._go_on(grant, request_id, plan, approval)
-        )
+        """Keeps the plans, which are keyed by request id, until the owner decides."""
+        self._approvals.hold(grant, plans, partial(self._go_on, grant))
 
 
 def _is_capped(grant: Grant, plan: Plan) -> bool:

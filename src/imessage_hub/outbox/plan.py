@@ -31,7 +31,7 @@ class Write(Protocol):
 
 class Plan(Struct):
     write: Write
-    """With no name left in it that could later mean someone else."""
+    """The write with its names replaced by addresses and GUIDs, so that it cannot later mean someone else."""
     action: Action
     chat: Chat | None
     recipients: tuple[Handle, ...]
@@ -43,7 +43,7 @@ class Plan(Struct):
     route: Route = "window"
     files: list[File] = []
     account: str = ""
-    """The one that the owner chose to send from, if any."""
+    """The account that the owner chose to send from, if any."""
     service: str = ""
     is_first_contact: bool = False
     due: int = 0
@@ -75,6 +75,7 @@ class Checks(Struct):
     uploads: Uploads
     approval: Approval | None
     is_first: bool
+    """False when a write is planned again after a wait. A recent answer about Accessibility is then enough."""
 
     def require_allowed(self, recipients: Sequence[Handle]) -> None:
         self.policy.require_allowed(self.view.grant, recipients, self.approval)
@@ -95,7 +96,7 @@ class Planner:
             return write.plan(Checks(view, self._policy, self._uploads, approval, is_first))
 
     def again(self, grant: Grant, earlier: Plan, approval: Approval | None = None) -> Plan:
-        """After any wait: the client, the allowlist, a group or a file may have changed."""
+        """Plans again after a wait, because the client, the allowlist, a group or a file may have changed."""
         self._policy.require_still_granted(grant)
         plan = self.plan(grant, earlier.write, approval, is_first=False)
         require_same(plan, earlier.signature())

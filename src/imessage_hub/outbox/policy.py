@@ -58,7 +58,7 @@ class Policy:
         return [client.id for client in self._clients.all()]
 
     def as_granted_now(self, grant: Grant, approval: Approval | None) -> Grant:
-        """After a long wait. A client that has only logged in again is still the same one."""
+        """The client's present grant, for a scheduled send. Logging in again does not make it another client."""
         if grant.record is None:
             return grant
         current = next((one.grant for one in self._clients.all() if one.grant.principal == grant.principal), None)
@@ -89,7 +89,12 @@ class Policy:
         with self._state.transaction(durable=False) as db:
             self._check_rate(db)
 
+    def count_write_now(self) -> None:
+        with self._state.transaction(durable=False) as db:
+            self.count_write(db)
+
     def count_write(self, db: sqlite3.Connection) -> None:
+        """Counts a write against the rate cap, in the caller's transaction."""
         self._check_rate(db)
         db.execute("INSERT INTO writes VALUES (?)", (clock.now(),))
 

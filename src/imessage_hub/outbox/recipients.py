@@ -30,7 +30,7 @@ class Destination(Struct):
     by_address: bool = False
     """The caller named a person, and the chat is only where they were last written to."""
     rivals: Sequence[Chat] = ()
-    """Several conversations have these recipients. That is said only once the allowlist has let them pass."""
+    """Set when several conversations have these recipients. They are named only after the allowlist check."""
 
     def require_one(self) -> None:
         if self.rivals:
@@ -47,7 +47,7 @@ def of_chat(chat: Chat) -> Destination:
 
 
 def of_conversation(view: View, chat: Chat) -> Destination:
-    """A group's live row. One that is only loosely the same group is taken only if it reaches the same people."""
+    """For a group, the row now in use. A row merged only for reading counts only if it has the same members."""
     if not chat.is_group:
         return of_chat(chat)
     firm = live_row(view, view.chats(view.directory.firm_rows(chat.id)))
@@ -109,7 +109,7 @@ def resolve_group(view: View, typed: Sequence[str]) -> Destination:
 
 
 def _last_used(view: View, chats: list[Chat]) -> Chat | None:
-    """A send that failed is no sign of use."""
+    """The chat with the newest message, not counting sends that failed."""
     places = queries.positions(view.reader, [chat.id for chat in chats], 50)
     return next((row.chat for place in places for row in view.load([place[1]]) if not row.error), None)
 

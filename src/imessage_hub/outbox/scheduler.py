@@ -9,14 +9,7 @@ from msgspec import Struct, structs
 
 from imessage_hub.apple import queries
 from imessage_hub.core import clock
-from imessage_hub.core.errors import (
-    Conflict,
-    DatabaseUnavailable,
-    HubError,
-    RateLimited,
-    ServerGone,
-    StateUnavailable,
-)
+from imessage_hub.core.errors import Conflict, DatabaseUnavailable, HubError, RateLimited, ServerGone, StateUnavailable
 from imessage_hub.core.grant import Grant
 from imessage_hub.core.request import MISSED, Request, changing, select
 from imessage_hub.history.archive import Archive
@@ -95,7 +88,7 @@ class Scheduler:
         return msgspec.msgpack.decode(self._vault.open(request_id, _LETTER), type=Letter)
 
     def cancel(self, request_id: str, why: str) -> Request:
-        """It shares a transaction's lock with the dispatch, so exactly one of the two happens."""
+        """Cancelling and dispatching each change the record in one transaction, so only one of them can succeed."""
         with changing(self._ledger.state, request_id, durable=True) as request:
             if request.phase not in ("queued", "reserved", "scheduled") and not request.is_cancelled:
                 raise Conflict(f"It is {request.status} already, so it cannot be cancelled.")
@@ -113,7 +106,6 @@ class Scheduler:
         asleep = clock.now() - clock.awake()
         while self._is_running:
             self._wake.clear()
-            rest = _LOOK_SECONDS
             try:
                 rest = _LOOK_SECONDS if self.look() else _IDLE_SECONDS
             except Exception as error:
@@ -157,8 +149,7 @@ class Scheduler:
                 return
             plan = self._planner.plan(grant, letter.draft, letter.approval)
             require_same(plan, letter.signature)
-            with self._ledger.state.transaction(durable=False) as db:
-                self._policy.count_write(db)
+            self._policy.count_write_now()
         except (DatabaseUnavailable, RateLimited, StateUnavailable):
             return  # Nothing was sent and these errors pass, so the next look tries again.
         except HubError as error:

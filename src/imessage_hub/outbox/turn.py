@@ -23,7 +23,7 @@ class Turns:
 
     @contextmanager
     def take(self) -> Iterator[int]:
-        """Yields the lock's descriptor. A driver's child inherits it, and so outlives our crash holding it."""
+        """Yields the lock's descriptor. A driver's child inherits it, so the lock stays held if we crash."""
         ticket = object()
         deadline = time.monotonic() + _LONGEST_WAIT
         try:
@@ -44,7 +44,7 @@ class Turns:
 
 
 def wait_for_rows(db: ChatDB, seconds: float, arrived: Callable[[], bool]) -> bool:
-    """Asks again after each commit. A database error is passing, as far as we know."""
+    """Calls `arrived` after each commit until it is true or the time is up. Database errors are waited out."""
     deadline = time.monotonic() + seconds
     seen = None
     while True:

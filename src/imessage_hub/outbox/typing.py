@@ -59,8 +59,7 @@ class Typing:
             self._planner.again(grant, plan, approval)
             if self._chat is None or self._chat.id != chat.id:
                 self._policy.require_accessibility(MessagesUnavailable)
-                with self._ledger.state.transaction(durable=False) as db:
-                    self._policy.count_write(db)
+                self._policy.count_write_now()
                 self.end(lock)
                 outcome = window.perform(self._policy.mac, chat_job(self._archive, "type", chat), lock)
                 if outcome.kind == "not_started":
@@ -76,15 +75,14 @@ class Typing:
                 raise ResultUnknown("typing", "Messages did not confirm that the typing indicator is off.")
 
     def end(self, lock: int) -> bool:
-        """Comes before every other write, and never stands in its way."""
+        """Turns the indicator off before any other write. A failure returns False, so that the write goes on."""
         chat, self._chat = self._chat, None
         if self._timer:
             self._timer.cancel()
+        if chat is None:
+            return True
         try:
-            return (
-                chat is None
-                or window.perform(self._policy.mac, chat_job(self._archive, "stop_typing", chat), lock).kind == "done"
-            )
+            return window.perform(self._policy.mac, chat_job(self._archive, "stop_typing", chat), lock).kind == "done"
         except HubError:
             return False
 

@@ -47,7 +47,7 @@ class Uploads:
         return self._folder / f"{upload.id}.data"
 
     def check(self, grant: Grant, filename: str, mime_type: str, declared: int) -> Upload:
-        """All that can be said before the bytes arrive."""
+        """Runs the checks that need no bytes, so that a bad upload is refused before it is received."""
         upload = Upload(f"{PREFIX}{uuid.uuid4()}", _checked_name(filename), _checked_type(mime_type), declared)
         if declared > self._limit:
             raise too_large(self._limit)

@@ -16,7 +16,7 @@ _NONCE = 12
 
 
 class Vault:
-    """A folder for each request. A file is bound to its place, so that none can stand in for another."""
+    """A folder for each request. Each file's key depends on its path, so swapped files do not decrypt."""
 
     def __init__(self, state: State) -> None:
         self._state = state

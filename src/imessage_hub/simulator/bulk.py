@@ -11,34 +11,10 @@ from imessage_hub.simulator.people import CallRecord, Card, add_calls, add_cards
 from imessage_hub.simulator.store import Row, Store
 
 _COMMON = [
-    "the",
-    "you",
-    "and",
-    "to",
-    "it",
-    "is",
-    "for",
-    "on",
-    "we",
-    "can",
-    "see",
-    "home",
-    "dinner",
-    "tomorrow",
-    "thanks",
-    "coffee",
-    "train",
-    "late",
-    "photo",
-    "café",
-    "東京",
-    "👍",
+    *("the", "you", "and", "to", "it", "is", "for", "on", "we", "can", "see", "home", "dinner", "tomorrow"),
+    *("thanks", "coffee", "train", "late", "photo", "café", "東京", "👍"),
 ]
-_SYLLABLES = [
-    start + vowel
-    for start in ["b", "ch", "d", "f", "g", "k", "l", "m", "n", "p", "r", "s", "t", "v", "z"]
-    for vowel in "aeiou"
-]
+_SYLLABLES = [start + vowel for start in ("b", "ch", *"dfgklmnprstvz") for vowel in "aeiou"]
 _SPAN = 10 * 365 * clock.DAY
 
 
@@ -55,14 +31,13 @@ class Shape(Struct):
 
 def _address(number: int) -> str:
     """Each area code has only a hundred fictional numbers."""
-    return (
-        f"person{number}@example.com"
-        if number % 7 == 6 or number >= 79_000
-        else f"+1{202 + number // 100}55501{number % 100:02}"
-    )
+    if number % 7 == 6 or number >= 79_000:
+        return f"person{number}@example.com"
+    return f"+1{202 + number // 100}55501{number % 100:02}"
 
 
 def _falling(count: int) -> list[float]:
+    """Cumulative weights by Zipf's law: a few words or chats are common, and most are rare."""
     return list(itertools.accumulate(1 / rank for rank in range(1, count + 1)))
 
 

@@ -70,6 +70,6 @@ def pretend_mac(settings: Settings) -> Mac:
 
 
 def receive(home: Path, sender: str, text: str, chat: int | None = None) -> Row:
-    """Plays the other side."""
+    """Writes an unread message from `sender`."""
     with closing(Store(home)) as store:
         return store.add(chat or store.chat(sender), text, sender, is_read=0)

@@ -22,6 +22,7 @@ from imessage_hub.simulator.window import TABLES, WORDS, Node, WindowState
 Work = Callable[[Store], object]
 _FILE_URL = "public.file-url"
 _RETURN, _ESCAPE, _V, _U = 36, 53, 9, 32
+_NOT_RUNNING, _NOT_AUTHORIZED, _NOT_ASKED = -600, -1743, -1744
 
 
 class SimulatedDesktop:
@@ -69,7 +70,14 @@ class SimulatedDesktop:
         return self.behaviour.accessibility
 
     def automation_status(self, *, prompt: bool = False) -> int:
-        return 0 if self.behaviour.automation else -1743
+        if "Messages" not in self.behaviour.running:
+            return _NOT_RUNNING  # macOS says this even when access is granted, and shows no prompt.
+        if not self.behaviour.automation_asked:
+            if not prompt:
+                return _NOT_ASKED
+            note(self.home, "prompt automation")
+            msgspec.structs.replace(self.behaviour, automation_asked=True).save(self.home)
+        return 0 if self.behaviour.automation else _NOT_AUTHORIZED
 
     def is_locked(self) -> bool:
         return self.behaviour.locked

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 from imessage_hub.core import clock
 from imessage_hub.simulator.behaviour import Behaviour
@@ -42,18 +43,19 @@ def deliver(
     if fault == "no_row":
         return
     chat = chat_of(store)
-    unsent = {"is_sent": 0, "is_delivered": 0, "link": False, "reply_to": None if fault == "wrong_thread" else reply_to}
+    thread = None if fault == "wrong_thread" else reply_to
+    unsent: dict[str, Any] = {"is_sent": 0, "is_delivered": 0, "link": False, "reply_to": thread}
     if fault == "ghost_row":
-        store.add(chat, None, service="SMS", **unsent)  # type: ignore[arg-type]
+        store.add(chat, None, service="SMS", **unsent)
         return
     with store.together():
-        rows = [store.add(chat, text, **unsent) for _ in range(bool(text) * (1 + (fault == "twin")))]  # type: ignore[arg-type]
+        rows = [store.add(chat, text, **unsent) for _ in range(bool(text) * (1 + (fault == "twin")))]
     file_rows = []
     for path in map(Path, files):
         name = f"converted{path.suffix}" if fault == "renames_file" else path.name
         # The sandbox lets Messages read only its own folder.
         readable = path.is_relative_to(store.home / "Library/Messages") and fault != "file_fails"
-        row = store.add(chat, None, files={name: path.read_bytes() if readable else None}, **unsent)  # type: ignore[arg-type]
+        row = store.add(chat, None, files={name: path.read_bytes() if readable else None}, **unsent)
         if fault == "keeps_staged_file":
             store.db.execute("UPDATE attachment SET filename = ? WHERE guid = ?", (str(path), f"at_0_{row.guid}"))
         file_rows.append((row, 0 if readable else 25))

@@ -17,7 +17,6 @@ from imessage_hub.simulator.scripting import Order, ScriptedMessages, ScriptErro
 from imessage_hub.simulator.store import Store, is_simulated
 
 _HANG_SECONDS = 120
-_NOT_RUNNING, _NOT_ASKED = -600, -1744
 
 
 def _send(home: Path, behaviour: Behaviour, program: str, order: Order) -> None:
@@ -65,18 +64,15 @@ def osascript(home: Path, behaviour: Behaviour, arguments: list[str]) -> None:
 
 def imsg(home: Path, behaviour: Behaviour, arguments: list[str]) -> None:
     if {"-h", "--help", "-V", "--version"} & set(arguments):
-        return  # even as a message's text
+        return  # The real imsg takes these for options even when they are a message's text.
     options = dict(zip(arguments[1::2], arguments[2::2], strict=False))
     if arguments[0] == "status":
         print(json.dumps({"version": "0.14.2", "advanced_features": behaviour.imsg == "bridged"}))
     elif arguments[0] == "edit":
         note(home, "imsg edit" if behaviour.imsg == "bridged" else "imsg relaunched Messages")
         with closing(Store(home)) as store:
-            if (
-                (row := store.find(options["--message"]))
-                and behaviour.imsg == "bridged"
-                and behaviour.fault != "no_row"
-            ):
+            row = store.find(options["--message"])
+            if row and behaviour.imsg == "bridged" and behaviour.fault != "no_row":
                 store.edit(row, options["--new-text"])
         print(json.dumps({"chatGuid": options["--chat"], "messageGuid": options["--message"], "queued": True}))
     else:
@@ -111,18 +107,7 @@ def window(home: Path, behaviour: Behaviour, arguments: list[str]) -> None:
     from imessage_hub.macos.window.driver import main
     from imessage_hub.simulator.desktop import SimulatedDesktop
 
-    class Desktop(SimulatedDesktop):
-        def automation_status(self, *, prompt: bool = False) -> int:
-            if "Messages" not in behaviour.running:
-                return _NOT_RUNNING  # even when access is granted, and no prompt appears
-            if not behaviour.automation_asked:
-                if not prompt:
-                    return _NOT_ASKED
-                note(home, "prompt automation")
-                structs.replace(behaviour, automation_asked=True).save(home)
-            return super().automation_status(prompt=prompt)
-
-    desktop = Desktop(home, behaviour)
+    desktop = SimulatedDesktop(home, behaviour)
     main(desktop, arguments)
     sys.stdout.flush()
     desktop.finish(lambda work: in_background(home, work))

@@ -2,7 +2,7 @@
 
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from imessage_hub.simulator.behaviour import Behaviour
 from imessage_hub.simulator.store import ACCOUNT, SMS_ACCOUNT, Store
@@ -49,36 +49,34 @@ class ScriptedMessages:
         self._home = home
         self._behaviour = behaviour
 
-    def _look_up(self, sql: str, *parameters: object) -> Any:
+    def _require_automation(self) -> None:
         if not self._behaviour.automation:
             raise ScriptError(NOT_AUTHORIZED)
-        with closing(Store(self._home)) as store:
-            return store.value(sql, *parameters)
 
     def chat(self, guid: str) -> Destination:
+        self._require_automation()
         fault, log = self._behaviour.fault, self._home / "simulator.log"
-        group_id = self._look_up("SELECT ifnull(group_id, chat_identifier) FROM chat WHERE guid = ?", guid)
+        with closing(Store(self._home)) as store:
+            group_id = store.value("SELECT ifnull(group_id, chat_identifier) FROM chat WHERE guid = ?", guid)
         was_opened = log.exists() and f"imessage:open?groupid={group_id}" in log.read_text()
         if not group_id or fault == "forgotten_chat" or (fault == "unloaded_group" and not was_opened):
             raise ScriptError(NO_SUCH_OBJECT)
         return Destination("chat", guid)
 
     def imessage_account(self) -> Account:
-        if not self._behaviour.automation:
-            raise ScriptError(NOT_AUTHORIZED)
+        self._require_automation()
         if self._behaviour.live_account == "":
             raise ScriptError(INVALID_INDEX)
         return Account(self._behaviour.live_account or ACCOUNT)
 
     def account(self, identifier: str) -> Account:
-        """An id that chat.db holds is not enough."""
+        """Scripts see only the live accounts, whatever ids chat.db holds."""
         if identifier not in (self.imessage_account().id, SMS_ACCOUNT):
             raise ScriptError(NO_SUCH_OBJECT)
         return Account(identifier)
 
     def sms_account(self) -> Account:
-        if not self._behaviour.automation:
-            raise ScriptError(NOT_AUTHORIZED)
+        self._require_automation()
         if not self._behaviour.sms_forwarding:
             raise ScriptError(INVALID_INDEX)
         return Account(SMS_ACCOUNT)
@@ -89,9 +87,7 @@ class ScriptedMessages:
         return Destination("sms" if account.id == SMS_ACCOUNT else "address", address, account.id)
 
     def send(self, content: object, to: object) -> None:
-        if not isinstance(content, str | Path) or not isinstance(to, Destination):
-            raise ScriptError(WRONG_TYPE)
-        if self._behaviour.fault == "refused":
+        if not isinstance(content, str | Path) or not isinstance(to, Destination) or self._behaviour.fault == "refused":
             raise ScriptError(WRONG_TYPE)
         if isinstance(content, str):
             self.orders.append(Order(to, content, []))

@@ -23,7 +23,7 @@ SELECT address, ZFIRSTNAME, ZLASTNAME, ZNICKNAME, ZORGANIZATION FROM ZABCDRECORD
 class Balloon(NamedTuple):
     row: Row
     text: str
-    """Of the first part, so it is empty when a file comes first."""
+    """The text of the first part, so it is empty when a file comes first."""
     sender: str | None
     date: int
     root: str | None
@@ -61,7 +61,7 @@ class Shown:
         return next(iter(self._balloons("m.ROWID = ? AND NOT m.is_from_me", note.row.id + 1)), note)
 
     def own_tapback(self, targets: list[Balloon], *, either_direction: bool) -> int | None:
-        """Its place in the picker."""
+        """The place in the picker of the owner's tapback, if there is one."""
         query = "SELECT associated_message_type FROM message WHERE (is_from_me OR ?)"
         query += f" AND substr(associated_message_guid, -36) IN ({','.join('?' * len(targets))}) ORDER BY ROWID DESC"
         code = self.store.value(query, either_direction, *(target.row.guid[-36:] for target in targets))

@@ -256,9 +256,7 @@ class Store:
 
     def edit(self, row: Row, text: str, date: int | None = None) -> None:
         date = date or clock.now()
-        body, sent = self.db.execute("SELECT attributedBody, date FROM message WHERE ROWID = ?", (row.id,)).fetchall()[
-            0
-        ]
+        [(body, sent)] = self.db.execute("SELECT attributedBody, date FROM message WHERE ROWID = ?", (row.id,))
         versions = self._summary(row).get("ec", {}).get("0") or [{"t": body, "d": sent / 1e9}]
         versions.append({"t": blobs.attributed_body(text), "d": date / 1e9})
         summary = blobs.binary_plist({"ec": {"0": versions}, "ep": [0]})

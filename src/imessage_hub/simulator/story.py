@@ -59,7 +59,7 @@ class _Story:
         self.mum = store.chat(MUM)
 
     def ago(self, days: int = 0, hours: int = 0, minutes: int = 0) -> int:
-        """Also moves the story there."""
+        """That moment, from which `next` then counts on."""
         self.cursor = self.now - days * clock.DAY - hours * clock.HOUR - minutes * clock.MINUTE
         return self.cursor
 

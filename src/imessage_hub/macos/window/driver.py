@@ -28,7 +28,7 @@ def drive(desktop: Desktop, job: Job, announce: Callable[[], None]) -> Outcome:
             raise Doubt("", "permission")
         if desktop.is_locked():
             raise Doubt("The Mac's screen is locked, and this needs Messages' window. Unlock it and try again.")
-        if job.action != "stop_typing":  # which may need no more than to erase our own space
+        if job.action != "stop_typing":  # Erasing our own space may need no link or key press.
             guard.wait_for_stillness()
         desktop.unhide()
         guard.screen.wait(lambda: not guard.screen.is_reduced(), REDUCED, _REDUCED_SECONDS)
@@ -181,7 +181,9 @@ class _Driver:
         return (not text or self.screen.reads(bubble, text)) and self.guard.in_chat()
 
     def _sidebar_row(self) -> Element | None:
-        """A row reads "name, preview", and both may hold commas. So it must also be selected, or have our preview."""
+        """A row reads "name, preview", and both may hold commas, so the name alone does not identify it.
+
+        The row must also be selected, or show this chat's last text."""
         screen, preview = self.screen, fold(self.job.preview)
         selected = screen.selected_conversation()
 
@@ -227,7 +229,7 @@ class _Driver:
                 close()
 
     def _is_last(self, bubble: Element) -> bool:
-        """Both in chat.db and on screen, because another message may have come in since."""
+        """Whether it is last both in chat.db and on screen, because another message may have come in since."""
         return self._target().is_last_received and self.screen.messages(replies=False)[-1:] == [bubble]
 
     def _close_edit(self) -> None:
@@ -267,7 +269,7 @@ class _Driver:
                     self._close_reply_view()
 
     def _locate(self, target: Bubble, *, overlay: bool) -> Element:
-        """What was on screen before our link proves nothing, unless no other bubble could look the same."""
+        """Opens the bubble's link. One that was selected before is not trusted, unless no other could look alike."""
         screen = self.screen
         is_plain = target.is_unique and self.guard.surely_in_chat()
         stale = None if is_plain else screen.selected_bubble()

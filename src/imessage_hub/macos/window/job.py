@@ -15,7 +15,7 @@ COMMITTING = "committing"
 """The child prints this line before the one step that cannot be taken back."""
 CHILD_SECONDS = 30
 _KILL_SECONDS = CHILD_SECONDS + 15
-# Folded, in the languages of macOS. The second kind is written without a space after it.
+# The word "and", folded, in the languages of macOS. Those in `_JOINED_AND` have no space after them.
 _AND = re.compile("and|und|et|y|e|i|en|og|och|ja|a|es|si|in|ve|va|dan|и|і|και|및")
 _JOINED_AND = r"[和及と]|และ|\sऔर|\s[وו]-?"
 
@@ -85,7 +85,7 @@ class Job(Struct):
     action: Literal["reply", "react", "edit", "unsend", "group", "open", "mark_read", "type", "stop_typing"]
     title: Title
     rivals: list[Title] = []
-    """Those of other chats that could be spelled like it."""
+    """The titles of other chats that the window could show in the same words."""
     chat_query: str = ""
     bubble: Bubble | None = None
     text: str = ""

@@ -185,7 +185,9 @@ class Screen:
         return next((item for item, name in items if name == identifier and self.desktop.get(item, "AXEnabled")), None)
 
     def recipients(self) -> str:
-        """Of a new message, which has one button for each or one for all. An existing chat can have the latter too."""
+        """The recipients of a new message, or "" if none is being addressed.
+
+        The window has a button for each, or one for all. An existing chat can have the one for all too."""
         tokens = [element for element, _ in self.controls() if self._is_token(element)]
         is_in_field = any(self.text(self.desktop.get(one, "AXParent"), "AXRole") == "AXTextField" for one in tokens)
         if not tokens or (not is_in_field and self.messages(replies=False)):
