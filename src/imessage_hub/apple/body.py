@@ -54,6 +54,9 @@ class Body(Struct):
 
 def raw_text(blob: bytes) -> bytes:
     """Only the UTF-8 of the string, without reading the runs. Of a damaged body, what is left of it."""
+    # An index reads a million of these, and nearly all are short.
+    if len(blob) > _IMMUTABLE_END and (length := blob[_IMMUTABLE_END]) < 0x80 and blob[:_IMMUTABLE_END] == _IMMUTABLE:
+        return blob[_IMMUTABLE_END + 1 : _IMMUTABLE_END + 1 + length]
     start, end = _string_bounds(blob)
     if start or not blob:
         return blob[start:end]

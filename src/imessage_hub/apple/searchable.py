@@ -1,7 +1,10 @@
 """The words of many rows at once, for search."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import compress
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 from imessage_hub.apple.attachments import Folders, load_attachments
 from imessage_hub.apple.balloons import APP_MARK, URL_BALLOON, balloon_words, read_balloon
@@ -17,9 +20,6 @@ ATTACHMENT, IMAGE, AUDIO, LINK, PDF, DOCUMENT, VIDEO = 1, 2, 4, 8, 16, 32, 64
 _KINDS_BY_TYPE = dict.fromkeys(DOCUMENTS - {"card"}, DOCUMENT) | {"pdf": PDF | DOCUMENT, "video": VIDEO}
 ME = 0
 """A row's sender is its handle id plus one, or this."""
-
-Row = tuple[int, int, int, int, bytes]
-"""Date, id, chat, sender and the text's UTF-8."""
 
 IN_RANGE = "message m CROSS JOIN chat_message_join j ON j.message_id = m.ROWID WHERE m.ROWID BETWEEN :low AND :high"
 _LISTED = """json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
@@ -47,55 +47,84 @@ FROM json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
 """
 
 
-class Batch:
-    """Rows; and by id, for the few that have any, their other words and what they carry."""
+class Others:
+    """By id, for the few rows that have any: their words besides the text, and what they carry."""
 
-    def __init__(self, reader: Reader, folders: Folders, ids: range | Sequence[int]) -> None:
-        if isinstance(ids, range):
-            rows = reader.rows(_ROWS.format(IN_RANGE), low=ids.start, high=ids.stop - 1)
-        else:
-            rows = reader.rows(_ROWS.format(_LISTED), ids=each(ids))
-        self.rows: list[Row] = [
-            (date, message_id, chat, sender, stored if flags & _IS_PLAIN_TEXT else raw_text(stored))
-            for date, message_id, chat, sender, stored, flags in rows
-        ]
+    def __init__(self, reader: Reader, folders: Folders, ids: range | Sequence[int], rare: Iterable[int]) -> None:
         self.words: dict[int, list[str]] = defaultdict(list)
         self.kinds: dict[int, int] = defaultdict(int)
+        self.cards: set[int] = set()
+        """The rows that an app drew. Their text holds a mark for the card."""
         for message_id, files in load_attachments(reader, folders, ids).items():
             self.words[message_id], self.kinds[message_id] = _file_words(files), _file_kinds(files)
         sounds = (message_id for message_id, kinds in self.kinds.items() if kinds & AUDIO)
-        self._add_rare(reader, {*sounds, *(row[1] for row in rows if row[5] & _IS_RARE)})
+        for row in reader.rows(_RARE, ids=each({*sounds, *rare}), transcript_key=TRANSCRIPT_KEY):
+            self._add(row)
 
-    def _add_rare(self, reader: Reader, ids: set[int]) -> None:
-        cards = set()
-        for row in reader.rows(_RARE, ids=each(ids), transcript_key=TRANSCRIPT_KEY):
-            message_id, audio, bundle, associated_type, payload, subject, summary, spoken = row
-            self.kinds[message_id] |= (AUDIO if audio else 0) | (LINK if bundle == URL_BALLOON else 0)
-            words = self.words[message_id]
-            if bundle and bundle != URL_BALLOON:
-                cards.add(message_id)
-            if subject:
-                words.append(subject.decode(errors="replace"))
-            if spoken:
-                words.append(read_body(spoken).transcript or "")
-            try:
-                words += balloon_words(read_balloon(bundle, associated_type, payload)) if bundle else ()
-                words += [read_summary(summary).translation or ""] if summary else ()
-            except DamagedBlob:
-                continue  # flagged when the message is read
-        if cards:
-            mark = APP_MARK.encode()
-            self.rows = [(*row[:4], row[4].replace(mark, b"")) if row[1] in cards else row for row in self.rows]
+    def _add(self, row: Any) -> None:
+        message_id, audio, bundle, associated_type, payload, subject, summary, spoken = row
+        self.kinds[message_id] |= (AUDIO if audio else 0) | (LINK if bundle == URL_BALLOON else 0)
+        words = self.words[message_id]
+        if bundle and bundle != URL_BALLOON:
+            self.cards.add(message_id)
+        if subject:
+            words.append(subject.decode(errors="replace"))
+        if spoken:
+            words.append(read_body(spoken).transcript or "")
+        try:
+            words += balloon_words(read_balloon(bundle, associated_type, payload)) if bundle else ()
+            words += [read_summary(summary).translation or ""] if summary else ()
+        except DamagedBlob:
+            return  # flagged when the message is read
 
 
-def texts_and_others(reader: Reader, ids: range) -> tuple[list[tuple[int, bytes]], list[int]]:
-    """Each row's id and text, and the ids of those that have other words too, which only a `Batch` reads."""
-    bounds = {"low": ids.start, "high": ids.stop - 1}
-    rows = reader.rows(_TEXTS, **bounds)
-    with_files = "SELECT message_id FROM message_attachment_join WHERE message_id BETWEEN :low AND :high"
-    others = [row for (row,) in reader.rows(with_files, **bounds)] if reader.schema.has_attachments else []
-    texts = [(row, stored if flags & _IS_PLAIN_TEXT else raw_text(stored)) for row, stored, flags in rows]
-    return texts, others + [row for row, _, flags in rows if flags & _IS_RARE]
+class Batch(NamedTuple):
+    """Some rows as columns, newest first. A message in two chats has two rows."""
+
+    dates: Sequence[int]
+    ids: Sequence[int]
+    chats: Sequence[int]
+    senders: Sequence[int]
+    texts: list[bytes]
+    """In UTF-8."""
+    others: Others
+
+
+def read_batch(reader: Reader, folders: Folders, ids: range | Sequence[int]) -> Batch:
+    if isinstance(ids, range):
+        rows = reader.rows(_ROWS.format(IN_RANGE), low=ids.start, high=ids.stop - 1)
+    else:
+        rows = reader.rows(_ROWS.format(_LISTED), ids=each(ids))
+    rows.sort(reverse=True)
+    dates, found, chats, senders, stored, flags = _columns(rows, 6)
+    return Batch(dates, found, chats, senders, *_read_words(reader, folders, ids, found, stored, flags))
+
+
+def read_words(reader: Reader, folders: Folders, ids: range) -> tuple[Sequence[int], list[bytes], Others]:
+    """The ids, texts and other words of a `Batch`, in half the time. It includes rows that no chat shows."""
+    found, stored, flags = _columns(reader.rows(_TEXTS, low=ids.start, high=ids.stop - 1), 3)
+    return found, *_read_words(reader, folders, ids, found, stored, flags)
+
+
+def _columns(rows: list[Any], count: int) -> list[list[Any]]:
+    return [[*map(itemgetter(column), rows)] for column in range(count)]
+
+
+def _read_words(
+    reader: Reader,
+    folders: Folders,
+    ids: range | Sequence[int],
+    found: list[int],
+    stored: list[bytes],
+    flags: list[int],
+) -> tuple[list[bytes], Others]:
+    texts = [one if flag & _IS_PLAIN_TEXT else raw_text(one) for one, flag in zip(stored, flags, strict=True)]
+    rare = [place for place in compress(range(len(flags)), flags) if flags[place] & _IS_RARE]
+    others = Others(reader, folders, ids, (found[place] for place in rare))
+    for place in rare:
+        if found[place] in others.cards:
+            texts[place] = texts[place].replace(APP_MARK.encode(), b"")
+    return texts, others
 
 
 def _file_words(files: Sequence[Attachment]) -> list[str]:
@@ -115,7 +144,7 @@ def _file_kinds(files: Sequence[Attachment]) -> int:
 
 
 def words_and_kinds(message: Message) -> tuple[list[str], int]:
-    """What `Batch` would hold for this message besides its text, as the message reads now."""
+    """What a `Batch` would hold for this message besides its text, as the message reads now."""
     words = [*_file_words(message.attachments), *balloon_words(message.link or message.poll or message.app)]
     words += filter(None, (message.subject, message.transcript, message.translation))
     link = LINK if message.is_preview and not message.unsent_at else 0

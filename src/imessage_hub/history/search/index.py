@@ -7,12 +7,10 @@ Stale entries do no harm, because each hit is read again from chat.db and matche
 import logging
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
-from operator import itemgetter
 
 from imessage_hub.apple import queries, searchable
 from imessage_hub.apple.chatdb import Anchor, Reader
@@ -20,8 +18,9 @@ from imessage_hub.core import clock
 from imessage_hub.core.errors import DatabaseUnavailable, StateUnavailable
 from imessage_hub.core.model import Position
 from imessage_hub.history.archive import Archive, View
-from imessage_hub.history.search.query import Query, folded
-from imessage_hub.history.search.segment import Hit, Segment, newest_first, scan_all, segments_of
+from imessage_hub.history.search.query import Query
+from imessage_hub.history.search.segment import Hit, Segment, newest_first, read_segments, scan_all
+from imessage_hub.history.search.sifting import sift
 
 log = logging.getLogger(__name__)
 
@@ -87,7 +86,7 @@ class SearchIndex:
                 streamed = 0
                 continue
             if streamed >= _STREAM_BEFORE_WAITING and query.needles and query.chats is None:
-                yield from self._sift(view, query, before)
+                yield from sift(view, query, before, BLOCK)
                 return
             if query.ids is not None:
                 for low in query.ids[::BLOCK]:
@@ -115,32 +114,11 @@ class SearchIndex:
         """By block, as the last sweep found them."""
         return {block: found for block, found in self._fingerprints.copy().items() if found is not None}
 
-    def _sift(self, view: View, query: Query, before: Position) -> Iterator[Hit]:
-        """For a rare word without an index. Reading only the texts, in the order of their ids, is twice as fast as
-        streaming, and a hit waits until no row that is left to read can be newer."""
-        reader, needle = view.reader, query.needles[0]
-        blocks, waiting, count = searchable.occupied_blocks(reader, BLOCK), list[Hit](), 4
-        while blocks:
-            blocks, highest, count = blocks[:-count], blocks[-count:], 2 * count
-            for ids in map(_ids, highest):
-                texts, with_more = searchable.texts_and_others(reader, ids)
-                found = [row for row, text in texts if needle in folded(text)]
-                waiting += scan_all(self._read(reader, sorted({*found, *with_more})), query, before)
-            left = queries.newest_date_below(reader, highest[0] * BLOCK, before[0]) if blocks else -1
-            waiting.sort(key=itemgetter(0))
-            while waiting and waiting[-1][0][0] > left:
-                yield waiting.pop()
-            if left < query.after[0]:
-                return
-
     def _scan_rows(self, view: View, query: Query, ids: range | list[int]) -> Iterator[Hit]:
         return scan_all(self._read(view.reader, ids), query, query.before)
 
     def _read(self, reader: Reader, ids: range | list[int]) -> list[Segment]:
-        inside, cache = defaultdict[int, list[str]](list), self._archive.file_texts
-        for row, entry in cache.entries(reader, ids) if cache else ():
-            inside[row.message_id].append(entry.found.text)
-        return segments_of(searchable.Batch(reader, self._archive.folders, ids), inside)
+        return read_segments(self._archive, reader, ids)
 
     def _await_build(self) -> None:
         """Reading the same rows beside the builder would only slow both."""

@@ -1,8 +1,9 @@
 """What a search asks for, and the one definition of what matches it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Literal, get_args
 
+import stringzilla
 from msgspec import Struct
 
 from imessage_hub.apple import queries, searchable
@@ -21,6 +22,8 @@ MAX_QUERY = 20_000
 _MAX_WORDS = 32
 _ASCII_FOLDED = bytes(ord(fold(chr(code)) or " ") if code < 128 else code for code in range(256))
 _ONLY_A_FILE = "\ufffc".encode()
+_APART = b"\xff"
+"""No UTF-8 has this byte."""
 EDGE = b"\0"
 """Stands before and after each field, so that a match cannot span two and `exact` can find whole ones."""
 
@@ -30,6 +33,16 @@ def folded(utf8: bytes) -> bytes:
         text = utf8.translate(_ASCII_FOLDED).strip()
         return text if text.find(b"  ") < 0 else b" ".join(text.split())
     return b"" if utf8 == _ONLY_A_FILE else fold(utf8.decode(errors="replace")).encode()
+
+
+def all_folded(texts: Sequence[bytes]) -> list[bytes]:
+    """The same as `folded` for each, and several times faster, because the ASCII ones are done in one piece."""
+    whole = _APART.join([b"", *[text if text.isascii() else folded(text) for text in texts], b""])
+    whole = whole.translate(_ASCII_FOLDED)
+    for untidy, tidy in ((b"  ", b" "), (b" " + _APART, _APART), (_APART + b" ", _APART)):
+        while stringzilla.find(whole, untidy) >= 0:
+            whole = whole.replace(untidy, tidy)
+    return whole.split(_APART)[1:-1]
 
 
 def joined(text: bytes, words: Iterable[str]) -> bytes:

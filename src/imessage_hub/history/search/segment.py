@@ -7,15 +7,18 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from heapq import heappop, heappush
-from itertools import accumulate
-from operator import attrgetter, itemgetter
+from itertools import accumulate, compress
+from operator import attrgetter
+from typing import Any
 
 import stringzilla
 
-from imessage_hub.apple.searchable import LINK, Batch, Row
+from imessage_hub.apple.chatdb import Reader
+from imessage_hub.apple.searchable import LINK, Batch, read_batch
 from imessage_hub.core.model import Position
+from imessage_hub.history.archive import Archive
 from imessage_hub.history.search.domains import DOT, mentions_link
-from imessage_hub.history.search.query import EDGE, Query, folded, joined
+from imessage_hub.history.search.query import EDGE, Query, all_folded, joined
 
 Hit = tuple[Position, "Segment", int]
 Test = Callable[["Segment", int, int], int]
@@ -23,22 +26,31 @@ Test = Callable[["Segment", int, int], int]
 _FEW = 8
 
 
-def segments_of(batch: Batch, inside: Mapping[int, list[str]]) -> list["Segment"]:
+def read_segments(archive: Archive, reader: Reader, ids: range | list[int]) -> list["Segment"]:
+    inside, cache = defaultdict[int, list[str]](list), archive.file_texts
+    for row, entry in cache.entries(reader, ids) if cache else ():
+        inside[row.message_id].append(entry.found.text)
+    return _segments_of(read_batch(reader, archive.folders, ids), inside)
+
+
+def _segments_of(batch: Batch, inside: Mapping[int, list[str]]) -> list["Segment"]:
     """One for each mix of things that a message can carry, so that `has` picks whole segments.
 
     `inside` is the text of their files, by message."""
-    by_kinds: dict[int, list[Row]] = defaultdict(list)
-    kinds_of, words = batch.kinds, batch.words
-    for date, message_id, chat, sender, raw in batch.rows:
-        text = entry = folded(raw)
-        kinds = 0
-        if message_id in kinds_of:
-            entry, kinds = joined(text, words[message_id]), kinds_of[message_id]
-        rows = by_kinds[kinds | LINK if DOT in entry and mentions_link(text, entry) else kinds]
-        if kinds and message_id in inside:
-            entry = joined(entry, inside[message_id])
-        rows.append((date, message_id, chat, sender, entry))
-    return newest_first(Segment(rows, kinds) for kinds, rows in by_kinds.items())
+    entries, ids, kinds_of, words = all_folded(batch.texts), batch.ids, batch.others.kinds, batch.others.words
+    is_plain, by_kinds = [True] * len(ids), defaultdict[int, list[int]](list)
+    for row in [row for row, text in enumerate(entries) if DOT in text or ids[row] in kinds_of]:
+        text, kinds = entries[row], kinds_of.get(ids[row], 0)
+        entry = joined(text, words[ids[row]]) if ids[row] in words else text
+        entries[row] = joined(entry, inside[ids[row]]) if kinds and ids[row] in inside else entry
+        if kinds := kinds if kinds & LINK or not mentions_link(text, entry) else kinds | LINK:
+            is_plain[row] = False
+            by_kinds[kinds].append(row)
+    columns: tuple[Sequence[Any], ...] = (batch.dates, ids, batch.chats, batch.senders, entries)
+    segments = [Segment(kinds, *([one[row] for row in rows] for one in columns)) for kinds, rows in by_kinds.items()]
+    if any(is_plain):
+        segments.append(Segment(0, *([*compress(one, is_plain)] for one in columns)))
+    return newest_first(segments)
 
 
 def _characters(numbers: Iterable[int]) -> str:
@@ -67,9 +79,9 @@ def _containing(needle: bytes) -> Test:
 
 
 class Segment:
-    def __init__(self, rows: list[Row], kinds: int) -> None:
-        rows.sort(reverse=True)
-        dates, ids, chats, senders, texts = ([*map(itemgetter(column), rows)] for column in range(5))
+    def __init__(self, kinds: int, *columns: list[Any]) -> None:
+        """The columns of a `Batch`, with entries for texts."""
+        dates, ids, chats, senders, texts = columns
         self.kinds = kinds
         self.newest: Position = dates[0], ids[0]
         self.oldest: Position = dates[-1], ids[-1]
