@@ -62,7 +62,7 @@ class Plist:
         kind, size = blob[at - 1] >> 4, blob[at - 1] & 15
         if kind == 8:
             return Uid(int.from_bytes(blob[at : at + size + 1]) if size else blob[at])
-        if kind == 5 and size < 15:  # most keys
+        if kind == 5 and size < 15:
             return blob[at : at + size].decode("latin-1")
         if kind < 4:
             return self._scalar(kind, size, at)
@@ -84,7 +84,14 @@ class Plist:
             return Array(self, refs)
         if size > _MAX_KEYS:
             raise DamagedBlob("a dictionary has too many keys")
-        return Dictionary(self, dict(zip(map(self.value, refs[:size]), refs[size:], strict=True)))
+        offsets = self._offsets
+        keys = [  # nearly all are short and ASCII, and a call for each would take half of a link's time
+            blob[start + 1 : start - 0x4F + head].decode("latin-1")
+            if 0x50 <= (head := blob[start := offsets[key]]) < 0x5F
+            else self.value(key)
+            for key in refs[:size]
+        ]
+        return Dictionary(self, dict(zip(keys, refs[size:], strict=True)))
 
     def _scalar(self, kind: int, size: int, at: int) -> object:
         if kind == 0:

@@ -153,6 +153,8 @@ class View:
         """The ids of the chats that exist for this caller; None is all."""
         self.all_targets: set[str] | None = None
         """The GUIDs that any row points at, if the caller reads so much that it has fetched them all."""
+        self.neighbours: dict[tuple[int, int, bool], Message | None] = {}
+        """For `history.links`: by id, chat and whether it is the earlier one, the row beside a row."""
         self.readings: list[str] = []
         """Sentences that say what an inexact name was taken for."""
 

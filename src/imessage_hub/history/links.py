@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from imessage_hub.apple import queries
 from imessage_hub.core import clock
@@ -10,7 +10,7 @@ from imessage_hub.core.model import Message
 from imessage_hub.history.archive import View
 
 _URL = re.compile(r"https?://[^\s<>\"]+", re.IGNORECASE)
-_LONGEST_RUN = 8
+_LONGEST_RUN, _MOST_REMEMBERED = 8, 2000
 _SPLIT_WITHIN = clock.MINUTE
 
 
@@ -28,9 +28,10 @@ def previews_of(view: View, root: Message) -> list[Message]:
 
 def root_of(view: View, preview: Message) -> Message | None:
     """The text that this row was split from, if it was."""
-    run = [preview]
-    root = None
-    for row in _same_sender(view, preview, newest_first=True) if preview.is_preview else ():
+    if not preview.is_preview:
+        return None
+    run, root = [preview], None
+    for row in _same_sender(view, preview, newest_first=True):
         if first_url(row.text) and all(_belongs(later, row) for later in run):
             root = row
         if not row.is_preview:
@@ -53,13 +54,29 @@ def _plain(url: str) -> str:
     return url.lower().partition("://")[2].rstrip("/.,;:!?)]'’”…")
 
 
+def note_neighbours(view: View, rows: list[Message], *, newest_first: bool) -> None:
+    """For rows that follow each other in one chat, so that none of them is read again as the other's neighbour."""
+    for one, other in pairwise(rows):
+        if one.is_preview or other.is_preview:
+            view.neighbours[one.id, one.chat.id, newest_first] = other
+            view.neighbours[other.id, other.chat.id, not newest_first] = one
+
+
 def _same_sender(view: View, start: Message, *, newest_first: bool) -> Iterator[Message]:
-    chats = (start.chat.id,)
-    after, before = (queries.BEGINNING, start.position) if newest_first else (start.position, queries.END)
-    for _, message_id in queries.positions(
-        view.reader, chats, _LONGEST_RUN, after=after, before=before, newest_first=newest_first
-    ):
-        row = next(iter(view.load([message_id], chats)), None)
+    row: Message | None = start
+    for _ in range(_LONGEST_RUN):
+        row = row and _neighbour(view, row, newest_first=newest_first)
         if row is None or row.sender_key != start.sender_key:
             return
         yield row
+
+
+def _neighbour(view: View, row: Message, *, newest_first: bool) -> Message | None:
+    key, chats = (row.id, row.chat.id, newest_first), (row.chat.id,)
+    if key not in view.neighbours:
+        if len(view.neighbours) > _MOST_REMEMBERED:
+            view.neighbours.clear()
+        after, before = (queries.BEGINNING, row.position) if newest_first else (row.position, queries.END)
+        places = queries.positions(view.reader, chats, 1, after=after, before=before, newest_first=newest_first)
+        view.neighbours[key] = next(iter(view.load([place[1] for place in places], chats)), None)
+    return view.neighbours[key]

@@ -9,7 +9,7 @@ from imessage_hub.core.errors import UnknownMessage, Unsupported
 from imessage_hub.core.model import Excerpt, Message, Position
 from imessage_hub.history.archive import View
 from imessage_hub.history.details import complete, without_split_previews
-from imessage_hub.history.links import root_of
+from imessage_hub.history.links import note_neighbours, root_of
 
 
 def page(
@@ -29,7 +29,10 @@ def page(
         wanted = limit + 1 - len(messages)
         found = queries.positions(view.reader, chats, wanted, after=after, before=before, newest_first=newest_first)
         places.update((place[1], place) for place in found)
-        messages += without_split_previews(view, view.load([place[1] for place in found], chats))
+        rows = view.load([place[1] for place in found], chats)
+        if chats is not None and len(chats) == 1:
+            note_neighbours(view, rows, newest_first=newest_first)
+        messages += without_split_previews(view, rows)
         if len(found) < wanted:
             break
         after, before = (after, found[-1]) if newest_first else (found[-1], before)

@@ -90,9 +90,14 @@ class Query(Struct, frozen=True):
 
     def matches(self, message: Message) -> bool:
         """On the message as the caller sees it now: the index may be stale, and knows the hidden codes."""
+        if not self.after < (message.date, message.id) < self.before:
+            return False
+        if len(self.needles) == 1 and not self.kinds and _in_text(self.needles[0], message.text or ""):
+            return True
         entry, kinds = as_seen(message)
-        return (
-            all(needle in entry for needle in self.needles)
-            and kinds & self.kinds == self.kinds
-            and self.after < message.position < self.before
-        )
+        return all(needle in entry for needle in self.needles) and kinds & self.kinds == self.kinds
+
+
+def _in_text(needle: bytes, text: str) -> bool:
+    """Most hits are in the text itself, which is several times quicker to check than the whole entry."""
+    return PLACEHOLDER not in text and needle.decode() in fold(text)

@@ -23,7 +23,9 @@ from imessage_hub.history.search.query import EDGE, Query, all_folded, joined
 Hit = tuple[Position, "Segment", int]
 Test = Callable[["Segment", int, int], int]
 """The first row of a segment, from one row up to another, that passes. If none does, the latter."""
-_FEW = 8
+_FEW_CHATS = 8
+_NEAR = 15
+"""A common word's next hit lies within this many rows, and is found by a short bisection."""
 
 
 def read_segments(archive: Archive, reader: Reader, ids: range | list[int]) -> list["Segment"]:
@@ -73,7 +75,10 @@ def _containing(needle: bytes) -> Test:
     def test(segment: Segment, row: int, stop: int) -> int:
         starts = segment.starts
         at = stringzilla.find(segment.text, needle, starts[row], starts[stop] + 1)
-        return stop if at < 0 else bisect_right(starts, at, row, stop) - 1
+        if at < 0:
+            return stop
+        is_near = row + _NEAR < stop and at < starts[row + _NEAR]
+        return bisect_right(starts, at, row, row + _NEAR if is_near else stop) - 1
 
     return test
 
@@ -89,6 +94,7 @@ class Segment:
         self.dates = array("q", dates)
         self.ids = array("H" if self._highest - self.lowest < 1 << 16 else "Q", [n - self.lowest for n in ids])
         self.chats, self.senders = _characters(chats), _characters(senders)
+        self.distinct_chats = _characters({*chats})
         self.text = EDGE.join([b"", *texts, b""])
         # Row n owns the bytes from its leading edge, at starts[n], up to the next row's.
         self.starts = array("I", [*accumulate([len(text) + 1 for text in texts], initial=0)])
@@ -142,8 +148,10 @@ def scan_all(segments: Sequence[Segment], query: Query, before: Position) -> Ite
     filters = (("chats", query.chats), ("senders", query.senders))
     tests = [_among(column, numbers) for column, numbers in filters if numbers is not None]
     tests = [*tests, *map(_containing, query.needles)] or [lambda _, row, __: row]
-    if query.chats is not None and len(query.chats) <= _FEW:  # most segments lack a quiet chat, which is quick to see
-        segments = newest_first({one for chat in _characters(query.chats) for one in segments if chat in one.chats})
+    if query.chats is not None and len(query.chats) <= _FEW_CHATS:  # most segments lack a quiet chat
+        segments = newest_first(
+            {one for chat in _characters(query.chats) for one in segments if chat in one.distinct_chats}
+        )
     merger, leading, kinds = _Merger(), tests[0], query.kinds
     for segment in segments:
         if segment.newest <= query.after:
