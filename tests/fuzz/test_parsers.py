@@ -24,6 +24,7 @@ from imessage_hub.core.errors import BadArgument
 from imessage_hub.core.text import quoted
 from imessage_hub.feed.rules import parse_rules
 from imessage_hub.simulator import blobs, media
+from tests.fuzz.strategies import JSON, mutated
 from tests.world import SHARED
 
 BODY = blobs.attributed_body(
@@ -51,23 +52,6 @@ SEEDS += [
     for folder in ("attributed_body", "payload_data", "summary_info")
     for path in sorted(SHARED.glob(f"apple/samples/{folder}/*"))
 ]
-SPLICES = st.sampled_from(
-    [b"", b"\x82\xff\xff\xff\x7f", b"\x87" + b"\xff" * 8, b"\x84", b"\x85", b"\x86", b"\x92"]
-) | st.binary(max_size=3)
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=8),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner, max_size=3),
-    max_leaves=8,
-)
-
-
-@st.composite
-def mutated(draw, seeds=tuple(SEEDS)):
-    blob = bytearray(draw(st.sampled_from(seeds)))
-    for _ in range(draw(st.integers(1, 4))):
-        at, splice = draw(st.integers(0, len(blob))), draw(SPLICES)
-        blob[at : at + draw(st.sampled_from([0, len(splice), len(splice), 9]))] = splice
-    return bytes(blob)
 
 
 def read_every_way(blob):
@@ -80,7 +64,7 @@ def read_every_way(blob):
             read_balloon(bundle, kind, blob)
 
 
-@given(mutated())
+@given(mutated(SEEDS))
 def test_mutated_blobs(blob):
     read_every_way(blob)
 

@@ -12,13 +12,15 @@ from cryptography.hazmat.primitives.keywrap import aes_key_wrap
 
 PASSWORD = "pâté en croûte "
 _CLASS = (3).to_bytes(4, "little")
-_CONTACTS = """
+PHONE_CONTACTS_SCHEMA = """
 CREATE TABLE ABPerson (ROWID INTEGER PRIMARY KEY, First, Middle, Last, Nickname, Organization, Birthday TEXT);
 CREATE TABLE ABStore (MeIdentifier);
 CREATE TABLE ABMultiValue (UID INTEGER PRIMARY KEY, record_id, property, label, value TEXT);
 CREATE TABLE ABMultiValueLabel (value);
 CREATE TABLE ABMultiValueEntry (parent_id, key, value);
 CREATE TABLE ABMultiValueEntryKey (value);
+"""
+_CONTACTS = """
 INSERT INTO ABMultiValueEntryKey VALUES ('City'), ('Street');
 INSERT INTO ABPerson SELECT Z_PK, ZFIRSTNAME, ZMIDDLENAME, ZLASTNAME, ZNICKNAME, ZORGANIZATION, ZBIRTHDAY
     FROM ZABCDRECORD;
@@ -73,7 +75,7 @@ def back_up(home, folder, password=None, device="Ann's iPhone"):
     files = {
         "HomeDomain-Library/SMS/sms.db": _database(moved, copy=messages / "chat.db"),
         "HomeDomain-Library/AddressBook/AddressBook.sqlitedb": _database(
-            _CONTACTS, beside=next(support.rglob("*.abcddb"))
+            PHONE_CONTACTS_SCHEMA + _CONTACTS, beside=next(support.rglob("*.abcddb"))
         ),
     }
     for file in messages.glob("*/**/*"):

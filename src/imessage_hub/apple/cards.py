@@ -5,7 +5,7 @@ import plistlib
 import re
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import date, timedelta
 from pathlib import Path
@@ -68,7 +68,7 @@ class AddressBook:
             except sqlite3.Error as error:
                 problem = store.explain(error, file, "The Contacts database")
                 if isinstance(error, sqlite3.OperationalError):
-                    self._stamp = None  # a lock or a permission passes without the file changing
+                    self._stamp = None  # read it again next time: a lock or a denial can end with the file unchanged
         return Contacts(cards, self._region, problem)
 
 
@@ -100,7 +100,7 @@ def _is_archived_true(value: Any) -> bool:
         archive = plistlib.loads(value)
         root = archive["$top"]["root"]
         return (archive["$objects"][root.data] if isinstance(root, plistlib.UID) else root) in (True, 1)
-    except (ValueError, LookupError, TypeError):
+    except Exception:  # plistlib raises many kinds of error for damaged input
         return False
 
 
@@ -128,8 +128,7 @@ def mac_cards(db: sqlite3.Connection, source: int) -> list[Card]:
     for card, label, (name,) in children("ZABCDRELATEDNAME", (), "ZNAME"):
         card.relations.append(Labelled(label, name))
     for card, label, (*lines, country, code) in children("ZABCDPOSTALADDRESS", (), *_POSTAL):
-        parts = (part for line in (*lines, country or code.upper()) for part in line.splitlines())
-        card.postal_addresses.append(Labelled(label, ", ".join(filter(None, parts))))
+        card.postal_addresses.append(Labelled(label, postal_address(lines, country, code)))
     for card, label, (seconds,) in children("ZABCDCONTACTDATE", ("ZDATE",)):
         card.dates += [Labelled(label, day)] if (day := day_of(seconds)) else []
     numbers = ("ZCONTACT", "ZMONTH", "ZDAY", "ZISLEAPMONTH")
@@ -151,6 +150,11 @@ def rows_of(
     return db.execute(f"SELECT {', '.join(columns)} FROM {table} ORDER BY {order}, ROWID").fetchall() if present else []
 
 
+def postal_address(lines: Iterable[str], country: str, country_code: str) -> str:
+    parts = (part for line in (*lines, country or country_code.upper()) for part in line.splitlines())
+    return ", ".join(filter(None, parts))
+
+
 def label_of(stored: str) -> str:
     """`_$!<Mother>!$_` is built in, and anything else was typed."""
     built_in = stored.startswith("_$!<")
@@ -161,6 +165,6 @@ def day_of(seconds: float | None) -> str | None:
     """`1990-03-14`, or `--03-14` without a year. It is stored as noon in UTC, wherever the Mac is."""
     try:
         day = None if seconds is None else date(2001, 1, 1) + timedelta(days=seconds // 86400)
-    except OverflowError:
+    except (OverflowError, ValueError):
         return None
     return None if day is None else f"--{day:%m-%d}" if day.year <= _NO_YEAR else day.isoformat()

@@ -3,7 +3,7 @@
 import sqlite3
 from collections import defaultdict
 
-from imessage_hub.apple.cards import day_of, label_of, rows_of
+from imessage_hub.apple.cards import day_of, label_of, postal_address, rows_of
 from imessage_hub.apple.contacts import Card
 from imessage_hub.core.model import Labelled
 
@@ -39,6 +39,5 @@ def phone_cards(db: sqlite3.Connection) -> list[Card]:
 
 
 def _postal(parts: dict[str, str]) -> str:
-    country = parts.get("country") or parts.get("countrycode", "").upper()
-    lines = (*(parts.get(name, "") for name in _POSTAL_PARTS), country)
-    return ", ".join(part for line in lines for part in line.splitlines() if part)
+    lines = (parts.get(name, "") for name in _POSTAL_PARTS)
+    return postal_address(lines, parts.get("country", ""), parts.get("countrycode", ""))

@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from imessage_hub.core import clock
 from imessage_hub.core.errors import BadArgument
-from imessage_hub.core.periods import Unclear, day_named, first_fit, months_before, period_named
+from imessage_hub.core.periods import Unclear, day_named, first_fit, months_before, period_named, wall_clock
 
 _EXAMPLES = "Write it like 2026-03-14, 2026-03-14T09:30, March 2026, yesterday or 3d."
 _ELAPSED = dict.fromkeys(("sec", "second"), clock.SECOND) | dict.fromkeys(("min", "minute"), clock.MINUTE)
@@ -25,7 +25,7 @@ def parse_moment(typed: str | date, name: str, *, end: bool = False) -> int:
     words = " ".join(str(typed).lower().replace(",", " ").split())
     words = re.sub(r"(?<=\d)(st|nd|rd|th)\b|(?<=\bsep)t\b|^the | of(?= )", "", words)
     instant = clock.now()
-    now = clock.local(instant).replace(tzinfo=None)
+    now = wall_clock(instant)
     try:
         if period := period_named(words, now, end=end):
             return clock.from_datetime(period[end])
@@ -91,12 +91,11 @@ def _before(amount: str, unit: str, instant: int, now: datetime) -> int:
 
 
 def on_the_clock(moment: datetime) -> int:
-    """A local time that someone typed must happen exactly once."""
+    """The instant of a typed time. One that a change of the clocks skipped or repeated is refused."""
     first, second = clock.from_datetime(moment), clock.from_datetime(moment.replace(fold=1))
+    if first == second:
+        return first
+    one, other = clock.local(first).isoformat(), clock.local(second).isoformat()
     if first > second:
-        raise Unclear(f"is a time that the clocks skipped. Write {clock.local_iso(first)} or another time.")
-    if first < second:
-        raise Unclear(
-            f"is a time that the clocks repeated. Write {clock.local_iso(first)} or {clock.local_iso(second)}."
-        )
-    return first
+        raise Unclear(f"is a time that the clocks skipped. Write {one} or another time.")
+    raise Unclear(f"is a time that the clocks repeated. Write {one} or {other}.")

@@ -6,12 +6,12 @@ from datetime import date, datetime, time, timedelta
 from imessage_hub.core import clock
 from imessage_hub.core.dates import on_the_clock
 from imessage_hub.core.errors import BadContent
-from imessage_hub.core.periods import WEEKDAYS, Unclear, day_named
+from imessage_hub.core.periods import WEEKDAYS, Unclear, day_named, wall_clock
 
 _EXAMPLES = "Write it like +15m, tomorrow 9am, Friday 17:30 or 2027-03-14T09:30."
 _FURTHEST = 366 * clock.DAY
 _UNITS = {"s|secs?|seconds?": 1, "m|mins?|minutes?": 60, "h|hrs?|hours?": 3600, "d|days?": 86_400, "w|weeks?": 604_800}
-_SPAN = rf"(\d{{1,7}}(?:\.\d+)?|an?) ?({'|'.join(_UNITS)})(?![a-z])"
+_SPAN = rf"(\d{{1,7}}(?:\.\d+)?|an? ) ?({'|'.join(_UNITS)})(?![a-z])"
 _TIME = (
     r"(?:\bat )?(?<![\d:])(?:(?P<hour>\d\d?)(?:[:.](?P<minute>\d\d))? ?(?P<half>[ap])\.?m\.?"
     r"|(?P<clock>\d\d?:\d\d)|noon)"
@@ -21,7 +21,7 @@ _TIME = (
 def parse_future(typed: str, name: str) -> int:
     words, now = " ".join(typed.lower().replace(",", " ").split()), clock.now()
     try:
-        due = _after(words, now) or on_the_clock(_moment(words, clock.local(now).replace(tzinfo=None)))
+        due = _after(words, now) or on_the_clock(_moment(words, wall_clock(now)))
     except Unclear as cause:
         raise BadContent(f"{name} {cause}", name) from None
     except (ValueError, OverflowError, OSError):
@@ -47,7 +47,7 @@ def _after(words: str, now: int) -> int | None:
         size = next(size for names, size in _UNITS.items() if re.fullmatch(names, unit))
         span = size * (1 if count[0] == "a" else float(count))
         days, seconds = (days + span / 86_400, seconds) if size >= 86_400 else (days, seconds + span)
-    start = clock.from_datetime(clock.local(now).replace(tzinfo=None) + timedelta(days)) if days else now
+    start = clock.from_datetime(wall_clock(now) + timedelta(days)) if days else now
     return start + round(seconds * clock.SECOND)
 
 

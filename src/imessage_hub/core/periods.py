@@ -3,6 +3,8 @@
 import re
 from datetime import date, datetime, time, timedelta
 
+from imessage_hub.core import clock
+
 Period = tuple[datetime, datetime]
 """Its start, and the first moment after it, on the local wall clock."""
 
@@ -19,7 +21,13 @@ class Unclear(Exception):
     """The words could mean more than one date. Its text follows the argument's name in a refusal."""
 
 
+def wall_clock(instant: int) -> datetime:
+    """The local time without its zone, so that adding a day keeps the time of day when the clocks change."""
+    return clock.local(instant).replace(tzinfo=None)
+
+
 def period_named(words: str, now: datetime, *, end: bool) -> Period | None:
+    """`end` says that the words close a range, so a day without a year may lie up to a month ahead."""
     today = now.date()
     words = _with_year_in_digits(re.sub(r"^this past ", "last ", words), today)
     if period := _part_of_day(words, now) or _this_or_last(words, today):

@@ -15,7 +15,7 @@ _SECONDS = [f":{second:02}." for second in range(60)]
 _MILLIS = [f"{milli:03}Z" for milli in range(1000)]
 _SAFE_URL = re.compile(r"(?:https?://|mailto:|tel:)\S", re.IGNORECASE | re.ASCII)
 OVERRIDES = re.compile("[\u202a-\u202e\u2066-\u2069]")
-"""The characters that can turn round the words after them."""
+"""The characters that change the direction of the text after them."""
 
 
 class Stamps:
@@ -41,6 +41,14 @@ class Stamps:
         return self._days.setdefault(day, ((clock.utc_iso(start) or "")[:11], offset))
 
 
+def saved_stamp(raw: bytes) -> str:
+    """The timestamp in a saved line, or ValueError if it is one that no message can have."""
+    stamp = raw.decode()
+    if stamp and not 2000 <= datetime.fromisoformat(stamp).year < 3000:
+        raise ValueError("No export wrote this date.")
+    return stamp
+
+
 def day_of(stamp: str) -> date:
     return datetime.fromisoformat(stamp).astimezone().date()
 
@@ -55,7 +63,7 @@ def day_and_end(stamp: str) -> tuple[date | None, str]:
 
 @lru_cache(8192)
 def _end_of(day: date, zone: object) -> str:
-    """The zone only keeps an answer from outliving a journey."""
+    """`zone` is only part of the cache's key, so that the answer changes with the computer's time zone."""
     return clock.utc_iso(clock.from_datetime(datetime.combine(day + timedelta(1), time()))) or "0"
 
 

@@ -13,7 +13,7 @@ from imessage_hub.core.text import unquoted
 from imessage_hub.formats import drawing, wording
 from imessage_hub.history.exporting.style import Copy, Line
 
-_MARK = re.compile(rb"<!-- (\S*) (\S+) -->\s*$")
+_MARK = re.compile(rb"<!-- (\S*) (\S*) -->\s*$")
 _DELETED = b" *(since deleted)*"
 _SUSPECT = re.compile(r"[\\`*\[\]<&_~$]")
 # Strikethrough and mathematics cannot close after a space, and an underscore within a word does nothing.
@@ -59,7 +59,7 @@ class Markdown:
 
     def recognise(self, line: bytes) -> tuple[str, str] | None:
         if line.startswith(b"- ") and (mark := _MARK.match(line, max(line.rfind(b"<!-- "), 0))):
-            return mark[1].decode(), unquote(mark[2].decode())
+            return drawing.saved_stamp(mark[1]), unquote(mark[2].decode())
         if line.strip() and not line.startswith((b"#", b"> With ")):
             raise ValueError("No export wrote this line.")
         return None
@@ -124,7 +124,8 @@ def _preview(words: list[str], url: str | None) -> str:
 
 
 def _first_release_preview(line: str) -> str:
-    """That release wrote the model's transcript, escaped once more. Quoted text is stepped over."""
+    """The link preview in a line of the first release, which wrote the compact transcript, escaped as Markdown."""
+    # Quoted text is matched too, so that a "[link" within a message's own words is skipped.
     for found in re.finditer(rf"{_QUOTED}|\[link((?: {_QUOTED})+)\]", html.unescape(_unescaped(line))):
         if found[1]:
             words = [unquoted(word) for word in re.findall(_QUOTED, found[1])]

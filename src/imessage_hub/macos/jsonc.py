@@ -10,7 +10,7 @@ _TOKEN = re.compile(r'//[^\r\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|[\w.+-]+|\S', re.DO
 
 
 class _Member(NamedTuple):
-    """The places of its tokens. Its value begins two after its key."""
+    """The indexes of its first and last token. Its value begins two tokens after its key, past the colon."""
 
     key: int
     last: int
@@ -63,7 +63,7 @@ def put(text: str, path: Sequence[str], value: object) -> str:
     for depth, key in enumerate(path, 1):
         members = _members(tokens, opening)
         if key not in members:
-            # As the first member, it needs no comma among the owner's lines.
+            # It goes first, so that none of the owner's lines needs a comma added.
             at = tokens[opening].end()
             added = f"{newline}{step * depth}{json.dumps(key)}: {written(depth)}{',' if members else ''}"
             return text[:at] + added + text[at:]

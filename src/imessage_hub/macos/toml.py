@@ -8,6 +8,7 @@ import re
 import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import date, time
 from typing import Any, NamedTuple
 
 _KEY = re.compile(r"""(?:"(?:[^"\\]|\\.)*"|'[^']*'|[^="'])+=[ \t]*""")
@@ -16,7 +17,7 @@ _KEY = re.compile(r"""(?:"(?:[^"\\]|\\.)*"|'[^']*'|[^="'])+=[ \t]*""")
 class _Statement(NamedTuple):
     text: str
     path: tuple[str, ...]
-    """Of the table that it opens or the key that it sets. Empty for a comment or a blank line."""
+    """The keys of the table that it opens, or of the value that it sets. Empty for a comment or a blank line."""
     is_header: bool = False
 
 
@@ -31,6 +32,7 @@ def _is_whole(text: str) -> bool:
 
 
 def _keys(nested: object) -> tuple[str, ...]:
+    """The keys of one parsed statement: `a.b = 1` gives a and b."""
     return next(((key, *_keys(inner)) for key, inner in nested.items()), ()) if isinstance(nested, dict) else ()
 
 
@@ -59,10 +61,16 @@ def _dotted(path: Sequence[str]) -> str:
 def _inline(value: object) -> str:
     if isinstance(value, dict):
         return "{ " + ", ".join(f"{_dotted([key])} = {_inline(inner)}" for key, inner in value.items()) + " }"
-    return json.dumps(value, ensure_ascii=False)  # JSON spells strings, numbers and their lists as TOML does
+    if isinstance(value, list):
+        return f"[{', '.join(map(_inline, value))}]"
+    if isinstance(value, date | time | float):
+        return str(value)
+    # JSON spells the other values as TOML does, except that TOML forbids a bare DEL character.
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _with_value(statement: _Statement, value: object) -> str:
+    """Its key and its closing comment stay. A `#` begins that comment only if the text before it parses."""
     text, key = statement.text, _KEY.match(statement.text)
     assert key
     end = next(mark.start() for mark in re.finditer(r"[ \t]*(#|\r?\n|\Z)", text) if _is_whole(text[: mark.start()]))

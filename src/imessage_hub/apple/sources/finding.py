@@ -2,10 +2,10 @@
 
 import plistlib
 import sqlite3
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-from xml.parsers.expat import ExpatError
 
 from imessage_hub.apple import store
 from imessage_hub.apple.sources.archived import Archived
@@ -86,13 +86,21 @@ def _backup(settings: Settings, folder: Path) -> Archived:
 def _described(folder: Path) -> str:
     info = _plist(folder / "Info.plist")
     date = info.get("Last Backup Date") or _plist(folder / "Status.plist").get("Date")
-    when = f"{date.replace(tzinfo=UTC).astimezone():%Y-%m-%d %H:%M}" if isinstance(date, datetime) else "no date"
+    when = "no date"
+    if isinstance(date, datetime):
+        with suppress(OverflowError, ValueError):
+            when = f"{date.replace(tzinfo=UTC).astimezone():%Y-%m-%d %H:%M}"
     return f"{info.get('Device Name') or 'Unnamed device'}, {when}: {folder}"
 
 
 def _plist(path: Path) -> dict[str, Any]:
+    """Empty if the file is missing or damaged."""
     try:
         content = plistlib.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError, ExpatError):
+    except FileNotFoundError:
+        return {}
+    except OSError:
+        raise
+    except Exception:  # plistlib raises many kinds of error for damaged input
         return {}
     return content if isinstance(content, dict) else {}

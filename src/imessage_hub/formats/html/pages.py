@@ -10,7 +10,7 @@ from imessage_hub.formats import drawing
 from imessage_hub.formats.drawing import is_plain, token
 from imessage_hub.formats.html import merging
 from imessage_hub.formats.html.bubbles import Bubbles, opening, with_headings
-from imessage_hub.formats.html.text import escaped, label, rich, unlabelled
+from imessage_hub.formats.html.text import escaped, label, rich, unescaped
 from imessage_hub.history.exporting.style import Copy, Line, Listed, Stretch
 
 # Some browsers give a page from disk no origin, so `file:` stands beside 'self'.
@@ -47,7 +47,7 @@ class Html:
 
     def recognise(self, line: bytes) -> tuple[str, str] | None:
         if (found := _MESSAGE.match(line)) and line.rstrip().endswith(b"</div>"):
-            return found[2].decode(), unquote(found[1].decode())
+            return drawing.saved_stamp(found[2]), unquote(found[1].decode())
         if line.strip() and not line.startswith(_FRAME):
             raise ValueError("No export wrote this line.")
         return None
@@ -62,7 +62,7 @@ class Html:
     def names_in(self, line: bytes) -> Mapping[str, str]:
         sender = _SENDER.match(line)
         pairs = [(sender[1], sender[2] or sender[3])] if sender else _MEMBER.findall(line)
-        return {unlabelled(address): unlabelled(name) for address, name in pairs if name not in (address, b"")}
+        return {unescaped(address): unescaped(name) for address, name in pairs if name not in (address, b"")}
 
     def heading(self, chat: Chat) -> bytes:
         members = ", ".join(

@@ -2,8 +2,10 @@
 
 import html
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from imessage_hub.core.model import Message, Span
 from imessage_hub.core.text import matches_in
@@ -15,17 +17,24 @@ _URL = re.compile(r"https?://[^\s<>\"\u202a-\u202e\u2066-\u2069]+", re.IGNORECAS
 _STYLES = {"bold": "strong", "italic": "em", "underline": "u", "strikethrough": "s"}
 
 
+class _Tags(NamedTuple):
+    start: int
+    end: int
+    opening: str
+    closing: str
+
+
 def escaped(text: str) -> str:
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
     return text if text.isprintable() else _CONTROL.sub(lambda found: _SPELLED.get(found[0], "\ufffd"), text)
 
 
 def label(text: str) -> str:
-    """For words that share a line with others. An isolate alone could be closed from within."""
+    """For words that share a line with others. Their direction marks are removed, because one could escape `<bdi>`."""
     return f"<bdi>{escaped(drawing.OVERRIDES.sub('', text))}</bdi>"
 
 
-def unlabelled(markup: bytes) -> str:
+def unescaped(markup: bytes) -> str:
     return html.unescape(markup.decode(errors="replace"))
 
 
@@ -37,26 +46,35 @@ def outward(url: str | None) -> str | None:
 
 def rich(text: str, marking: Sequence[str], message: Message | None = None) -> str:
     """With its links and marked words, and the message's mentions and styles."""
-    spans: list[tuple[int, int, str, str]] = []
+    spans: list[_Tags] = []
     for found in _URL.finditer(text):
         url = found[0].rstrip(".,;:!?'”’" + ("" if "(" in found[0] else ")"))
         if opening := outward(url):
-            spans.append((found.start(), found.start() + len(url), opening, "</a>"))
+            spans.append(_Tags(found.start(), found.start() + len(url), opening, "</a>"))
     if message:
         for span in message.mentions:
-            spans.append((*_place(text, span), f'<strong title="{escaped(span.value)}">', "</strong>"))
+            spans.append(_Tags(*_place(text, span), f'<strong title="{escaped(span.value)}">', "</strong>"))
         for span in message.styles:
             for name in span.value.split():
                 tag = _STYLES.get(name)
                 tags = (f"<{tag}>", f"</{tag}>") if tag else (f'<span class="fx" title="{escaped(name)}">', "</span>")
-                spans.append((*_place(text, span), *tags))
+                spans.append(_Tags(*_place(text, span), *tags))
     if marking:
-        spans += ((start, end, "<mark>", "</mark>") for start, end in matches_in(text, marking))
-    pieces = []
-    for start, end in pairwise(sorted({0, len(text), *(edge for span in spans for edge in span[:2])})):
-        over = [span for span in spans if span[0] <= start < span[1]]
-        pieces += [*(span[2] for span in over), escaped(text[start:end]), *(span[3] for span in reversed(over))]
-    return "".join(pieces)
+        spans += (_Tags(start, end, "<mark>", "</mark>") for start, end in matches_in(text, marking))
+    return "".join(_tagged(text, spans))
+
+
+def _tagged(text: str, spans: Sequence[_Tags]) -> Iterator[str]:
+    """Spans may overlap and tags may not, so each stretch between two edges gets all of its tags afresh."""
+    starting = defaultdict(list)
+    for number, span in enumerate(spans):
+        starting[span.start].append(number)
+    over: list[int] = []
+    for start, end in pairwise(sorted({0, len(text), *starting, *(span.end for span in spans)})):
+        over = sorted(number for number in (*over, *starting[start]) if spans[number].end > start)
+        yield from (spans[number].opening for number in over)
+        yield escaped(text[start:end])
+        yield from (spans[number].closing for number in reversed(over))
 
 
 def _place(text: str, span: Span) -> tuple[int, int]:

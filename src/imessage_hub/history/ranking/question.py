@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 
 from msgspec import Struct
 
 from imessage_hub.apple import searchable
 from imessage_hub.core import clock
 from imessage_hub.core.errors import BadArgument
-from imessage_hub.core.periods import Period, Unclear, period_named
+from imessage_hub.core.periods import Unclear, period_named, wall_clock
 from imessage_hub.core.text import fold
 from imessage_hub.history import meanings
 from imessage_hub.history.archive import View
@@ -25,14 +24,14 @@ _NUMERIC = rf"(\d\d?)[/.-](\d\d?)[/.-]({_YEAR})"
 _DATE = re.compile(
     rf"\b(?:(?:{_DAY} (?:of )?{_MONTH}|{_MONTH} {_DAY})(?:,? ?{_YEAR})?|{_MONTH},? (?:of )?{_YEAR}"
     rf"|\d{{4}}[/.-]\d\d?[/.-]\d\d?|{_NUMERIC}"
-    rf"|(?:(?<=in )|(?<=during ))(?:{_MONTH}|{_YEAR})|yesterday|today"
+    rf"|(?:(?<=\bin )|(?<=\bduring ))(?:{_MONTH}|{_YEAR})|yesterday|today"
     rf"|(?:last|this) (?:night|morning|week|weekend|month|year|{_MONTH}|{_WEEKDAY}))\b"
 )
 _ASKING = frozenset(
     """say said says tell told mention mentioned talk talked ask asked send sent text texted message messaged wrote
     kind type many thing something someone anyone ever remember""".split()  # noqa: SIM905
 )
-"""They belong to the asking, and rarely to what was written."""
+"""Words that frame a question, and are seldom in the message that answers it."""
 _YEARS_BACK = 20
 
 
@@ -40,16 +39,16 @@ class Word(Struct):
     text: str
     weight: float = 1
     also: list[str] = []
-    """It and a neighbour, written as one."""
+    """The word joined to each neighbour, so that "ice cream" also finds "icecream"."""
 
 
 class Question(Struct):
     words: list[Word] = []
     chats: set[int] = set()
-    """The conversations of those that it names."""
+    """The conversations of the people and groups that the question names."""
     senders: set[int] = set()
     periods: list[tuple[int, int]] = []
-    """In seconds."""
+    """The start and end of each, in seconds since 2001."""
 
 
 def understand(view: View, typed: str) -> Question:
@@ -61,16 +60,16 @@ def understand(view: View, typed: str) -> Question:
         raise BadArgument("Give a question or a few words to find.", "query")
     for match in _DATE.finditer(text):
         if periods := list(_periods(match[0])):
-            question.periods += [(_seconds(start), _seconds(end)) for start, end in periods]
+            question.periods += periods
             text = text.replace(match[0], " ")
     capitalised = {fold(word) for word in re.findall(r"(?<=\W)\w+", typed) if word[0].isupper()}
     text, mentioned = _without_people(view, text, capitalised, question)
     if not question.senders and {"i", "my"} & {*every}:
         question.senders.add(searchable.ME)
     kept = _words(text, _ASKING) or _words(text, frozenset())
-    question.words = [*kept, *(Word(name, 0.5) for name in mentioned)][:_MOST_WORDS] or _words(
-        fold(typed), frozenset()
-    )[:_MOST_WORDS]
+    kept += (Word(name, 0.5) for name in mentioned)
+    # If it holds only names and dates, those are looked for as words.
+    question.words = (kept or _words(fold(typed), frozenset()))[:_MOST_WORDS]
     return question
 
 
@@ -85,7 +84,10 @@ def _words(text: str, ignored: frozenset[str]) -> list[Word]:
 
 
 def _without_people(view: View, text: str, capitalised: set[str], question: Question) -> tuple[str, list[str]]:
-    """The first who is named is the likely writer. A later name may as well be what was written about."""
+    """Adds the people named to the question. Returns the rest of the text, and the names to look for as words too.
+
+    The first person named is the likely writer. A later one may be the subject of the message instead.
+    """
     tables, mentioned = view.directory.tables, list[str]()
     tokens = re.findall(r"[^\W_]+", text)[: 2 * _MOST_WORDS]
     names = [" ".join(tokens[place : place + size]) for place in range(len(tokens)) for size in (3, 2, 1)]
@@ -110,18 +112,16 @@ def _without_people(view: View, text: str, capitalised: set[str], question: Ques
     return text, mentioned
 
 
-def _periods(spelled: str) -> Iterator[Period]:
+def _periods(spelled: str) -> Iterator[tuple[int, int]]:
     """A day or a month without a year may be any year's, and 3/4/2024 may be in March or April."""
     plain = " ".join(re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|\bof\b|,", " ", spelled).split())
-    now = clock.local(clock.now()).replace(tzinfo=None)
+    now = wall_clock(clock.now())
     is_yearless = re.search(rf"\b{_MONTH}\b", plain) and not re.search(rf"{_YEAR}|last|this", plain)
     readings = [f"{plain} {now.year - back}" for back in range(_YEARS_BACK)] if is_yearless else [plain]
     if numeric := re.fullmatch(_NUMERIC, plain):
         readings = [numeric.expand(order) for order in (r"\3-\1-\2", r"\3-\2-\1")]
     for words in readings:
         with suppress(Unclear, ValueError, OverflowError):
-            yield from filter(None, [period_named(words, now, end=False)])
-
-
-def _seconds(moment: datetime) -> int:
-    return clock.from_datetime(moment) // clock.SECOND
+            if period := period_named(words, now, end=False):
+                start, end = (clock.from_datetime(moment) // clock.SECOND for moment in period)
+                yield start, end

@@ -60,16 +60,16 @@ def _card_value(line: Any) -> str:
 
 
 def _event_lines(event: Any) -> Iterator[tuple[str, object]]:
-    yield "Event", event.get("SUMMARY")
+    yield from (("Event", title) for title in _each(event, "SUMMARY"))
     for label, name in (("Starts", "DTSTART"), ("Ends", "DTEND"), ("Lasts", "DURATION"), ("Due", "DUE")):
         yield from ((label, _time(value, name)) for value in _each(event, name))
     yield from (("Repeats", rule.to_ical().decode()) for rule in _each(event, "RRULE"))
-    yield "Place", event.get("LOCATION")
+    yield from (("Place", place) for place in _each(event, "LOCATION"))
     for name in ("ORGANIZER", "ATTENDEE"):
         for person in _each(event, name):
             yield name.capitalize(), f"{person.name} <{person.email}>" if person.name else person.email
-    yield "Link", event.get("URL")
-    yield "Description", event.get("DESCRIPTION")
+    for label, name in (("Link", "URL"), ("Description", "DESCRIPTION")):
+        yield from ((label, value) for value in _each(event, name))
 
 
 def _each(event: Any, name: str) -> list[Any]:
