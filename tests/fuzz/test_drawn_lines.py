@@ -127,6 +127,10 @@ def test_a_saved_line_that_was_damaged_is_refused_or_still_usable(name, data):
     check_saved_line(name, data.draw(mutated(lines)).partition(b"\n")[0].rstrip() + b"\n")
 
 
+def test_a_saved_line_without_the_space_before_its_mark_is_not_garbled():
+    check_saved_line("markdown", STYLES["markdown"].line(PLAIN, {})[1].replace(b" <!--", b"<!--"))
+
+
 @pytest.mark.parametrize("name", ["html", "markdown"])
 @pytest.mark.parametrize("day", [b"2025-13-23", b"0001-01-01", b"9999-12-31", b"soon"])
 def test_a_saved_line_with_an_impossible_date_is_refused(name, day):

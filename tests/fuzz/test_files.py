@@ -3,6 +3,7 @@
 import plistlib
 import shutil
 import sqlite3
+import time
 from contextlib import closing, suppress
 from datetime import datetime
 from functools import cache
@@ -70,8 +71,19 @@ def test_the_words_of_a_document_survive(file, kind, words):
     assert f"a{words}z" in text_in(file(MAKERS[kind](f"a{words}z")), kind)
 
 
-def test_an_invitation_that_repeats_a_line_shows_both(file):
-    assert "Event: Lunch\nEvent: Tea\n" in text_in(file(making.invitation("Lunch\r\nSUMMARY:Tea")), "calendar")
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [("SUMMARY:Tea", "Event: Lunch\nEvent: Tea\n"), ("ORGANIZER;CN=Cole,Cat:mailto:c@d.e", "Cole, Cat <c@d.e>")],
+)
+def test_an_invitation_that_breaks_a_rule_is_shown_in_plain_words(file, line, shown):
+    assert shown in text_in(file(making.invitation(f"Lunch\r\n{line}")), "calendar")
+
+
+def test_dashes_in_a_word_document_are_not_taken_for_the_mark_of_a_picture(file):
+    words = "----social-media/news----" + "-" * 200_000
+    started = time.process_time()
+    assert text_in(file(making.docx(words)), "word") == words
+    assert time.process_time() - started < 5
 
 
 @cache

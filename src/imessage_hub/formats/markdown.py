@@ -13,7 +13,7 @@ from imessage_hub.core.text import unquoted
 from imessage_hub.formats import drawing, wording
 from imessage_hub.history.exporting.style import Copy, Line
 
-_MARK = re.compile(rb"<!-- (\S*) (\S*) -->\s*$")
+_MARK = re.compile(rb" <!-- (\S*) (\S*) -->\s*$")
 _DELETED = b" *(since deleted)*"
 _SUSPECT = re.compile(r"[\\`*\[\]<&_~$]")
 # Strikethrough and mathematics cannot close after a space, and an underscore within a word does nothing.
@@ -58,7 +58,7 @@ class Markdown:
         return stamp, f"- {time} **{who}:** {said} <!-- {stamp} {drawing.token(message.guid)} -->\n".encode()
 
     def recognise(self, line: bytes) -> tuple[str, str] | None:
-        if line.startswith(b"- ") and (mark := _MARK.match(line, max(line.rfind(b"<!-- "), 0))):
+        if line.startswith(b"- ") and (mark := _MARK.match(line, max(line.rfind(b" <!-- "), 0))):
             return drawing.saved_stamp(mark[1]), unquote(mark[2].decode())
         if line.strip() and not line.startswith((b"#", b"> With ")):
             raise ValueError("No export wrote this line.")

@@ -10,7 +10,7 @@ from imessage_hub.core.errors import UnsafeMedia
 from imessage_hub.macos.extraction import Reading
 
 _MAX_UNPACKED, _MAX_XML, _MAX_PARTS = 300 << 20, 50 << 20, 10_000
-_WORD_MARKS = re.compile(r"----Image alt text---->[^<]*<|----(?:\S*media/\S+?|(?:foot|end)note\d+)----")
+_WORD_MARKS = re.compile(r"----Image alt text---->[^<]*<|----(?:[\w./]{0,40}media/\S{1,200}?|(?:foot|end)note\d+)----")
 _WORD_LINK = re.compile(r'<a href="([^"]*)">(.*?)</a>', re.DOTALL)
 
 

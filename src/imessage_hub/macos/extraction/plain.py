@@ -67,7 +67,9 @@ def _event_lines(event: Any) -> Iterator[tuple[str, object]]:
     yield from (("Place", place) for place in _each(event, "LOCATION"))
     for name in ("ORGANIZER", "ATTENDEE"):
         for person in _each(event, name):
-            yield name.capitalize(), f"{person.name} <{person.email}>" if person.name else person.email
+            # A name with a comma that is not quoted is parsed as a list.
+            called = ", ".join(person.name) if isinstance(person.name, list) else person.name
+            yield name.capitalize(), f"{called} <{person.email}>" if called else person.email
     for label, name in (("Link", "URL"), ("Description", "DESCRIPTION")):
         yield from ((label, value) for value in _each(event, name))
 
