@@ -1,4 +1,4 @@
-"""What all archives share: databases that are opened without a trace, and paths from another device."""
+"""What all archives share: databases that are opened without writing beside them, and paths from another device."""
 
 import hashlib
 import re
@@ -41,7 +41,7 @@ class Archived(Source):
     no_calls = "This archive holds no call history. Copy the CallHistoryDB folder beside chat.db."
 
     def __init__(self, settings: Settings, root: Path) -> None:
-        """Touches nothing. `root` is where the Attachments folder lies."""
+        """Nothing is read before `open`. `root` is the folder that holds Attachments."""
         assert settings.scratch_dir
         self.folders = MovedFolders(root)
         self.address_book = self
@@ -117,6 +117,7 @@ class Archived(Source):
         return self._merged(file, log, shutil.copyfile) if has_rows else file
 
     def _merged(self, file: Path, log: Path | None, copy: Callable[[Path, Path], object]) -> Path:
+        """A private copy of the database with its log's rows written in, made once for all processes that share it."""
         self._claim()
         whole = self._scratch / f"{hashlib.sha256(bytes(file)).hexdigest()[:16]}.db"
         with file_lock(whole.with_suffix(".lock")):

@@ -64,7 +64,7 @@ class EncryptedBackup(Backup):
         return self._merged(file, log, self._decrypt)
 
     def _unlock(self) -> None:
-        """A child process gets the key from the folder, where it lies masked by a secret that is only in memory."""
+        """The key is kept in the scratch folder for child processes, masked by a secret that is only in memory."""
         self._keys = keys = utils.BackupKeyBag(self._manifest["BackupKeyBag"])
         masked = self._scratch / "key"
         if masked.exists() and keys.unlock_with_key(self._mask(masked.read_bytes())):
@@ -97,7 +97,7 @@ class EncryptedBackup(Backup):
             with _decrypting():
                 utils.aes_decrypt_chunked(in_filename=file, key=self._key_of(file), out_filepath=plain)
         finally:
-            if not self._index.exists():  # it was closed meanwhile, and the library made the folder again
+            if not self._index.exists():  # the backup was closed meanwhile, and the library made the folder again
                 shutil.rmtree(self._scratch, ignore_errors=True)
 
 

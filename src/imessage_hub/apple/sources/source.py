@@ -29,7 +29,7 @@ class Source(ABC):
     folders: Folders
     address_book: Book
     absence: str
-    """Ends the sentence that begins with the name of a file that is not there."""
+    """Why a file is missing. In the error, it follows the file's name."""
     secret_folder: Path | None = None
     """If the source is encrypted, the only place for what was read from it."""
 
@@ -45,7 +45,7 @@ class Source(ABC):
             return None
 
     def stored(self, path: str) -> Path | None:
-        """The file as it lies, perhaps encrypted; None if it is absent. Raises if it may not be served."""
+        """The file on disk, perhaps encrypted; None if it is absent. Raises if it may not be served."""
         return plain_file(self._root_of(Path(path)), Path(path))
 
     def readable(self, path: str) -> Path | None:

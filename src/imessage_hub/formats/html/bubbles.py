@@ -15,7 +15,10 @@ CopyOf = Callable[[Attachment], Copy | None]
 
 
 def opening(message: Message, *, is_deed: bool = False) -> tuple[str, str]:
-    """The start of the line's tag, which is equal throughout a run of bubbles, and the sender's name."""
+    """The start of the line's tag, which is equal throughout a run of bubbles, and the sender's name.
+
+    A deed is a row without a bubble, as in `drawing.deed`.
+    """
     service = message.service or "iMessage"
     classes = "m" + (" deed" if is_deed else " me" * message.from_me) + " sms" * (service != "iMessage")
     start = f'<div class="{classes}"' + (f' data-s="{escaped(service)}"' if service != "iMessage" else "")

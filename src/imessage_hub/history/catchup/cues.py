@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 Cue = Literal["asks", "news", "foreign", "withdraws", "closes", "tells"]
+"""`foreign` is text that these rules cannot read, `closes` is like "ok, thanks", and `tells` is any other statement."""
 
 _YOU = r"(?:you|u|ya|y'?all)"
 _LINK = re.compile(r"https?://\S+")
@@ -87,9 +88,8 @@ def cue_of(text: str) -> Cue:
     rest = _WORD.findall(_PADDING.sub("", _CLOSER.sub("", text)))
     if not rest:
         return "closes"
-    return (
-        "tells" if _ENGLISH.search(text) or (len(rest) == 1 and text.isascii() and _CLOSER.search(text)) else "foreign"
-    )
+    is_closer_and_one_word = len(rest) == 1 and text.isascii() and _CLOSER.search(text)
+    return "tells" if is_english(text) or is_closer_and_one_word else "foreign"
 
 
 def _asks(clause: str) -> bool:
@@ -104,4 +104,5 @@ def is_english(text: str) -> bool:
 
 
 def facts_in(text: str) -> int:
+    """How many of the four kinds of fact the text has."""
     return sum(bool(fact.search(text)) for fact in _FACTS)

@@ -1,4 +1,4 @@
-"""The text of attachments on disk. Without the state's key and the attachment's row in chat.db, an entry is noise."""
+"""The text of attachments on disk. Decrypting an entry takes the state's key and the attachment's row in chat.db."""
 
 import hmac
 import os
@@ -35,6 +35,8 @@ class Entry(msgspec.Struct):
 
 
 class Seal(NamedTuple):
+    """What a file's entry is named and encrypted by."""
+
     name: str
     key: bytes
 
@@ -87,11 +89,11 @@ class TextCache:
             )
 
     def outcomes(self) -> dict[str, tuple[Outcome, int]]:
-        """By name, with the size that the file had."""
+        """How reading each file ended, and the size that it had then, by the name of its entry."""
         return {name: (outcome, size) for name, outcome, size in self._read("SELECT name, outcome, size FROM texts")}
 
     def outcome_of(self, row: FileRow, size: int | None) -> Outcome | None:
-        """If it was read while it had this size."""
+        """How reading the file ended, or None unless it was read while it had this size."""
         found = self._read("SELECT outcome FROM texts WHERE name = ? AND size = ?", self.seal_of(row).name, size)
         return found[0][0] if found else None
 
@@ -102,11 +104,11 @@ class TextCache:
                 db.execute("DELETE FROM texts WHERE name IN (SELECT value FROM json_each(?))", (each(names),))
 
     def mark(self) -> int:
-        """It grows with each entry."""
+        """A number that grows with each new entry, for `messages_after`."""
         return max((seq for (seq,) in self._read("SELECT ifnull(max(seq), 0) FROM texts")), default=0)
 
     def messages_after(self, mark: int) -> list[int]:
-        """Those that have gained text since."""
+        """The ids of the messages whose files have gained text since that mark."""
         return [row for (row,) in self._read("SELECT message_id FROM texts WHERE seq > ? AND sealed NOT NULL", mark)]
 
     def _read(self, sql: str, *parameters: object) -> list[Any]:

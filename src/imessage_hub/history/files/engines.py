@@ -12,7 +12,7 @@ from imessage_hub.macos import converters
 from imessage_hub.macos.system import Mac
 
 MOST_CHARACTERS = 200_000
-"""Of one file, that are kept for search or looked through for a code."""
+"""This much of a file's text is kept for search, or looked through for a code."""
 
 
 class Engines:
@@ -38,7 +38,7 @@ class Engines:
         )
 
     def _extract(self, path: Path, file_type: FileType, characters: int, modified: int | None) -> FileText:
-        """The time of modification only tells remembered answers apart. Background work has none."""
+        """`modified` is in the cache's key, so that a changed file is read again. It is None for background work."""
         if file_type in SPOKEN:
             return speech.transcribe(self._mac, self._models_dir, path, background=modified is None)
         return converters.text_of(self._mac, path, file_type, characters=characters, background=modified is None)

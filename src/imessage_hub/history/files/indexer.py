@@ -15,13 +15,14 @@ from imessage_hub.core.filetypes import FileType
 from imessage_hub.core.grant import OWNER
 from imessage_hub.history import attachments
 from imessage_hub.history.archive import Archive
-from imessage_hub.history.files.cache import Damaged, Entry, TextCache
+from imessage_hub.history.files.cache import Damaged, Entry, Outcome, TextCache
 from imessage_hub.history.files.engines import MOST_CHARACTERS, Engines
 
 log = logging.getLogger(__name__)
 
 _REST_AFTER_A_CHANGE, _REST = 20, 500
-"""A survey is followed by this many times its length in rest. With no change in chat.db, only the disk has news."""
+"""The pause after a survey, as a multiple of the time that it took. It is longer while chat.db's attachments are
+unchanged, because then a survey can only find files that have finished downloading."""
 _BATTERY_SECONDS = 20
 _WORDS = {
     "waiting": "still to read",
@@ -46,7 +47,7 @@ class FileIndex:
         self._counts: Counter[str] | None = None
         self._missing: dict[FileType | None, str] = {}
         self._lacked_engine: dict[str, str] = {}
-        """By GUID, with the cure: files such as a scan, of which only trying shows what they need."""
+        """The cure, by GUID, for each file that turned out to need a missing engine, such as a scanned PDF."""
         self._surveyed = self._cost = 0.0
         self._version: object = None
         self._fingerprint: object = None
@@ -111,7 +112,7 @@ class FileIndex:
         return self._counts is None or rested > max(2, _REST * self._cost)
 
     def _survey(self) -> tuple[Counter[str], deque[FileRow], set[str]]:
-        """How the files stand, those to read, and the entries that no file has any more."""
+        """The number of files in each state, the files to read, and the names of entries whose files are gone."""
         if (missing := self._engines.missing()) != self._missing:
             self._missing, self._lacked_engine = missing, {}
         known = self._cache.outcomes()
@@ -163,6 +164,7 @@ class FileIndex:
         if found and len(found.text) > MOST_CHARACTERS:
             found.text, found.left_out = found.text[:MOST_CHARACTERS], "Only its start is kept for search."
         entry = Entry(found, sorted(codes_in(found.text)), __version__) if found and found.text.strip() else None
+        outcome: Outcome = "cut" if found and found.left_out else "whole"
         if not self._stopping.is_set():
-            self._cache.put(row, "cut" if found and found.left_out else "whole", size, entry)
-        return "cut" if found and found.left_out else "whole"
+            self._cache.put(row, outcome, size, entry)
+        return outcome

@@ -30,7 +30,7 @@ class TextPage(Struct):
 
 
 class Opening:
-    """Making it takes all that is needed from the snapshot, which can then end."""
+    """The constructor reads all that is needed from the snapshot, so the snapshot can end before the slow work."""
 
     def __init__(self, view: View, engines: Engines, file: Attachment) -> None:
         self.file, self._view, self._engines = file, view, engines
@@ -65,7 +65,7 @@ class Opening:
         return TextPage(text, page, has_more, found.source, left_out, found.pages, found.language, segments)
 
     def require_no_code(self) -> None:
-        """Before its bytes or its picture leave. A recording is not transcribed just for this."""
+        """Call it before handing out the file's bytes or picture. A recording is not transcribed just for this."""
         if self._stored is None or self.file.file_type is None:
             return
         try:
@@ -84,7 +84,7 @@ class Opening:
         return self._engines.read(self.file, self.path, characters)
 
     def _codes(self, text: str) -> set[str]:
-        if self._stored is None or self.file.transcript:  # that was hidden with its message
+        if self._stored is None or self.file.transcript:  # a transcript's codes were hidden with its message's
             return set()
         from imessage_hub.history.codes.files import codes_beside, codes_in
 

@@ -50,13 +50,16 @@ class Models:
     def problem(self) -> str | None:
         """Why the models are not in use, with the cure."""
         loaded = self._current()
-        return None if not isinstance(loaded, str) else loaded if layout.has_extra() else layout.NO_EXTRA
+        if not isinstance(loaded, str):
+            return None
+        return loaded if layout.has_extra() else layout.NO_EXTRA
 
     @property
     def are_in_use(self) -> bool:
         return not isinstance(self._current(), str)
 
     def _current(self) -> _Loaded | str:
+        """The models, or a sentence that says why there are none."""
         with self._lock:
             stamp = layout.stamp(self._folder, "find")
             if stamp != self._stamp:

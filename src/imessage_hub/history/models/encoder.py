@@ -15,7 +15,7 @@ from imessage_hub.history.models import layout
 
 Floats = NDArray[np.float32]
 THREADS = max(2, min(4, (os.cpu_count() or 1) // 2))
-"""Of many cores, half stay free for other callers."""
+"""On a machine with many cores, half of them stay free for other callers."""
 _Batch = TypeVar("_Batch")
 _Result = TypeVar("_Result")
 

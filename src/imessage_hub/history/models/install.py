@@ -16,7 +16,7 @@ from imessage_hub.history.models.speech.convert import write_whisper
 _STEPS = 1000
 Progress = Callable[[int, int], None]
 _Prepare = Callable[[dict[str, Path], Path, Callable[[float], None]], None]
-"""Takes the publishers' files by part, the subfolder to fill, and what to tell the share that is done."""
+"""Takes the publishers' files by part, the subfolder to fill, and a function to call with the share that is done."""
 
 
 def install_find(folder: Path, origin: Path | None, progress: Progress) -> None:

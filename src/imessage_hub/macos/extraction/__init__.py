@@ -7,11 +7,11 @@ MAX_CHARACTERS = 1_000_000
 
 
 class Reading:
-    """What a reader is given, and what it learns besides the text that it yields."""
+    """The reading of one file. A reader notes in `result` what it learns besides the text, such as what it left out."""
 
     def __init__(self, ocr: str) -> None:
         self.ocr = ocr
-        """As in `Mac`, but empty if there is none."""
+        """`vision`, the path of tesseract, or empty if nothing can read pictures."""
         self.result = FileText("", "file")
 
     def leave_out(self, sentence: str) -> None:

@@ -50,7 +50,7 @@ def transcribe(mac: Mac, models_dir: Path, path: Path, *, background: bool = Fal
     if reason := problem(mac, models_dir):
         raise Unavailable(reason)
     pace = _BACKGROUND if background else _FOREGROUND
-    # The folder is ours and not the child's, so that it goes even if the child is killed.
+    # This process makes the folder, so that it is removed even if the child is killed.
     with pace.slot, tempfile.TemporaryDirectory(prefix="imessage-") as folder:
         reader, sound = "av", path.absolute()
         if mac.afconvert is not None:
