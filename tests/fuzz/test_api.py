@@ -131,7 +131,9 @@ def test_sends_with_every_option(served, data):
 
 @given(st.sampled_from(catalog.public()), st.data())
 def test_calls_of_the_python_client(served, operation, data):
-    arguments = data.draw(arguments_for(operation.parameters)) | ({"timeout": 0} if "wait" in operation.name else {})
+    arguments = data.draw(arguments_for(operation.binding.parameters)) | (
+        {"timeout": 0} if "wait" in operation.name else {}
+    )
     packable = {name: value for name, value in arguments.items() if not re.search(r"\d{19}", str(value))}
     body = msgspec.msgpack.encode(packable)
     body = body if "wait" in operation.name else data.draw(st.just(body) | mutated([body]))

@@ -84,6 +84,7 @@ def check_edits(syntax, text, entry, command):
 
 @one_in(2)
 @given(jsonc_files(), ENTRIES, STRINGS)
+@example('{"servers":{"a":1// note0\n,"hub":2}}', {"command": "a"}, "b")
 def test_jsonc(text, entry, command):
     check_edits(jsonc, text, entry, command)
 

@@ -85,5 +85,6 @@ def drop(text: str, path: Sequence[str]) -> str:
     elif before[0] == ",":
         head = head[: before.start()] + head[before.end() :]
     # The line break that ends a comment must stay, or the comment would swallow what follows.
-    ends_comment = "//" in text[before.end() : tokens[member.key].start()] and not tail.startswith(("\r", "\n"))
+    last_kept = _tokens(head)[-1]
+    ends_comment = "//" in head[last_kept.end() :] and not tail.startswith(("\r", "\n"))
     return (head if ends_comment else re.sub(r"\r?\n[ \t]*\Z", "", head)) + tail
