@@ -10,7 +10,7 @@ _TOKEN = re.compile(r'//[^\r\n]*|/\*.*?\*/|"(?:[^"\\]|\\.)*"|[\w.+-]+|\S', re.DO
 
 
 class _Member(NamedTuple):
-    """The places of its tokens. Its value begins two after its key."""
+    """The indexes of its first and last token. Its value begins two tokens after its key, past the colon."""
 
     key: int
     last: int
@@ -63,7 +63,7 @@ def put(text: str, path: Sequence[str], value: object) -> str:
     for depth, key in enumerate(path, 1):
         members = _members(tokens, opening)
         if key not in members:
-            # As the first member, it needs no comma among the owner's lines.
+            # It goes first, so that none of the owner's lines needs a comma added.
             at = tokens[opening].end()
             added = f"{newline}{step * depth}{json.dumps(key)}: {written(depth)}{',' if members else ''}"
             return text[:at] + added + text[at:]
@@ -85,5 +85,6 @@ def drop(text: str, path: Sequence[str]) -> str:
     elif before[0] == ",":
         head = head[: before.start()] + head[before.end() :]
     # The line break that ends a comment must stay, or the comment would swallow what follows.
-    ends_comment = "//" in text[before.end() : tokens[member.key].start()] and not tail.startswith(("\r", "\n"))
+    last_kept = _tokens(head)[-1]
+    ends_comment = "//" in head[last_kept.end() :] and not tail.startswith(("\r", "\n"))
     return (head if ends_comment else re.sub(r"\r?\n[ \t]*\Z", "", head)) + tail
