@@ -16,7 +16,7 @@ from pathlib import Path
 
 import psutil
 
-from bench.rig import IMESSAGE, TOKEN, Http, archive, environment, server, summary, table, timed, usage
+from bench.rig import IMESSAGE, TOKEN, Http, archive, environment, server, summary, table, timed, usage, warm_everything
 from imessage_hub.core import clock
 from imessage_hub.core.grant import OWNER
 from imessage_hub.core.settings import load_settings
@@ -63,11 +63,11 @@ def latency(store, links, rounds):
     return "{:.1f} ms, p95 {:.1f} ms".format(*summary(seconds))
 
 
-def read_until(port, stop, reads=READS):
-    client, seconds = Http(port), []
+def read_until(port, stop, seed=0):
+    client, seconds, rng = Http(port), [], random.Random(seed)
     deadline = time.monotonic() + 120
     while not stop() and time.monotonic() < deadline:
-        path, query = reads[len(seconds) % len(reads)]
+        path, query = rng.choice(READS)
         started = time.perf_counter()
         client.get(path, **query)
         seconds.append(time.perf_counter() - started)
@@ -149,6 +149,7 @@ def run():
         home = Path(folder, "home")
         shutil.copytree(archive("large") / "Library", home / "Library")
         with closing(Store(home)) as store, server(home) as process, ThreadPoolExecutor(33) as pool:
+            warm_everything(process.port)
             port, links = process.port, [subscribe(process.port)]
             time.sleep(3)
             before = usage(process.pid)["cpu"]
@@ -162,7 +163,7 @@ def run():
 
             for clients in (1, 32):
                 stop = threading.Event()
-                readers = [pool.submit(read_until, port, stop.is_set) for _ in range(clients)]
+                readers = [pool.submit(read_until, port, stop.is_set, seed) for seed in range(clients)]
                 for _ in range(100):
                     store.add(1, "news", SENDER)
                     time.sleep(0.1)

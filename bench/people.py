@@ -7,7 +7,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from bench.rig import Http, archive, server, summary, table
+from bench.rig import Http, archive, server, summary, table, warm_everything
 from imessage_hub.core import clock
 from imessage_hub.simulator.store import Store
 
@@ -27,6 +27,7 @@ def run():
         with closing(Store(home)) as store:
             pile_up(store)
             with server(home) as process:
+                warm_everything(process.port)
                 measure(Http(process.port), store)
 
 

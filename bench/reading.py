@@ -15,7 +15,21 @@ from mcp.client.streamable_http import streamable_http_client
 
 import imessage_hub
 from bench.operations import operations
-from bench.rig import CACHE, IMESSAGE, ROOT, TOKEN, Http, archive, environment, server, summary, table, timed, usage
+from bench.rig import (
+    CACHE,
+    IMESSAGE,
+    ROOT,
+    TOKEN,
+    Http,
+    archive,
+    environment,
+    server,
+    summary,
+    table,
+    timed,
+    usage,
+    warm_everything,
+)
 
 PEERS = ["imessage-chatdb==0.2.0", "imessage-max==0.4.4"]
 PEERS_NEED = ["phonenumbers", "python-dateutil", "httpx", "beautifulsoup4", "pillow", "pillow-heif", "fastmcp<3"]
@@ -105,15 +119,14 @@ class Reading:
 
     def with_server(self):
         with server(self.home) as process:
-            rest, facts = Http(process.port), self.facts
+            facts = self.facts
             facts["`imessage serve`: listening, and search warm"] = f"{process.listening:.2f} s, {process.warm:.2f} s"
             facts["Its peak memory until then"] = f"{usage(process.pid)['peak_mb']} MB"
-            rest.get("/v1/find", q="dinner")
-            rest.get("/v1/stats")
+            warm_everything(process.port)
             http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False)
             with mcp_client(streamable_http_client(f"http://127.0.0.1:{process.port}/mcp", http_client=http)) as call:
                 self.record("http", "tool", lambda tool: call(*tool))
-            rest = Http(process.port)  # the server has closed the idle connection
+            rest = Http(process.port)
             self.record("rest", "rest", lambda route: timed(lambda: rest.get(route[0], **route[1])))
             self.record("cli", "cli", lambda words: timed(lambda: self.command(*words, "--json"), rounds=5))
             facts["A one-chat grant: the slowest p95 of list, search and catch-up"] = f"{self.granted(process):.1f} ms"

@@ -98,6 +98,12 @@ def server(home, *arguments, **env):
             process.terminate()
 
 
+def warm_everything(port):
+    client = Http(port)
+    client.get("/v1/find", q="dinner")
+    client.get("/v1/stats")
+
+
 def usage(pid):
     """Linux only: resident and peak MB, threads, descriptors and CPU seconds."""
     status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())

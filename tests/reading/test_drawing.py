@@ -46,6 +46,8 @@ def test_stamps_agree_with_the_clock_through_a_year():
     stamps = Stamps()
     for instant in range(9000 * clock.DAY, 9366 * clock.DAY, 97 * clock.MINUTE + 1_234_567_891):
         assert stamps.of(instant) == (clock.utc_iso(instant), clock.local_iso(instant)[11:16])
+        assert stamps.local(instant) == clock.local_stamps(instant)
+    assert [stamps.local(early) for early in (0, 1)] == [clock.local_stamps(early) for early in (0, 1)]
 
 
 @styles

@@ -31,6 +31,7 @@ _MUTABLE = (
 )  # fmt: skip
 _IMMUTABLE_END, _MUTABLE_END = len(_IMMUTABLE), len(_MUTABLE)
 _FIRST_RUN = b"\x86\x84\x02iI\x01"
+_FIRST_RUN_SIZE = len(_FIRST_RUN)
 
 # Run attributes that the parser found to mean "all of it is plain part 0". Most bodies end in one.
 _plain_endings: set[bytes] = set()
@@ -69,10 +70,10 @@ def raw_text(blob: bytes) -> bytes:
 def read_body(blob: bytes) -> Body:
     start, end = _string_bounds(blob)
     ending = None
-    if start and len(blob) - end < 400 and blob.startswith(_FIRST_RUN, end) and len(blob) > end + 12:
-        ending = blob[read_unsigned(blob, end + len(_FIRST_RUN))[1] :]
+    if start and 12 < len(blob) - end < 400 and blob[end : (at := end + _FIRST_RUN_SIZE)] == _FIRST_RUN:
+        ending = blob[at + 1 if blob[at] < 0x80 else read_unsigned(blob, at)[1] :]
         if ending in _plain_endings:
-            text = blob[start:end].decode(errors="replace")
+            text = blob[start:end].decode("utf-8", "replace")
             return Body(text, [Part(0, "text", text)])
     uuid = _UUID.search(blob, end) if ending and end - start == len(ATTACHMENT_MARK.encode()) else None
     if uuid and (frame := (blob[: uuid.start()], blob[uuid.end() :])) in _lone_files:
@@ -100,7 +101,7 @@ def _lone_file(guid: str) -> Body:
 
 
 def _string_bounds(blob: bytes) -> tuple[int, int]:
-    at = _IMMUTABLE_END if blob.startswith(_IMMUTABLE) else _MUTABLE_END if blob.startswith(_MUTABLE) else 0
+    at = _IMMUTABLE_END if blob[:_IMMUTABLE_END] == _IMMUTABLE else _MUTABLE_END * (blob[:_MUTABLE_END] == _MUTABLE)
     if not at or at == len(blob):
         return 0, 0
     if (length := blob[at]) < 0x80:

@@ -81,10 +81,14 @@ def _by_chat(reader: Reader, query: str, ids: range, kind: Any) -> dict[int, Any
     return msgspec.json.decode(found, type=dict[int, kind])
 
 
-def all_targets(reader: Reader) -> set[str]:
-    """The GUIDs that any row points at."""
-    query = f"SELECT group_concat({_TARGET}, char(10)) FROM message m WHERE m.associated_message_guid NOT NULL"
-    return {*(reader.value(query) or "").split("\n")}
+def all_pointers(reader: Reader) -> dict[str, tuple[int, ...]]:
+    """By GUID, the rows that point at it."""
+    query = f"SELECT CAST({_TARGET} AS BLOB), m.ROWID FROM message m WHERE m.associated_message_guid NOT NULL"
+    found: dict[str, tuple[int, ...]] = {}
+    for stored, row in reader.db.execute(reader.schema.fit(query)):  # all rows at once would double the memory
+        guid = stored.decode(errors="replace") if stored else ""
+        found[guid] = (*found.get(guid, ()), row)
+    return found
 
 
 def dates_pointed_at(reader: Reader, chat: int, ids: range) -> list[int]:

@@ -133,7 +133,7 @@ def _message(row: Any, chat: Chat, rare: Any, files: Sequence[Attachment], direc
         None if audio is None else bool(audio),
         files,
     )
-    if body:
+    if body and (body.mentions or body.styles or body.codes or body.damaged):
         message.mentions, message.styles, message.codes = body.mentions, body.styles, body.codes
         message.damaged = body.damaged
     if files or (body and body.transcript):

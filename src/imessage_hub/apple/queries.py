@@ -67,10 +67,10 @@ def positions(
 ) -> list[Position]:
     """Messages, or else tapbacks, strictly between two positions. `chats` None is every chat."""
     sql = _POSITIONS[None if chats is None else ":chat", newest_first]
-    found: set[Position] = set()
+    found: list[Position] = []
     for chat in [None] if chats is None else chats:
-        found.update(reader.rows(sql, chat=chat, limit=limit, tapbacks=tapbacks, **_bounds(after, before)))
-    return sorted(found, reverse=newest_first)[:limit]
+        found += reader.rows(sql, chat=chat, limit=limit, tapbacks=tapbacks, **_bounds(after, before))
+    return sorted(found if len(chats or ()) <= 1 else dict.fromkeys(found), reverse=newest_first)[:limit]
 
 
 ANY_DATE = (BEGINNING[0], END[0])

@@ -45,7 +45,7 @@ def _day(since_1970: int) -> str:
 
 
 @lru_cache(maxsize=1440)
-def _minute(of_day: int) -> tuple[str, str]:
+def minute_stamps(of_day: int) -> tuple[str, str]:
     hour, minute = divmod(of_day, 60)
     return f" {hour % 12 or 12:02}:{minute:02} {'AM' if hour < 12 else 'PM'}", f"T{hour:02}:{minute:02}:"
 
@@ -62,7 +62,7 @@ def local_stamps(instant: int) -> tuple[str | None, str | None]:
     unix = instant // SECOND + _UNIX_OFFSET
     offset = time.localtime(unix).tm_gmtoff
     days, seconds = divmod(unix + offset, 86400)
-    day, (human, iso) = _day(days), _minute(seconds // 60)
+    day, (human, iso) = _day(days), minute_stamps(seconds // 60)
     return day + human, f"{day}{iso}{_SECONDS[seconds % 60]}{_zone(offset)}"
 
 
@@ -75,4 +75,4 @@ def utc_iso(instant: int) -> str | None:
     if instant <= 0:
         return None
     days, seconds = divmod(instant // SECOND + _UNIX_OFFSET, 86400)
-    return f"{_day(days)}{_minute(seconds // 60)[1]}{_SECONDS[seconds % 60]}.{instant // 10**6 % 1000:03}Z"
+    return f"{_day(days)}{minute_stamps(seconds // 60)[1]}{_SECONDS[seconds % 60]}.{instant // 10**6 % 1000:03}Z"

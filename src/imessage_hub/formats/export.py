@@ -26,11 +26,11 @@ class JsonLines:
     _read = msgspec.json.Decoder(_Saved).decode
 
     def __init__(self) -> None:
-        self._stamps = drawing.Stamps().of
+        self._stamps = drawing.Stamps()
 
     def line(self, message: Message, copies: Mapping[str, Copy]) -> Line:
-        item = shapes.message_json(message)
-        item["timestamp_utc"] = stamp = self._stamps(message.date)[0]
+        item = shapes.message_json(message, None, self._stamps.local)
+        item["timestamp_utc"] = stamp = self._stamps.of(message.date)[0]
         for file in item["attachments"]:
             copy = copies.get(file["guid"])
             file["exported_path"] = copy and copy.original

@@ -1,7 +1,6 @@
 """The JSON of MCP and the CLI. The replaced server's keys are always there; ours only when they say something."""
 
-from collections.abc import Sequence
-from operator import attrgetter
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from imessage_hub.core.clock import local_iso, local_stamps
@@ -10,11 +9,7 @@ from imessage_hub.formats import wording
 from imessage_hub.history.links import first_url
 
 Json = dict[str, Any]
-_NEVER = None, None
-_UNUSUAL = attrgetter(
-    *("thread_root", "balloon", "mentions", "error", "subject", "unsent_parts", "unsent_at", "event"),
-    *("schedule", "effect", "damaged", "translation", "target_guid", "is_echo"),
-)
+Stamper = Callable[[int], tuple[str | None, str | None]]
 
 
 def chat_json(chat: Chat) -> Json:
@@ -138,54 +133,70 @@ def text_of(message: Message) -> str:
     return " ".join(filter(None, (message.text, *described))) or "<empty message>"
 
 
-def message_json(message: Message, reactions: Sequence[Message] | None = None) -> Json:
-    timestamp, iso = local_stamps(message.date)
-    delivered, delivered_iso = local_stamps(message.delivered_at) if message.delivered_at else _NEVER
-    read, read_iso = local_stamps(message.read_at) if message.read_at else _NEVER
-    edited, edited_iso = local_stamps(message.edited_at) if message.edited_at else _NEVER
-    chat, participant = message.chat, message.handle.address if message.handle else ""
-    reactions = message.reactions if reactions is None else reactions
-    is_plain = message.text and not (message.is_audio or message.attachments or message.transcript)
-    item = {
-        "kind": "message",
-        "msg_id": message.id,
-        "guid": message.guid,
-        "timestamp": timestamp or "",
-        "timestamp_iso": iso,
-        "chat": chat.display_name or chat.identifier,
-        "chat_id": chat.id,
-        "sender": message.sender,
-        "handle": "" if message.from_me else participant,
-        "participant": participant,
-        "is_from_me": message.from_me,
-        "text": message.text if is_plain else text_of(message),
-        "is_delivered": message.is_delivered,
-        "delivered_at": delivered,
-        "delivered_at_iso": delivered_iso,
-        "is_read": bool(message.is_read),
-        "read_at": read,
-        "read_at_iso": read_iso,
-        "is_audio_message": not is_plain and wording.is_voice(message),
-        "transcription": message.transcript,
-        "is_edited": edited is not None,
-        "has_edits": edited is not None,
-        "edit_count": message.edit_count if edited else 0,
-        "last_edited": edited,
-        "last_edited_iso": edited_iso,
-        "edit_history": revisions_json(message.revisions) if message.revisions else (),
-        "attachments": [_attachment(file) for row in (message, *message.previews) for file in row.attachments]
-        if message.attachments or message.previews
-        else (),
-        "link_preview": _link(message) if message.link or message.previews else None,
-        "balloon_bundle_id": message.balloon,
-        "reactions": [_reaction(row) for row in reactions] if reactions else (),
-        "service": message.service,
-    }
+_PLAIN_MESSAGE: Json = {
+    "kind": "message",
+    **dict.fromkeys(("msg_id", "guid", "timestamp", "timestamp_iso", "chat", "chat_id", "sender")),
+    "handle": "",
+    "participant": "",
+    **dict.fromkeys(("is_from_me", "text", "is_delivered", "delivered_at", "delivered_at_iso")),
+    **dict.fromkeys(("is_read", "read_at", "read_at_iso")),
+    "is_audio_message": False,
+    "transcription": None,
+    "is_edited": False,
+    "has_edits": False,
+    "edit_count": 0,
+    "last_edited": None,
+    "last_edited_iso": None,
+    "edit_history": (),
+    "attachments": (),
+    "link_preview": None,
+    "balloon_bundle_id": None,
+    "reactions": (),
+    "service": None,
+}
+"""Every message has these keys. Copying them and filling in what differs takes half the time of a new dictionary."""
+
+
+def message_json(message: Message, reactions: Sequence[Message] | None = None, stamps: Stamper = local_stamps) -> Json:
+    item, chat = _PLAIN_MESSAGE.copy(), message.chat
+    timestamp, item["timestamp_iso"] = stamps(message.date)
+    item["msg_id"], item["guid"], item["timestamp"] = message.id, message.guid, timestamp or ""
+    item["chat"], item["chat_id"], item["service"] = chat.display_name or chat.identifier, chat.id, message.service
+    item["sender"], item["is_from_me"], item["text"] = message.sender, message.from_me, message.text
+    item["is_delivered"], item["is_read"] = message.is_delivered, bool(message.is_read)
+    if handle := message.handle:
+        item["handle"], item["participant"] = "" if message.from_me else handle.address, handle.address
+    if message.delivered_at:
+        item["delivered_at"], item["delivered_at_iso"] = stamps(message.delivered_at)
+    if message.read_at:
+        item["read_at"], item["read_at_iso"] = stamps(message.read_at)
+    if not message.text or message.is_audio or message.attachments or message.transcript:
+        item["text"], item["transcription"] = text_of(message), message.transcript
+        item["is_audio_message"] = wording.is_voice(message)
+    if message.edited_at > 0:
+        item["last_edited"], item["last_edited_iso"] = stamps(message.edited_at)
+        item["is_edited"], item["has_edits"], item["edit_count"] = True, True, message.edit_count
+    if message.revisions:
+        item["edit_history"] = revisions_json(message.revisions)
+    if message.attachments or message.previews:
+        item["attachments"] = [_attachment(file) for row in (message, *message.previews) for file in row.attachments]
+    if message.balloon or message.link or message.previews:
+        item["link_preview"], item["balloon_bundle_id"] = _link(message), message.balloon
+    if reactions := message.reactions if reactions is None else reactions:
+        item["reactions"] = [_reaction(row) for row in reactions]
     if message.reaction:
         return item | {"kind": "reaction", "text": None, "attachments": (), "reaction": _reaction(message)}
-    if any(_UNUSUAL(message)) or len(message.parts or ()) > 1:
+    if _has_extras(message):
         item.update((key, value) for key, value in _extras(message).items() if value)
     return item
+
+
+def _has_extras(m: Message) -> bool:
+    return bool(
+        m.thread_root or m.balloon or m.mentions or m.error or m.subject or m.unsent_parts or m.unsent_at or m.event
+        or m.schedule or m.effect or m.damaged or m.translation or m.target_guid or m.is_echo
+        or (m.parts and len(m.parts) > 1)
+    )  # fmt: skip
 
 
 def _extras(message: Message) -> Json:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -151,8 +151,8 @@ class View:
         pinned = grant.chats
         self.scope = None if pinned is None else directory.remember(pinned, lambda: directory.pinned_rows(pinned))
         """The ids of the chats that exist for this caller; None is all."""
-        self.all_targets: set[str] | None = None
-        """The GUIDs that any row points at, if the caller reads so much that it has fetched them all."""
+        self.pointers: Mapping[str, Sequence[int]] | None = None
+        """By GUID, the rows that point at it, if the caller reads so much that it has fetched them all."""
         self.neighbours: dict[tuple[int, int, bool], Message | None] = {}
         """For `history.links`: by id, chat and whether it is the earlier one, the row beside a row."""
         self.readings: list[str] = []

@@ -1,6 +1,6 @@
 """What other rows say about a message: its tapbacks, its link preview, its thread and its votes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from imessage_hub.apple import queries
 from imessage_hub.apple.messages import target_forms
@@ -15,22 +15,18 @@ def without_split_previews(view: View, messages: list[Message]) -> list[Message]
 
 
 def complete(view: View, messages: Sequence[Message], *, fold: bool = True) -> None:
-    pointed = view.all_targets
     targets: dict[str, Message] = {}
-    forms: list[str] = []
-    for message in messages:
-        if message.reaction:
-            continue
+    rows = [message for message in messages if not message.reaction]
+    for message in rows[:]:
+        targets[message.guid] = message
         if fold and message.text and "://" in message.text:
             message.previews = previews_of(view, message)
-        for row in (message, *message.previews) if message.previews else (message,):
-            if pointed is None or row.guid in pointed:
-                targets[row.guid] = message
-                forms += target_forms(row)
+            targets.update((row.guid, message) for row in message.previews)
+            rows += message.previews
         for file in message.attachments:
             look_at_file(view, file)
 
-    for row in _pointing_at(view, forms):
+    for row in _pointing_at(view, rows):
         if row.reaction and (target := targets.get(row.target_guid or "")):
             row.target_id = target.id
             row.from_me = row.from_me or view.is_note_to_self(row)  # there, Messages stores it as incoming
@@ -54,8 +50,12 @@ def add_answers(view: View, messages: Sequence[Message]) -> None:
                 message.answers = f"{root.sender}: {said[:80]}{'…' * (len(said) > 80)}"
 
 
-def _pointing_at(view: View, forms: Collection[str]) -> list[Message]:
-    ids = queries.pointing_at(view.reader, forms) if forms else []
+def _pointing_at(view: View, targets: Sequence[Message]) -> list[Message]:
+    if (pointers := view.pointers) is not None:
+        ids = [row for target in targets if target.guid in pointers for row in pointers[target.guid]]
+    else:
+        forms = [form for target in targets for form in target_forms(target)]
+        ids = queries.pointing_at(view.reader, forms) if forms else []
     return sorted(view.load(ids), key=lambda row: row.position) if ids else []
 
 
@@ -82,9 +82,9 @@ def _original_poll(view: View, row: Message) -> Message:
 
 
 def _tally(view: View, poll: Message) -> list[PollOption]:
-    rows = _pointing_at(view, target_forms(poll))
+    rows = _pointing_at(view, [poll])
     updates = [row for row in rows if row.poll and row.guid != poll.guid]
-    rows += _pointing_at(view, [form for update in updates for form in target_forms(update)])
+    rows += _pointing_at(view, updates)
     versions = (row.poll.options for row in (poll, *updates) if row.poll)
     options = {option.id: PollOption(option.id, option.text, []) for version in versions for option in version}
     # Each vote lists the voter's whole selection, so only their latest counts.

@@ -24,11 +24,11 @@ def page(
     """Up to `limit` messages strictly between two positions. `chats` None is all that the caller has."""
     chats = view.scope if chats is None else chats
     messages: list[Message] = []
-    places: dict[int, Position] = {}
+    places: list[Position] = []
     while len(messages) <= limit:
         wanted = limit + 1 - len(messages)
         found = queries.positions(view.reader, chats, wanted, after=after, before=before, newest_first=newest_first)
-        places.update((place[1], place) for place in found)
+        places += found
         rows = view.load([place[1] for place in found], chats)
         if chats is not None and len(chats) == 1:
             note_neighbours(view, rows, newest_first=newest_first)
@@ -38,7 +38,8 @@ def page(
         after, before = (after, found[-1]) if newest_first else (found[-1], before)
     shown = messages[:limit]
     complete(view, shown)
-    return Excerpt(shown, len(messages) > limit, places[shown[-1].id] if shown else None)
+    edge = next(place for place in reversed(places) if place[1] == shown[-1].id) if shown else None
+    return Excerpt(shown, len(messages) > limit, edge)
 
 
 def tapbacks(

@@ -24,7 +24,7 @@ from imessage_hub.history.exporting.memory import CACHE_MEGABYTES, Record, Span,
 from imessage_hub.history.exporting.shelves import OneFile, Pages, Saved, files_of, saved_in, state_of
 from imessage_hub.history.exporting.style import Copy, Line, PagedStyle, Style
 
-BATCH = 500
+BATCH = 400
 _NO_COPIES: dict[str, Copy] = {}
 _Entry = tuple[str, bytes, str, Literal["saved", "deleted", "as it is", "current", "unsent"]]
 
@@ -55,7 +55,7 @@ class Writer:
     def __init__(self, archive: Archive, folder: Path, style: Style, copier: Copier, watches_files: bool) -> None:
         self._archive, self._folder, self._style, self._copier = archive, folder, style, copier
         self._watches_files, self._is_paged = watches_files, isinstance(style, PagedStyle)
-        self.all_targets: set[str] | None = None
+        self.pointers: dict[str, tuple[int, ...]] | None = None
 
     def write(self, task: Task, progress: Callable[[int], None]) -> None:
         """Updates `task.record` to match."""
@@ -130,29 +130,22 @@ class Writer:
             yield stamp, self._style.as_deleted(line) if is_gone else line
 
     def _current(self, task: Task, progress: Callable[[int], None]) -> Iterator[tuple[list[Message], list[Line]]]:
-        line = self._style.line
+        line, record = self._style.line, task.record
+
+        def copies(view: View, row: Message) -> dict[str, Copy]:
+            return self._copies(view, record, row) if row.attachments or row.previews or row.reactions else _NO_COPIES
+
         for view, rows in (batch for span in task.spans for batch in self._batches(task, *queries.between(*span))):
-            self._restore_names(task.record.names, rows)
+            self._restore_names(record.names, rows)
             # Copying files needs no database, so it happens after the read has ended.
-            yield (
-                rows,
-                [
-                    line(
-                        row,
-                        self._copies(view, task.record, row)
-                        if row.attachments or row.previews or row.reactions
-                        else _NO_COPIES,
-                    )
-                    for row in rows
-                ],
-            )
+            yield rows, [line(row, copies(view, row)) for row in rows]
             progress(len(rows))
 
     def _batches(self, task: Task, after: Position, before: Position) -> Iterator[tuple[View, list[Message]]]:
         unfiled, has_more = (place[1] for place in task.unfiled or () if after < place < before), True
         while has_more:
             with self._archive.reading(OWNER) as view:
-                view.all_targets = self.all_targets
+                view.pointers = self.pointers
                 view.reader.keep_pages(CACHE_MEGABYTES)
                 if task.unfiled is None:
                     page = timeline.page(view, task.rows, BATCH, after=after, before=before, newest_first=False)

@@ -61,7 +61,7 @@ class Share(Struct):
         copier = Copier(folder, mac, copies=self.copies_files, converts=isinstance(style, PagedStyle))
         writer = Writer(archive, folder, style, copier, self.copies_files)
         if sum(task.size for task in self.tasks) > _WORTH_A_PROCESS:
-            writer.all_targets = archive.db.latest(lambda reader, _: exports.all_targets(reader))
+            writer.pointers = archive.db.latest(lambda reader, _: exports.all_pointers(reader))
         for task in self.tasks:
             writer.write(task, progress)
         self.copied, self.unconverted = copier.copied, copier.unconverted

@@ -19,7 +19,7 @@ Span = tuple[int, int]
 """From an instant, up to but without another."""
 ALWAYS: Span = (0, clock.FOREVER)
 BLOCK = 2048
-CACHE_MEGABYTES = 14
+CACHE_MEGABYTES = 4
 """Of chat.db's pages. A conversation's rows lie scattered, and each is visited twice."""
 _MARGIN = clock.MINUTE
 """A link's preview is a row of its own, a moment after the text whose line shows it."""
@@ -87,7 +87,7 @@ class Memory(Struct):
             with db.snapshot() as reader:
                 if block in self.blocks and self.blocks[block][0] == exports.mark_of(reader, ids):
                     return []
-                reader.keep_pages(CACHE_MEGABYTES // 2)
+                reader.keep_pages(CACHE_MEGABYTES)
                 earlier, (mark, runs) = self.runs_in(block), exports.runs_in(reader, ids)
                 self.blocks[block] = mark, msgspec.msgpack.encode(runs)
                 for chat in () if is_first else {*runs, *earlier}:

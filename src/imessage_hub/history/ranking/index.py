@@ -9,7 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
+from imessage_hub.core.memory import release_freed_memory
 from imessage_hub.history.ranking.table import Array, Table
+from imessage_hub.history.search.grams import Grams
 from imessage_hub.history.search.index import BLOCK, SearchIndex
 from imessage_hub.history.search.segment import Segment
 
@@ -59,6 +61,9 @@ class WordIndex:
         if not len(self._tables[0]) or sum(map(len, newer)) > _REBUILD_ROWS:
             self._tables[0] = Table([])  # two large ones at once would double the memory
             self._tables[0], newer = Table(blocks), []
+            release_freed_memory()
+        for segment in blocks:
+            segment.grams = segment.grams or Grams.of(segment.text)
         self._keep(1, newer)
         self._keep(2, patch)
         large, recent, patched = self._tables

@@ -18,6 +18,7 @@ from imessage_hub.apple.searchable import LINK, Batch, read_batch
 from imessage_hub.core.model import Position
 from imessage_hub.history.archive import Archive
 from imessage_hub.history.search.domains import DOT, mentions_link
+from imessage_hub.history.search.grams import Grams, hashes_of
 from imessage_hub.history.search.query import EDGE, Query, all_folded, joined
 
 Hit = tuple[Position, "Segment", int]
@@ -95,6 +96,8 @@ class Segment:
         self.ids = array("H" if self._highest - self.lowest < 1 << 16 else "Q", [n - self.lowest for n in ids])
         self.chats, self.senders = _characters(chats), _characters(senders)
         self.distinct_chats = _characters({*chats})
+        self.grams: Grams | None = None
+        """Added with the word tables, so that search is ready no later."""
         self.text = EDGE.join([b"", *texts, b""])
         # Row n owns the bytes from its leading edge, at starts[n], up to the next row's.
         self.starts = array("I", [*accumulate([len(text) + 1 for text in texts], initial=0)])
@@ -152,15 +155,18 @@ def scan_all(segments: Sequence[Segment], query: Query, before: Position) -> Ite
         segments = newest_first(
             {one for chat in _characters(query.chats) for one in segments if chat in one.distinct_chats}
         )
-    merger, leading, kinds = _Merger(), tests[0], query.kinds
+    merger, leading, kinds, hashes = _Merger(), tests[0], query.kinds, hashes_of(query.needles)
     for segment in segments:
         if segment.newest <= query.after:
             break
-        if segment.kinds & kinds == kinds and segment.oldest < before:
-            if merger.waiting:
-                yield from merger.hits_after(segment.newest)
-            if (first := leading(segment, 0, size := len(segment.dates))) < size:
-                merger.add(segment.scan(query, tests, before, first))
+        if segment.kinds & kinds != kinds or segment.oldest >= before:
+            continue
+        if merger.waiting:
+            yield from merger.hits_after(segment.newest)
+        if segment.grams and not segment.grams.may_hold(hashes):
+            continue
+        if (first := leading(segment, 0, size := len(segment.dates))) < size:
+            merger.add(segment.scan(query, tests, before, first))
     yield from merger.hits_after(query.after)
 
 

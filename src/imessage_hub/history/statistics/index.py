@@ -14,6 +14,7 @@ from imessage_hub.apple import countable, searchable
 from imessage_hub.apple.chatdb import Anchor, Reader
 from imessage_hub.core import clock
 from imessage_hub.core.grant import OWNER
+from imessage_hub.core.memory import release_freed_memory
 from imessage_hub.history.archive import Archive
 from imessage_hub.history.search import index as search_index
 from imessage_hub.history.statistics.columns import EVENT, PENDING, Table, in_order
@@ -86,6 +87,8 @@ class StatisticsIndex:
                 moved = {block for block in links if links[block] != self._links.get(block)}
                 blocks |= moved | {block + 1 for block in moved}  # a link's preview may lie in the next block
         self._read(sorted(blocks))
+        if len(blocks) > _BLOCKS_AT_ONCE:
+            release_freed_memory()
         self._links, self._stray_links = links, all_links - sum(count for count, _ in links.values())
         self._anchor, self._deleted, self._swept, self._version, self._read_at = anchor, deleted, swept, version, now
         marks = self._table.marks
