@@ -9,6 +9,7 @@ from functools import partial
 from unittest.mock import patch
 
 import httpx2
+import psutil
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
@@ -109,6 +110,8 @@ class Reading:
             self.facts["`imessage mcp`: start to first answer"] = f"{time.perf_counter() - started:.2f} s"
             (first, _), _ = call("imessage_search_messages", {"query": "qwertzuiop"}, 0)
             self.facts["`imessage mcp`: its first search, which finds nothing"] = f"{first / 1000:.2f} s"
+            [child] = (one for one in psutil.Process().children() if "mcp" in one.cmdline())
+            self.facts["`imessage mcp`: its peak memory until then"] = f"{usage(child.pid)['peak_mb']} MB"
             call("imessage_find", {"query": "dinner"}, 0)
             call("imessage_stats", {}, 0)
             self.record("stdio", "tool", lambda tool: call(*tool))
@@ -121,7 +124,6 @@ class Reading:
         with server(self.home) as process:
             facts = self.facts
             facts["`imessage serve`: listening, and search warm"] = f"{process.listening:.2f} s, {process.warm:.2f} s"
-            facts["Its peak memory until then"] = f"{usage(process.pid)['peak_mb']} MB"
             warm_everything(process.port)
             http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False)
             with mcp_client(streamable_http_client(f"http://127.0.0.1:{process.port}/mcp", http_client=http)) as call:

@@ -79,19 +79,21 @@ class Plist:
             return blob[at : at + 2 * size].decode("utf-16-be", "replace")
         if kind == 4:
             return blob[at : at + size]
-        refs = struct.unpack_from(f">{size * (2 if kind == 13 else 1)}{self._ref_code}", blob, at)
+        count = 2 * size if kind == 13 else size
+        is_small = self._ref_code == "B" and at + count <= len(blob)
+        refs = blob[at : at + count] if is_small else struct.unpack_from(f">{count}{self._ref_code}", blob, at)
         if kind != 13:
             return Array(self, refs)
         if size > _MAX_KEYS:
             raise DamagedBlob("a dictionary has too many keys")
         offsets = self._offsets
-        keys = [  # nearly all are short and ASCII, and a call for each would take half of a link's time
+        entries = {  # nearly all keys are short and ASCII, and a call for each would take half of a link's time
             blob[start + 1 : start - 0x4F + head].decode("latin-1")
-            if 0x50 <= (head := blob[start := offsets[key]]) < 0x5F
-            else self.value(key)
-            for key in refs[:size]
-        ]
-        return Dictionary(self, dict(zip(keys, refs[size:], strict=True)))
+            if 0x50 <= (head := blob[start := offsets[refs[place]]]) < 0x5F
+            else self.value(refs[place]): refs[size + place]
+            for place in range(size)
+        }
+        return Dictionary(self, entries)
 
     def _scalar(self, kind: int, size: int, at: int) -> object:
         if kind == 0:

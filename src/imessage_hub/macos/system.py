@@ -6,8 +6,9 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import IO
 
 from msgspec import Struct
 
@@ -114,6 +115,21 @@ def _watch(
             stdin = None
             if not is_wanted() or (timeout and time.monotonic() - started > timeout):
                 raise
+
+
+@contextmanager
+def output_of(command: Command, stdin: bytes) -> Iterator[IO[bytes]]:
+    """What a program prints, as it prints it. The program is ended when the caller has read enough."""
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True) as child:
+        assert child.stdin
+        assert child.stdout
+        try:
+            with child.stdin:
+                child.stdin.write(stdin)
+            yield child.stdout
+        finally:
+            child.kill()
 
 
 def is_running(mac: Mac, app: str) -> bool:

@@ -234,6 +234,11 @@ class SearchIndex:
                 self._mark(reader)
             building = not self.is_warm
             blocks = searchable.occupied_blocks(reader, BLOCK)
+        if building:
+            from imessage_hub.history.search.helpers import read_blocks
+
+            read_blocks(self._archive.settings, blocks, BLOCK, self._take)
+            blocks = [block for block in blocks if block not in self._blocks]
         # SQLite computes fingerprints without the GIL, ahead of the reading here.
         with ThreadPoolExecutor(1, "search-sweep") as ahead:
             for block, current in zip(blocks, ahead.map(fingerprint, blocks), strict=True):
@@ -242,4 +247,11 @@ class SearchIndex:
                         self._read_block(reader, block, current)
                         self._publish()
         if building and not self._stopping:
-            self.is_warm = True
+            with self._lock:
+                self._publish()
+                self.is_warm = True
+
+    def _take(self, block: int, fingerprint: object, segments: list[Segment]) -> bool:
+        """Needs no lock, because nothing reads the blocks until the index is warm."""
+        self._blocks[block], self._fingerprints[block] = segments, fingerprint
+        return not self._stopping

@@ -61,7 +61,7 @@ def _characters(numbers: Iterable[int]) -> str:
     listed = list(numbers)
     if max(listed, default=0) > sys.maxunicode or min(listed, default=0) < 0:
         listed = [number % sys.maxunicode for number in listed]  # the few false hits fail the second reading
-    return "".join(map(chr, listed))
+    return array("I", listed).tobytes().decode("utf-32-le", "surrogatepass")
 
 
 def _among(column: str, numbers: Collection[int]) -> Test:
