@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from imessage_hub.history.search import find
+from imessage_hub.history.search import relevance
 from imessage_hub.simulator import blobs
 from imessage_hub.simulator.people import CallRecord, Card, add_calls, add_cards
 from tests.world import ANN, BOB, ToolError, ago
@@ -93,7 +93,7 @@ def test_find_gives_200_hits_or_50_over_mcp(world, api):
 
 
 def test_relevance_says_when_it_ranked_only_the_newest(world, api, monkeypatch):
-    monkeypatch.setattr(find, "RANKED", 5)
+    monkeypatch.setattr(relevance, "RANKED", 5)
     world.store.add(world.ann, "walrus", ANN)
     fill(world, 4, "a walrus among many other words")
     asked = {"query": "walrus", "order": "relevance"}

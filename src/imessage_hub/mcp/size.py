@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+import stringzilla
 from msgspec import Struct
 
 from imessage_hub.core.model import Message
@@ -12,14 +13,14 @@ MOST_TOKENS = 24_000
 
 # No client names its tokenizer, so tokens are estimated from the kinds of bytes. The costs are set so that JSON,
 # prose, random letters, base64, CJK and emoji all come out near or above four common tokenizers' counts.
-_COSTS = {
-    b" acdehilmnorstu": 0.47,
-    b"bfgjkpqvwxyz": 0.57,
-    b"0123456789": 0.7,
-    b'":,_': 0.15,  # in JSON they merge with their neighbours
+_HUNDREDTHS = {
+    b" acdehilmnorstu": 47,
+    b"bfgjkpqvwxyz": 57,
+    b"0123456789": 70,
+    b'":,_': 15,  # in JSON they merge with their neighbours
 }
-_OTHER_BYTE = 0.9
-_KINDS = bytes(next((kind[0] for kind in _COSTS if byte in kind), 0) for byte in range(256))
+_OTHER_BYTE = 90
+_COSTS = bytes(next((cost for kind, cost in _HUNDREDTHS.items() if byte in kind), _OTHER_BYTE) for byte in range(256))
 
 
 def excess(texts: Sequence[str]) -> float:
@@ -27,9 +28,7 @@ def excess(texts: Sequence[str]) -> float:
     data = "".join(texts).encode()
     if len(data) <= MOST_TOKENS:  # no token is shorter than a byte
         return 1
-    kinds = data.translate(_KINDS)
-    tokens = sum(kinds.count(kind[0]) * cost for kind, cost in _COSTS.items()) + kinds.count(0) * _OTHER_BYTE
-    return tokens / MOST_TOKENS
+    return int(stringzilla.bytesum(data.translate(_COSTS))) / 100 / MOST_TOKENS
 
 
 def shorten(result: object, longest: int, around: Sequence[str]) -> list[int]:

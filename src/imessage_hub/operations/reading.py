@@ -252,9 +252,11 @@ def search(
         page.order, page.total = "given", total
         return page
     if order == "relevance":
+        from imessage_hub.history.search import relevance
+
         skip = offset_of(run, cursor)
-        ranking = find.most_relevant(view, index, wanted, limit, skip)
-        page = Messages(ranking.messages, ranked_only=find.RANKED if ranking.is_partial else None)
+        ranking = relevance.most_relevant(view, index, wanted, limit, skip)
+        page = Messages(ranking.messages, ranked_only=relevance.RANKED if ranking.is_partial else None)
         if ranking.has_more:
             page.next_cursor, page.more = cursor_at(run, (0, skip + limit)), "ranked"
     else:

@@ -1,12 +1,10 @@
 """Searching: candidates from the index, each read again from chat.db through the caller's grant."""
 
-import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from operator import itemgetter
 from typing import TYPE_CHECKING
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from imessage_hub.apple import queries, searchable
 from imessage_hub.core.errors import BadArgument
@@ -16,15 +14,11 @@ from imessage_hub.history.details import complete
 from imessage_hub.history.files.found import keep_matches, load_with_text
 from imessage_hub.history.links import previews_of, root_of
 from imessage_hub.history.naming import find_addresses
-from imessage_hub.history.search.query import EDGE, KINDS, Has, Mode, Query, as_seen, needles_for
+from imessage_hub.history.search.query import EDGE, KINDS, Has, Mode, Query, needles_for
 from imessage_hub.history.timeline import Arrivals
 
 if TYPE_CHECKING:
     from imessage_hub.history.search.index import SearchIndex
-
-_MAY_HOLD_CODE = re.compile(rb"[0-9:/\x80-\xff]|cod|kod|pass|pin|otp")
-RANKED = 10_000
-"""Relevance ranks this many of the newest matches."""
 
 
 def build_query(
@@ -55,7 +49,7 @@ def build_query(
 
 def newest(view: View, index: "SearchIndex", query: Query, limit: int, before: Position = queries.END) -> Excerpt:
     places = (hit[0] for hit in index.candidates(view, query, min(before, query.before)))
-    found = list(islice(_confirmed(view, query, places, limit + 1), limit + 1))
+    found = list(islice(confirmed(view, query, places, limit + 1), limit + 1))
     messages = [message for _, message in found[:limit]]
     complete(view, messages)
     return Excerpt(messages, len(found) > limit, found[len(messages) - 1][0] if messages else None)
@@ -64,45 +58,7 @@ def newest(view: View, index: "SearchIndex", query: Query, limit: int, before: P
 def total(view: View, index: "SearchIndex", query: Query) -> int:
     """Every hit is read again, because the index may be stale and knows the hidden codes."""
     places = (hit[0] for hit in index.candidates(view, query, query.before))
-    return sum(1 for _ in _confirmed(view, query, places, 500))
-
-
-class Ranking(Struct):
-    messages: list[Message]
-    has_more: bool
-    is_partial: bool
-    """Only the newest `RANKED` matches were ranked."""
-
-
-def most_relevant(view: View, index: "SearchIndex", query: Query, limit: int, skip: int) -> Ranking:
-    """Whole words beat parts of words, repeats and short messages count more, and newer breaks ties."""
-    # With the word first and the look back after it, the pattern can skip quickly to each occurrence.
-    words = (rb"%b(?<![a-z0-9]%b)" % (word, word) for word in (re.escape(one.strip(EDGE)) for one in query.needles))
-    whole_words = re.compile(rb"(?:%b)(?![a-z0-9])" % b"|".join(words)).findall
-    hits = index.candidates(view, query, query.before)
-    entries = ((place, segment.words(row)) for place, segment, row in hits)
-    scored = [
-        ((count := len(whole_words(entry)) + 0.1 if query.needles else 0) / (count + 0.3 + len(entry) / 70), place)
-        for place, entry in islice(entries if view.grant.codes else _without_codes(view, query, entries), RANKED + 1)
-    ]  # BM25 for one term
-    places = map(itemgetter(1), sorted(scored[:RANKED], key=itemgetter(0), reverse=True))
-    found = [message for _, message in islice(_confirmed(view, query, places, limit + 1), skip, skip + limit + 1)]
-    complete(view, found[:limit])
-    return Ranking(found[:limit], len(found) > limit, len(scored) > RANKED)
-
-
-def _without_codes(
-    view: View, query: Query, entries: Iterator[tuple[Position, bytes]]
-) -> Iterator[tuple[Position, bytes]]:
-    """Entries that may hold a code are read again, so that no code adds to a score or to the count."""
-    while some := list(islice(entries, 500)):
-        doubtful = {place[1] for place, entry in some if _MAY_HOLD_CODE.search(entry)}
-        seen = {row.id: row for row in load_with_text(view, doubtful, query.chats) if query.matches(row)}
-        for place, entry in some:
-            if place[1] not in doubtful:
-                yield place, entry
-            elif place[1] in seen:
-                yield place, as_seen(seen[place[1]])[0][1:-1]
+    return sum(1 for _ in confirmed(view, query, places, 500))
 
 
 def arrived_after(view: View, index: "SearchIndex", query: Query, since: int, limit: int) -> Arrivals:
@@ -113,14 +69,14 @@ def arrived_after(view: View, index: "SearchIndex", query: Query, since: int, li
     while low <= highest and len(found) <= limit:
         window = structs.replace(query, ids=range(low, min(low + width, highest + 1)))
         places = sorted((hit[0] for hit in index.candidates(view, window, query.before)), key=lambda place: place[1])
-        found += islice(_confirmed(view, window, iter(places), limit + 1), limit + 1)
+        found += islice(confirmed(view, window, iter(places), limit + 1), limit + 1)
         low, width = low + width, width * 4
     messages = sorted((message for _, message in found[:limit]), key=lambda row: row.position, reverse=True)
     complete(view, messages)
     return Arrivals(messages, max((place[1] for place, _ in found[:limit]), default=since), len(found) > limit)
 
 
-def _confirmed(view: View, query: Query, places: Iterator[Position], batch: int) -> Iterator[tuple[Position, Message]]:
+def confirmed(view: View, query: Query, places: Iterator[Position], batch: int) -> Iterator[tuple[Position, Message]]:
     """A link split over several rows is found once, at the newest of them that matches."""
     while some := list(islice(places, batch)):
         messages = {message.id: message for message in load_with_text(view, [place[1] for place in some], query.chats)}

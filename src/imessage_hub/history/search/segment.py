@@ -6,6 +6,7 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from heapq import heappop, heappush
 from itertools import accumulate, compress
 from operator import attrgetter
@@ -101,6 +102,11 @@ class Segment:
         self.text = EDGE.join([b"", *texts, b""])
         # Row n owns the bytes from its leading edge, at starts[n], up to the next row's.
         self.starts = array("I", [*accumulate([len(text) + 1 for text in texts], initial=0)])
+
+    @cached_property
+    def lacks_code(self) -> bytearray:
+        """For each row, whether its entry has been found to hold no one-time code."""
+        return bytearray(len(self))
 
     def __len__(self) -> int:
         return len(self.dates)
