@@ -20,6 +20,7 @@ from imessage_hub import __version__
 from imessage_hub.core import presence
 from imessage_hub.core.errors import BadSetting, HubError
 from imessage_hub.core.lanes import run_in
+from imessage_hub.core.memory import release_freed_memory
 from imessage_hub.core.settings import Settings
 from imessage_hub.hub import Hub
 from imessage_hub.operations import health
@@ -139,6 +140,7 @@ async def _run(hub: Hub, app: App, server: _Server, listener: socket.socket) -> 
 async def _tidy(hub: Hub) -> None:
     while True:
         await asyncio.sleep(_TIDY_SECONDS)
+        release_freed_memory()
         try:
             await run_in("files", hub.outbox.tidy)
         except Exception as error:

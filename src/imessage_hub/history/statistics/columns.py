@@ -60,7 +60,7 @@ class Columns(NamedTuple):
 
     def in_chats(self, wanted: Array) -> "Columns":
         """`wanted` has a flag for each chat's number. A message in several of these chats stays in the first."""
-        keep = wanted.take(self.chat)
+        keep = wanted[self.chat]  # `take` would first copy the column at eight bytes a row
         rows = self if keep.all() else self.pick(np.flatnonzero(keep))
         repeats = rows.id[1:] == rows.id[:-1]
         if not repeats.any():
@@ -77,8 +77,10 @@ class Columns(NamedTuple):
         if not len(dates):
             return self
         touched = slice(self.date.searchsorted(dates.min()), self.date.searchsorted(dates.max(), "right"))
-        middle = in_order([self.pick(touched).pick(~stale[touched]), *fresh])
-        return _joined([self.pick(slice(touched.start)), middle, self.pick(slice(touched.stop, None))])
+        kept = self.pick(touched).pick(~stale[touched]) if stale.any() else self.pick(touched)
+        return _joined(
+            [self.pick(slice(touched.start)), in_order([kept, *fresh]), self.pick(slice(touched.stop, None))]
+        )
 
 
 def _joined(parts: Iterable[Columns]) -> Columns:
@@ -87,7 +89,10 @@ def _joined(parts: Iterable[Columns]) -> Columns:
 
 def in_order(parts: Iterable[Columns]) -> Columns:
     rows = _joined([Columns.of([]), *parts])
-    return rows.pick(np.lexsort((rows.chat, rows.id, rows.date)))
+    order = np.lexsort((rows.chat, rows.id, rows.date))
+    for column in rows:  # one at a time, which needs half the memory
+        column[:] = column[order]
+    return rows
 
 
 class Table(NamedTuple):

@@ -63,8 +63,8 @@ class StatisticsIndex:
         table = self.table(chats)
         wanted = np.isin(table.chats.values, list(chats))
         messages, marks = table.messages.between(start, end), table.marks.between(start, end)
-        is_event = wanted.take(marks.chat) & (marks.symbol == table.symbols(EVENT))
-        mine = np.concatenate((messages.mine[wanted.take(messages.chat)], marks.mine[is_event]))
+        is_event = wanted[marks.chat] & (marks.symbol == table.symbols(EVENT))
+        mine = np.concatenate((messages.mine[wanted[messages.chat]], marks.mine[is_event]))
         return int(mine.sum()), int((~mine).sum())
 
     def _refresh(self) -> None:
