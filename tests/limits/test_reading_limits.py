@@ -43,6 +43,7 @@ def test_a_context_has_50_neighbours_each_way_and_200_replies(world, api):
     for side in ("before", "after"):
         assert "from 0 to 50" in api.get(route, params={side: 51}).text
     shown, note = api.blocks("get_message_context", message_id=root.id, before=51, after=0, limit=201)
+    assert "at most 50 each way" in api.text("get_message_context", message_id=1, before=55)
     assert shown.count('"y"') == 200
     assert "skip=200" in note
 
@@ -80,6 +81,8 @@ def test_find_weighs_32_words_by_their_first_24_bytes(world, api):
         return len(api.ok("/v1/find", q=" ".join(question))["items"])
 
     assert (hits(*words(31), "walrus"), hits(*words(32), "walrus")) == (1, 0)
+    assert "first 32 words" in api.text("find", query=" ".join(words(33)))
+    assert "first 32 words" not in api.text("find", query=" ".join(words(32)))
     assert hits(stem + "z" * 20) == 1
 
 
@@ -89,6 +92,7 @@ def test_find_gives_200_hits_or_50_over_mcp(world, api):
             world.store.add(world.store.chat(f"p{number}@example.com"), f"walrus {number}", f"p{number}@example.com")
     assert len(api.ok("/v1/find", q="walrus", limit=200)["items"]) == 200
     assert "200" in api.get("/v1/find", params={"q": "walrus", "limit": 201}).text
+    assert "1 to 200" in world.cli("find", "walrus", "--limit", 201, status=1).stderr
     assert api.text("find", query="walrus", limit=51).count('"walrus ') == 50
 
 
@@ -117,11 +121,10 @@ def test_catch_up_counts_the_messages_characters_and_birthdays_that_it_cuts(worl
     assert (len(found["birthdays"]), found["left_out"]["birthdays"]) == (20, 1)
 
 
-@pytest.mark.parametrize(("later", "is_seen"), [(499, True), (500, False)])
-def test_catch_up_reads_the_newest_500_calls(world, later, is_seen):
-    answered = [CallRecord(BOB, ago(minutes=number + 1), seconds=5) for number in range(later)]
+def test_catch_up_finds_a_missed_call_behind_any_number_of_others(world):
+    answered = [CallRecord(BOB, ago(minutes=number + 1), seconds=5) for number in range(600)]
     add_calls(world.home, [CallRecord(ANN, ago(days=1)), *answered])
-    assert ("Ann Archer" in world.serve().text("catch_up")) == is_seen
+    assert "Ann Archer" in world.serve().text("catch_up")
 
 
 def test_a_ninth_preview_row_is_a_message_of_its_own(world, api):

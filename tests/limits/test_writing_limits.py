@@ -4,7 +4,8 @@ import socket
 
 import pytest
 
-from imessage_hub.core import clock
+import imessage_hub
+from imessage_hub.core import clock, errors
 from imessage_hub.core.files import file_lock
 from imessage_hub.outbox import pipeline, turn, uploads
 from imessage_hub.rest import media
@@ -66,8 +67,7 @@ def test_a_file_from_the_mac_has_at_most_25_mib(world, api):
 
 def test_a_clients_uploads_fill_its_quota_for_7_days(world, api, monkeypatch, pass_time):
     monkeypatch.setattr(uploads, "_QUOTA", 100)
-    assert api.upload(data=bytes(100)).status_code == 201
-    api.upload(data=bytes(1))  # The upload that crosses the quota may still be taken.
+    assert [api.upload(data=bytes(size)).status_code for size in (101, 100)] == [413, 201]
     pass_time(7 * clock.DAY - clock.MINUTE)
     assert "2 GiB of uploads" in api.upload().text
     assert world.client(api, "--send", "allow").upload().status_code == 201
@@ -117,7 +117,7 @@ def test_only_the_newest_previews_are_kept(api, monkeypatch):
     monkeypatch.setattr(pipeline, "_MAX_PREVIEWS", 2)
     tokens = [preview(api, to=ANN, text=str(number)).json()["confirm_token"] for number in range(4)]
     with pytest.raises(ToolError, match="confirm_token"):
-        api.text("send_message", confirm_token=tokens[0])
+        api.text("send_message", confirm_token=tokens[-3])
     api.text("send_message", confirm_token=tokens[-2])
     assert api.texts("read_messages", chat=ANN) == ["2"]
 
@@ -142,3 +142,20 @@ def test_imsg_is_stopped_when_it_hangs_and_the_send_is_in_doubt(world):
     api = world.serve(IMESSAGE_SENDER="imsg")
     assert "imsg ended without saying that it sent" in api.send_text(to=ANN, text="hi").text
     assert world.outgoing() == 0
+
+
+def test_a_file_too_large_for_the_local_server_is_refused_as_such(world, monkeypatch):
+    world.start()
+    for name, value in world.env.items():
+        monkeypatch.setenv(name, value)
+    with imessage_hub.connect(demo=True) as hub, pytest.raises(errors.BodyTooLarge, match="at most 26,214,400"):
+        hub.upload(bytes(27 * MIB), "a.txt", "text/plain")
+
+
+def test_catch_up_counts_the_missed_sends_past_30(api, pass_time):
+    for number in range(31):
+        api.send_text(to=ANN, text=str(number), schedule_at="+1h")
+    pass_time(3 * clock.HOUR)
+    for found in (api.ok("/v1/catch-up"), api.tool("catch_up", format="json")):
+        assert (len(found["missed_sends"]), found["left_out"]["missed_sends"]) == (30, 1)
+    assert "1 earlier scheduled message, not shown" in api.text("catch_up")

@@ -53,6 +53,7 @@ def test_downloads_honour_range(world, api):
         assert (part.status_code, part.content, part.headers["content-range"]) == (206, b"234", "bytes 2-4/10")
         assert "sandbox" in part.headers["content-security-policy"]
         assert api.get(path, headers={"Range": "bytes=20-"}).status_code == 416
+        assert {api.get(path, headers={"Range": odd}).status_code for odd in ("lines=0-1", "bytes=4-2")} == {200}
 
 
 def test_the_documents_examples_and_events_fit_their_schemas(world, api):

@@ -31,7 +31,7 @@ _COLUMNS = {
 
 
 def read_calls(
-    source: Source, contacts: Contacts, after: int, before: int, wanted: Callable[[Call], bool], limit: int
+    source: Source, contacts: Contacts, after: int, before: int, wanted: Callable[[Call], bool], limit: int | None
 ) -> list[Call]:
     """Newest first, strictly between two instants."""
     calls: list[Call] = []

@@ -29,10 +29,6 @@ display = Renderers[None](lambda result, _: print_json(result))
 _LAST_LINE = 60
 
 
-def _minute(instant: int) -> str:
-    return (clock.local_iso(instant) or "")[:16].replace("T", " ")
-
-
 @display.of("read", "recent")
 def _timeline(page: Messages, _: Arguments) -> None:
     for chat in {message.chat.id: message.chat for message in page.items}.values():
@@ -101,7 +97,13 @@ def _chats(page: Page[Conversation], _: Arguments) -> None:
         return said[: _LAST_LINE - 1] + "…" if len(said) > _LAST_LINE else said
 
     rows = [
-        (entry.chat.id, _minute(entry.last_date), entry.unread or "", entry.chat.title[:40], last_line(entry.last))
+        (
+            entry.chat.id,
+            clock.local_minute(entry.last_date),
+            entry.unread or "",
+            entry.chat.title[:40],
+            last_line(entry.last),
+        )
         for entry in page.items
     ]
     headings, styles = ("ID", "LATEST", "UNREAD", "NAME", "LAST"), ("dim", "dim", "bold blue", "bold", "")
@@ -131,7 +133,7 @@ def _contacts(page: Page[Person], _: Arguments) -> None:
 def _calls(page: Page[Call], _: Arguments) -> None:
     rows = [
         (
-            _minute(call.date),
+            clock.local_minute(call.date),
             "missed" if call.missed else "outgoing" if call.outgoing else "incoming",
             call.kind,
             wording.duration_words(call.duration),

@@ -46,7 +46,7 @@ def _templates() -> "Environment":
     )
     environment.filters["shown"] = lambda text: "\n".join(map(visible, str(text).split("\n")))
     environment.filters["line"] = lambda text: visible(str(text))
-    environment.filters["when"] = lambda instant: (clock.local_iso(instant) or "never")[:16].replace("T", " ")
+    environment.filters["when"] = lambda instant: clock.local_minute(instant) or "never"
     environment.globals["frame"] = _frame.get
     return environment
 

@@ -70,6 +70,11 @@ def local_iso(instant: int) -> str | None:
     return local_stamps(instant)[1]
 
 
+def local_minute(instant: int) -> str:
+    """`2026-09-25 21:25`, or empty for never."""
+    return (local_iso(instant) or "")[:16].replace("T", " ")
+
+
 def utc_iso(instant: int) -> str | None:
     """`2026-01-02T03:04:05.000Z`."""
     if instant <= 0:

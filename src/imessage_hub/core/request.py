@@ -19,7 +19,7 @@ WINDOW = 10 * clock.MINUTE
 """A row confirms a request only if it came within this much waking time of the dispatch."""
 APPROVAL_WAIT = 15 * clock.MINUTE
 _TOO_LATE = 30 * clock.MINUTE
-MISSED = "Missed: the Mac was asleep or the server was not running for 30 minutes after its time, so it was not sent."
+MISSED = "Missed: it could not be sent within 30 minutes of its time. The Mac may have slept, or the server stopped."
 
 Status = Literal[
     "accepted",

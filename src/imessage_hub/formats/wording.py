@@ -116,9 +116,10 @@ def descriptions(message: Message, quote: Quote) -> list[str]:
 
 
 def missed_send_lines(found: "CatchUp") -> list[str]:
-    return [
+    earlier = f"NOT SENT: {counted(found.more_missed_sends, 'earlier scheduled message')}, not shown."
+    return [earlier] * bool(found.more_missed_sends) + [
         f"NOT SENT: scheduled message {one.schedule_id} to {quoted(one.to)}, "
-        f"due {(clock.local_iso(one.due) or '')[:16].replace('T', ' ')}: {one.reason}"
+        f"due {clock.local_minute(one.due)}: {one.reason}"
         for one in found.missed_sends
     ]
 

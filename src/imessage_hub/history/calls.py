@@ -16,7 +16,7 @@ def members_of(view: View, chats: Iterable[Chat]) -> set[str]:
 
 def list_calls(
     view: View,
-    limit: int,
+    limit: int | None,
     *,
     addresses: Collection[str] | None = None,
     after: int = -1,

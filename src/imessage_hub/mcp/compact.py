@@ -68,7 +68,7 @@ def _chat_line(entry: Conversation) -> str:
         name = f"{quoted(chat.display_name[:100])} " if chat.display_name else ""
         who = f"{name}(group) with {', '.join(named)}{more}"
     unread = f", {entry.unread} unread" if entry.unread else ""
-    time = (clock.local_iso(entry.last_date) or "no messages")[:16].replace("T", " ")
+    time = clock.local_minute(entry.last_date) or "no messages"
     said = f", #{last.id} {transcript.speaker(last)}: {transcript.content(last)}" if last else ""
     others = [str(row) for row in entry.chat_ids if row != chat.id and not chat.is_group]
     who += f" (also chat {', '.join(others)})" if others else ""

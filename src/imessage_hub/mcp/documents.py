@@ -176,11 +176,12 @@ def fitted(found: "CatchUp", arguments: Arguments, size_of: "Callable[[Item], in
 @document.of("catch_up")
 def _catch_up(found: "CatchUp", _: Arguments) -> Json:
     left_out = {"conversations": len(found.left_out), "unread": sum(item.unread for item in found.left_out)}
+    more = {"birthdays": found.more_birthdays, "missed_sends": found.more_missed_sends}
     return {
         "missed_sends": [msgspec.to_builtins(one) | {"due": clock.local_iso(one.due)} for one in found.missed_sends],
         "items": [*map(_catch_up_item, found.items)],
         "birthdays": msgspec.to_builtins(found.birthdays),
-        "left_out": left_out | ({"birthdays": found.more_birthdays} if found.more_birthdays else {}),
+        "left_out": left_out | {what: count for what, count in more.items() if count},
         "calls_error": found.calls_problem,
     }
 

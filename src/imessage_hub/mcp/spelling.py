@@ -20,7 +20,7 @@ def _clamped(most: int, **more: Any) -> dict[str, Any]:
     return {"most": most, "clamps": True, **more}
 
 
-MOST_DAYS = 365
+MOST_DAYS, MOST_NEIGHBOURS = 365, 50
 _SINCE = "since_message_id sinceMsgId sinceMessageId after_msg_id after_id afterMsgId afterId since_id since"
 
 EVERYWHERE: Changes = {
@@ -53,7 +53,7 @@ BY_OPERATION: dict[str, Changes] = {
     "search": {"limit": _limit(30, 100)["limit"] | _also("max"), "count": {"about": About("Add total")}},
     "stats": {"start": {"about": About()}, "end": {"about": About()}},
     "find": _limit(10, 50),
-    "context": {"before": _clamped(50, about=About()), "after": _clamped(50, about=About()), "limit": _clamped(200)},
+    "context": {**dict.fromkeys(("before", "after"), _clamped(MOST_NEIGHBOURS, about=About())), "limit": _clamped(200)},
     "attachment": {"path": _also("file file_path filePath filepath"), "audio": _also("include_audio")},
     "wait": {
         "since_msg_id": _also(f"cursor {_SINCE}"),

@@ -80,6 +80,8 @@ class Tool:
         said = [ignored] if ignored else []
         if arguments.get("days") == spelling.MOST_DAYS:
             said.append(f"days reaches back {spelling.MOST_DAYS} days at most. To read further, pass from.")
+        if spelling.MOST_NEIGHBOURS in (arguments.get("before"), arguments.get("after")):
+            said.append(f"A context has at most {spelling.MOST_NEIGHBOURS} each way. Ask for that of the outermost.")
         try:
             return self._fitting(partial(invoker.invoke, self.operation, grant, caller=caller), grant, arguments, said)
         except HubError as error:

@@ -42,7 +42,8 @@ def catch_up(
         return len(item.title[:100]) + 20 + sum(overhead + len(message.text or "") for message in item.messages)
 
     found = catchup.catch_up(run.view, days, skip, max_chars, size_of)
-    found.missed_sends = [] if skip else missed_sends(run, max(0, clock.now() - days * clock.DAY))[-_MISSED_SHOWN:]
+    missed = [] if skip else missed_sends(run, max(0, clock.now() - days * clock.DAY))
+    found.missed_sends, found.more_missed_sends = missed[-_MISSED_SHOWN:], len(missed[:-_MISSED_SHOWN])
     return found
 
 

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from imessage_hub.apple import queries
 from imessage_hub.core.dates import parse_period
+from imessage_hub.core.errors import BadArgument
 from imessage_hub.history import naming, timeline
 from imessage_hub.history.details import complete
 from imessage_hub.history.search.find import build_query
@@ -34,12 +35,14 @@ def find(
     past messages."""
     from imessage_hub.history.ranking import lexicon, rank  # numpy takes 60 ms to import
 
+    if limit > _MOST:
+        raise BadArgument(f"limit must be from 1 to {_MOST}. For every match, use search.", "limit")
     layers, models = run.hub.indexed_words(), run.hub.models  # before the snapshot, since the first time is slow
     view, (first, last) = run.view, parse_period(start, end)
     chats = chat_ids(run, chat)
     filters = build_query(view, "", chats=chats, sender=sender, has=has, start=first, end=last, may_be_empty=True)
     known = lexicon.Lexicon(view, layers)
-    found = rank.best(view, known, query, filters, min(limit, _MOST), models)
+    found = rank.best(view, known, query, filters, limit, models)
     complete(view, found)
     return Messages(
         found, around=timeline.around(view, found) if with_around else (), has_unread_files=run.hub.has_unread_files

@@ -133,7 +133,7 @@ def _conversation(run: Run, typed: str, limit: int, place: _Place, *, with_calls
     if with_calls:
         try:
             addresses = calls.members_of(view, chats)
-            page.calls = calls.list_calls(view, _EVERYTHING, addresses=addresses, after=after[0], before=before[0])
+            page.calls = calls.list_calls(view, None, addresses=addresses, after=after[0], before=before[0])
         except CallsUnavailable as error:
             page.problem = error.message
     return page

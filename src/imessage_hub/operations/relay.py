@@ -11,10 +11,11 @@ from msgspec import Struct
 from imessage_hub import __version__
 from imessage_hub.core import errors, presence
 from imessage_hub.core.grant import Grant
-from imessage_hub.core.settings import Settings
+from imessage_hub.core.settings import MAX_MEDIA_BYTES, Settings
 from imessage_hub.operations.operation import Operation, Progress, R
 
 LENGTH_BYTES = 4
+LONGEST_QUESTION = MAX_MEDIA_BYTES + (1 << 20)
 MEDIA_TYPE, VERSION_HEADER = "application/vnd.msgpack", "X-Imessage-Hub-Version"
 """Over HTTP, the arguments are the body and the answer needs no length."""
 
@@ -99,8 +100,10 @@ def connect(settings: Settings, *, on_any_archive: bool) -> socket.socket | None
 
 def ask(link: socket.socket, operation: Operation[..., R], question: Question, progress: Progress | None) -> R:
     with link:
+        if len(framed := frame(question)) > LONGEST_QUESTION:
+            raise errors.BodyTooLarge(f"Nothing was done. A call may carry at most {MAX_MEDIA_BYTES:,} bytes.")
         try:
-            link.sendall(frame(question))
+            link.sendall(framed)
             for answer in _answers(link):
                 if not answer.progress:
                     break

@@ -76,8 +76,8 @@ class Pipeline:
         token, each = f"cf_{secrets.token_hex(8)}", write if isinstance(write, ToEach) else None
         previewed = _Previewed(plans, each, grant.principal, clock.now() + _PREVIEW_LIFETIME)
         with self._previews_lock:
-            kept = [entry for entry in self._previews.items() if entry[1].expires > clock.now()][-_MAX_PREVIEWS:]
-            self._previews = dict([*kept, (token, previewed)])
+            kept = [entry for entry in self._previews.items() if entry[1].expires > clock.now()]
+            self._previews = dict([*kept, (token, previewed)][-_MAX_PREVIEWS:])
         return plans, token
 
     def each_of(self, write: object) -> ToEach | None:

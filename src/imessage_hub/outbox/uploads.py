@@ -52,8 +52,9 @@ class Uploads:
         if declared > self._limit:
             raise too_large(self._limit)
         self.expire()
-        if self._state.query("SELECT total(size) FROM uploads WHERE principal = ?", grant.principal)[0][0] > _QUOTA:
-            raise MediaTooLarge("This client has 2 GiB of uploads. Wait for older ones to expire.")
+        [(held,)] = self._state.query("SELECT total(size) FROM uploads WHERE principal = ?", grant.principal)
+        if held + max(declared, 1) > _QUOTA:
+            raise MediaTooLarge("A client may have 2 GiB of uploads. Wait for older ones to expire.")
         return upload
 
     def store(self, grant: Grant, upload: Upload, chunks: Iterable[bytes]) -> Upload:

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import FileResponse, Response
+from starlette.responses import FileResponse, MalformedRangeHeader, Response
 
 from imessage_hub.core.errors import UnsafeMedia
 from imessage_hub.operations import attachments, writing
@@ -81,13 +81,23 @@ def _described(stored: attachments.Stored) -> shapes.Media:
     return media
 
 
+class _File(FileResponse):
+    @classmethod
+    def _parse_range_header(cls, http_range: str, file_size: int) -> list[tuple[int, int]]:
+        """HTTP lets a server ignore a range that it cannot read. Starlette would refuse it in plain text."""
+        try:
+            return super()._parse_range_header(http_range, file_size)
+        except MalformedRangeHeader:
+            return []
+
+
 def _download(stored: attachments.Stored) -> Response:
     media = _described(stored)
     unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", media.filename or "attachment"))
     name = re.sub(r'[^ -~]|["\\/:;]', "_", unaccented)[:180]
     is_plain_type = re.fullmatch(r"[\w.+-]+/[\w.+-]+", media.mime_type or "", re.ASCII)
     headers = {"Content-Type": is_plain_type[0] if is_plain_type else BYTES, **_INERT}
-    return FileResponse(stored.path, headers=headers | {"Content-Disposition": f'attachment; filename="{name}"'})
+    return _File(stored.path, headers=headers | {"Content-Disposition": f'attachment; filename="{name}"'})
 
 
 @endpoint("GET /media/{id}/preview", attachments.media_preview, BYTES, errors=[413, 422, 501, 503])

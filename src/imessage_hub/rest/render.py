@@ -191,7 +191,12 @@ def catch_up(found: catchup.CatchUp) -> shapes.CatchUp:
         [shapes.MissedSend(one.schedule_id, one.to, utc_iso(one.due), one.reason) for one in found.missed_sends],
         [*map(catch_up_item, found.items)],
         [shapes.Birthday(one.name, one.date, one.in_days) for one in found.birthdays],
-        shapes.LeftOut(len(found.left_out), sum(item.unread for item in found.left_out), found.more_birthdays),
+        shapes.LeftOut(
+            len(found.left_out),
+            sum(item.unread for item in found.left_out),
+            found.more_birthdays,
+            found.more_missed_sends,
+        ),
         found.calls_problem,
     )
 

@@ -221,6 +221,7 @@ class LeftOut(Shape):
     conversations: int
     unread: int
     birthdays: int = 0
+    missed_sends: int = 0
 
 
 class Birthday(Shape):

@@ -14,13 +14,10 @@ import msgspec
 
 from imessage_hub.core.files import file_lock
 from imessage_hub.core.lanes import run_in
-from imessage_hub.core.settings import MAX_MEDIA_BYTES
 from imessage_hub.macos import system
 from imessage_hub.operations import answering, catalog
 from imessage_hub.operations.invoker import Invoker
-from imessage_hub.operations.relay import LENGTH_BYTES, Question
-
-_LONGEST_QUESTION = MAX_MEDIA_BYTES + (1 << 20)
+from imessage_hub.operations.relay import LENGTH_BYTES, LONGEST_QUESTION, Question
 
 
 @asynccontextmanager
@@ -70,7 +67,7 @@ async def _serve(invoker: Invoker, reader: asyncio.StreamReader, writer: asyncio
     try:
         with suppress(OSError, EOFError, KeyError, msgspec.DecodeError):  # the caller sees the socket close
             length = int.from_bytes(await reader.readexactly(LENGTH_BYTES))
-            if length > _LONGEST_QUESTION:
+            if length > LONGEST_QUESTION:
                 return
             encoded = await reader.readexactly(length)
             question = msgspec.msgpack.decode(encoded, type=Question)

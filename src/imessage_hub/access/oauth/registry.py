@@ -174,7 +174,8 @@ class Registry:
             metadata = msgspec.json.decode(body, type=_Metadata)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise InvalidClientMetadataError(
-                "Send JSON with 1 to 10 redirect_uris and a supported auth method."
+                "Send JSON with 1 to 10 redirect_uris of up to 1,000 characters, a client_name of up to 200, "
+                "and a supported auth method."
             ) from None
         if not all(map(is_safe_redirect, metadata.redirect_uris)):
             raise InvalidRedirectURIError(

@@ -12,7 +12,6 @@ from imessage_hub.history.conversations import summarize
 from imessage_hub.history.people import addresses_with
 from imessage_hub.history.unread import unread_by_chat
 
-_MAX_CALLS = 500
 _NEARBY = 20
 
 
@@ -87,7 +86,7 @@ class Ledger:
 
     def add_calls(self, since: int) -> str | None:
         try:
-            calls = list_calls(self.view, _MAX_CALLS, after=since)
+            calls = list_calls(self.view, None, after=since)
         except CallsUnavailable as error:
             return error.message
         for call in reversed(calls):

@@ -82,6 +82,7 @@ class CatchUp(Struct):
     birthdays: list[Birthday] = field(default_factory=list)
     more_birthdays: int = 0
     missed_sends: list[MissedSend] = field(default_factory=list)
+    more_missed_sends: int = 0
 
     @property
     def is_empty(self) -> bool:

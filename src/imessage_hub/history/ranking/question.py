@@ -69,7 +69,10 @@ def understand(view: View, typed: str) -> Question:
     kept = _words(text, _ASKING) or _words(text, frozenset())
     kept += (Word(name, 0.5) for name in mentioned)
     # If it holds only names and dates, those are looked for as words.
-    question.words = (kept or _words(fold(typed), frozenset()))[:_MOST_WORDS]
+    kept = kept or _words(fold(typed), frozenset())
+    if len(kept) > _MOST_WORDS:
+        view.readings.append(f"Only the question's first {_MOST_WORDS} words counted, besides common ones.")
+    question.words = kept[:_MOST_WORDS]
     return question
 
 

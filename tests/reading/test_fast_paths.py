@@ -1,0 +1,137 @@
+"""Each shortcut that search takes on a large archive gives what the plain way gives."""
+
+import asyncio
+import random
+import sys
+import threading
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from imessage_hub.core import clock, lanes
+from imessage_hub.core.grant import OWNER
+from imessage_hub.core.settings import load_settings
+from imessage_hub.history.search import helpers, index
+from imessage_hub.history.search.grams import Grams, hashes_of
+from imessage_hub.history.search.query import all_folded, folded
+from imessage_hub.hub import Hub
+from imessage_hub.macos import system
+from imessage_hub.operations import reading
+from imessage_hub.operations.invoker import Invoker
+from tests.world import ANN, BOB, ago, eventually
+
+quick = settings(max_examples=300, derandomize=True, deadline=None)
+WORDS = ("walrus", "Café  Zürich", "invoice", "salt road", "urgent")
+
+
+@quick
+@given(st.lists(st.text(" \t\n\0aÉ\u00a0\ufffc\u200dßZ😀").map(str.encode) | st.binary(max_size=6)))
+def test_folding_in_one_piece_equals_folding_each(texts):
+    assert all_folded(texts) == [folded(text) for text in texts]
+
+
+@quick
+@given(st.binary(max_size=300), st.integers(0, 300), st.integers(1, 40))
+def test_the_bitmap_never_rules_out_what_the_text_holds(text, start, length):
+    assert Grams.of(text).may_hold(hashes_of([text[start : start + length]]))
+
+
+def test_the_bitmap_rules_out_a_word_that_is_absent():
+    assert not Grams.of(b"the kitchen tap is dripping " * 50).may_hold(hashes_of([b"walrus"]))
+
+
+@pytest.fixture
+def scattered(world, monkeypatch):
+    """By word, the rows that hold it, newest first. Ids and dates disagree, and some rows are dated in seconds."""
+    monkeypatch.setattr(index, "BLOCK", 16)
+    store, rng, holding = world.store, random.Random(1), {word: [] for word in WORDS}
+    adders = {
+        "walrus": lambda **at: store.add(world.ann, "a WALRUS", ANN, **at),
+        "Café  Zürich": lambda **at: store.add(world.bob, "cafe\u0301\nzurich", BOB, **at),
+        "invoice": lambda **at: store.add(world.bob, None, BOB, files={"Invoice-7.pdf": None}, **at),
+        "salt road": lambda **at: store.preview(world.bob, "https://example.com/b", "The Salt Road", BOB, **at),
+        "urgent": lambda **at: store.add(world.ann, "read this", ANN, subject="Urgent", **at),
+    }
+    with store.together():
+        for number in range(900):
+            date = ago(days=rng.uniform(1, 900) if number % 7 == 0 else 900 - number) // clock.SECOND * clock.SECOND
+            word = rng.choice(WORDS) if rng.random() < 0.15 else None
+            row = adders[word](date=date) if word else store.add(world.ann, "filler", ANN, date=date)
+            if word:
+                holding[word].append((date, row.id))
+    newest = max(holding["walrus"][:5])[1]
+    store.db.execute("UPDATE message SET date = date / 1000000000 WHERE ROWID = ?", (newest,))
+    return {word: [row for _, row in sorted(places, reverse=True)] for word, places in holding.items()}
+
+
+def test_a_one_off_search_finds_rare_words_in_order(world, scattered, monkeypatch):
+    monkeypatch.setattr(index, "_STREAM_BEFORE_WAITING", 0)
+    hub = Hub(load_settings(demo=True, environ=world.env))
+    for word, rows in scattered.items():
+        found = Invoker.serving(hub).invoke(reading.search, OWNER, {"query": word, "limit": 500})
+        assert [message.id for message in found.items] == rows
+        earlier = {"query": word, "limit": 500, "before_msg_id": rows[3], "start": "800d"}
+        found = Invoker.serving(hub).invoke(reading.search, OWNER, earlier)
+        assert 5 < len(found.items) <= len(rows) - 4
+        assert [message.id for message in found.items] == rows[4 : 4 + len(found.items)]
+    hub.close()
+
+
+@pytest.mark.parametrize("helper", ["works", "dies"])
+def test_an_index_read_by_other_processes_is_whole(world, scattered, monkeypatch, helper):
+    monkeypatch.setattr(helpers, "_PROCESSES", 2)
+    delivered, take = [], index.SearchIndex._take
+    monkeypatch.setattr(index.SearchIndex, "_take", lambda *read: delivered.append(read[1]) or take(*read))
+    if helper == "dies":
+        monkeypatch.setattr(system, "own_program", lambda _: (sys.executable, "-c", "print(end='\\x80')"))
+    api = world.serve()
+    world.hub.search.start()
+    eventually(lambda: world.hub.search.is_warm, 30)
+    assert len(delivered) == (900 // 16 + 1 if helper == "works" else 0)
+    api.tool("find", query="walrus", format="json")  # which adds the bitmaps
+    for word, rows in scattered.items():
+        assert [item["msg_id"] for item in api.tool("search_messages", query=word, limit=50)] == rows[:50]
+
+
+def test_a_hidden_code_changes_no_ranking_however_often_it_is_asked_for(world, api):
+    coded = world.store.add(world.ann, "Room. Your temporary password is " + "Zx81kq" * 7, ANN)
+    others = [world.store.add(world.ann, "room " + "x" * size, ANN) for size in (20, 50)]
+    client = world.client(api)
+    world.hub.search.everything()
+
+    def ranked(who):
+        return [item["msg_id"] for item in who.tool("search_messages", query="room", order="relevance")]
+
+    assert ranked(api) == [others[0].id, others[1].id, coded.id]
+    assert ranked(client) == ranked(client) == [others[0].id, coded.id, others[1].id]
+
+
+def test_reads_take_turns_but_a_slow_one_holds_up_no_other(monkeypatch):
+    released, order = threading.Event(), []
+
+    async def slow_then_quick(patience):
+        slow = asyncio.create_task(lanes.run_in("search", lambda: order.append(released.wait(patience))))
+        await asyncio.gather(slow, asyncio.create_task(lanes.run_in("read", released.set)))
+
+    asyncio.run(slow_then_quick(10))
+    released.clear()
+    monkeypatch.setattr(lanes, "_LONGEST_TURN", 60)
+    asyncio.run(slow_then_quick(0.2))
+    assert order == [True, False]
+
+
+def test_the_text_of_files_is_found_by_a_one_off_search_and_by_other_processes(world, scattered, monkeypatch):
+    row = world.store.add(world.ann, None, ANN, files={"a.txt": b"the pelican lease"}, date=ago(days=500))
+    api = world.serve(IMESSAGE_INDEX_FILES="true")
+    eventually(lambda: api.tool("search_messages", query="pelican"), 30)
+    world.stop()
+    monkeypatch.setattr(index, "_STREAM_BEFORE_WAITING", 0)
+    for is_indexed in (False, True):
+        loaded = load_settings(demo=True, environ=world.env | {"IMESSAGE_INDEX_FILES": "true"})
+        hub = Hub(loaded, long_lived=is_indexed)
+        if is_indexed:
+            hub.search.everything()
+        found = Invoker.serving(hub).invoke(reading.search, OWNER, {"query": "pelican"})
+        hub.close()
+        assert [message.id for message in found.items] == [row.id]
