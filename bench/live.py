@@ -4,7 +4,6 @@ import json
 import os
 import random
 import selectors
-import shutil
 import socket
 import subprocess
 import tempfile
@@ -16,7 +15,20 @@ from pathlib import Path
 
 import psutil
 
-from bench.rig import IMESSAGE, TOKEN, Http, archive, environment, server, summary, table, timed, usage, warm_everything
+from bench.rig import (
+    IMESSAGE,
+    TOKEN,
+    Http,
+    copy_of,
+    environment,
+    every_feature,
+    server,
+    summary,
+    table,
+    timed,
+    usage,
+    warm_everything,
+)
 from imessage_hub.core import clock
 from imessage_hub.core.grant import OWNER
 from imessage_hub.core.settings import load_settings
@@ -26,6 +38,7 @@ from imessage_hub.outbox.draft import Draft
 from imessage_hub.simulator.store import Store
 
 SENDER = "+12025550100"
+IDLE_SECONDS = 120
 READS = [
     ("/v1/conversations", {}),
     ("/v1/messages", {"chat": "1"}),
@@ -132,8 +145,7 @@ def export(home, folder, shape="jsonl"):
 
 def measure_exports():
     with tempfile.TemporaryDirectory() as folder:
-        home, rng, shapes = Path(folder, "home"), random.Random(1), ("jsonl", "html")
-        shutil.copytree(archive("large") / "Library", home / "Library")
+        home, rng, shapes = copy_of("large", folder), random.Random(1), ("jsonl", "html")
         first = [export(home, f"{folder}/{shape}", shape) for shape in shapes]
         with closing(Store(home)) as store:
             lately = store.db.execute("SELECT chat_id FROM chat_message_join ORDER BY message_id DESC LIMIT 5000")
@@ -143,18 +155,29 @@ def measure_exports():
     table(["", "The first export", "With 100 new messages"], list(map(list, zip(shapes, first, again, strict=True))))
 
 
+def idle():
+    """On the hard archive, with every feature on, a subscriber and a scheduled message."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        every_feature() as env,
+        server(copy_of("hard", folder), "--demo", **env) as process,
+        subscribe(process.port),
+    ):
+        warm_everything(process.port)
+        Http(process.port).request("POST", "/v1/messages", {"to": SENDER, "text": "Later", "schedule_at": "+1h"})
+        time.sleep(10)
+        before = usage(process.pid)["cpu"]
+        time.sleep(IDLE_SECONDS)
+        return f"{(usage(process.pid)['cpu'] - before) / IDLE_SECONDS:.2%} of a core"
+
+
 def run():
-    rows = [("The outbox's own share of a send", outbox_overhead())]
+    rows = [("The outbox's own share of a send", outbox_overhead()), ("Idle, with every feature on", idle())]
     with tempfile.TemporaryDirectory() as folder:
-        home = Path(folder, "home")
-        shutil.copytree(archive("large") / "Library", home / "Library")
+        home = copy_of("large", folder)
         with closing(Store(home)) as store, server(home) as process, ThreadPoolExecutor(33) as pool:
             warm_everything(process.port)
             port, links = process.port, [subscribe(process.port)]
-            time.sleep(3)
-            before = usage(process.pid)["cpu"]
-            time.sleep(20)
-            rows.append(("Idle, with a subscriber", f"{(usage(process.pid)['cpu'] - before) / 20:.2%} of a core"))
             rows.append(("Commit to event", latency(store, links, 200)))
             links += [subscribe(port) for _ in range(199)]
             rows.append(("Commit to the last of 200 subscribers, none lost", latency(store, links, 100)))

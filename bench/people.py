@@ -1,13 +1,11 @@
 """Catch-up and naming with 20,000 chats and 20,000 cards, at rest and right after a commit."""
 
 import random
-import shutil
 import tempfile
 import time
 from contextlib import closing
-from pathlib import Path
 
-from bench.rig import Http, archive, server, summary, table, warm_everything
+from bench.rig import Http, copy_of, server, table, timed_after, warm_everything
 from imessage_hub.core import clock
 from imessage_hub.simulator.store import Store
 
@@ -23,7 +21,7 @@ def pile_up(store):
 
 def run():
     with tempfile.TemporaryDirectory() as folder:
-        home = Path(shutil.copytree(archive("wide"), f"{folder}/home", ignore=shutil.ignore_patterns(".imessage*")))
+        home = copy_of("wide", folder)
         with closing(Store(home)) as store:
             pile_up(store)
             with server(home) as process:
@@ -46,14 +44,5 @@ def measure(client, store):
         "After a new chat": lambda: store.add(store.chat(f"{time.time_ns()}@example.com"), "hello"),
     }
 
-    def cell(ask, change):
-        seconds = []
-        for turn in range(21):
-            change()
-            time.sleep(0.1)  # the server's own work on the commit is not the caller's wait
-            started = time.perf_counter()
-            ask(turn)
-            seconds.append(time.perf_counter() - started)
-        return "{:.1f} ({:.1f})".format(*summary(seconds[1:]))
-
-    table(["", *changes], [[name, *(cell(ask, change) for change in changes.values())] for name, ask in asks.items()])
+    rows = [[name, *(timed_after(change, ask, 40) for change in changes.values())] for name, ask in asks.items()]
+    table(["", *changes], rows)

@@ -9,8 +9,10 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -98,10 +100,48 @@ def server(home, *arguments, **env):
             process.terminate()
 
 
+class _Receiver(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response_only(204)
+        self.end_headers()
+
+
+@contextmanager
+def every_feature():
+    """Yields the settings that turn everything on, with a webhook receiver on loopback."""
+    with HTTPServer(("127.0.0.1", 0), _Receiver) as receiver:
+        threading.Thread(target=receiver.serve_forever, daemon=True).start()
+        rules = [{"webhook_url": f"http://127.0.0.1:{receiver.server_port}/", "chats": ["*"]}]
+        models = {name: value for name, value in os.environ.items() if name == "IMESSAGE_MODELS_DIR"}
+        switches = dict.fromkeys(("WATCH_ENABLED", "ENABLE_AUDIT_LOG", "IMESSAGE_INDEX_FILES"), "true")
+        yield switches | models | {"WATCH_RULES": json.dumps(rules), "RELAY_ALLOWED_RECIPIENTS": "*"}
+        receiver.shutdown()
+
+
 def warm_everything(port):
     client = Http(port)
     client.get("/v1/find", q="dinner")
     client.get("/v1/stats")
+
+
+def copy_of(name, folder):
+    """An archive that may be written to, without the state of earlier runs."""
+    return Path(
+        shutil.copytree(archive(name), f"{folder}/home", ignore=shutil.ignore_patterns(".imessage*", "truth.db"))
+    )
+
+
+def timed_after(change, ask, rounds):
+    """A table's cell: the time of `ask`, which is given the round's number, right after each change."""
+    seconds = []
+    for turn in range(rounds + 1):
+        change()
+        time.sleep(0.1)  # the server's own work on the commit is not the caller's wait
+        started = time.perf_counter()
+        ask(turn)
+        seconds.append(time.perf_counter() - started)
+    return "{:.1f} ({:.1f})".format(*summary(seconds[1:]))
 
 
 def usage(pid):

@@ -1,9 +1,10 @@
-"""A mixed run on the demo, ten minutes by default. Fails if anything grows, or if Apple's files were written to."""
+"""Ten minutes of mixed work with every feature on. Fails if anything grows, or if Apple's files were written to."""
 
 import argparse
 import hashlib
 import itertools
 import sqlite3
+import subprocess
 import sys
 import tempfile
 import time
@@ -11,9 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
+from bench.console import logged_in
 from bench.live import subscribe
-from bench.rig import Http, server, table, usage
-from imessage_hub.simulator.cast import ALEX
+from bench.rig import IMESSAGE, Http, environment, every_feature, server, table, usage
+from imessage_hub.simulator.cast import ALEX, PRIYA
 from imessage_hub.simulator.store import Store
 
 
@@ -24,7 +26,7 @@ def tool(client, name, **arguments):
 
 
 def read(port, deadline):
-    client = Http(port)
+    client, page = Http(port), logged_in(port)
     for number in itertools.takewhile(lambda _: time.monotonic() < deadline, itertools.count()):
         client.get("/v1/conversations")
         client.get("/v1/messages", q=f"note {number % 500}")
@@ -32,7 +34,14 @@ def read(port, deadline):
         if number % 20 == 0:
             tool(client, "catch_up")
             subscribe(port).close()
-    return number * 3
+        if number % 5 == 0:
+            tool(client, "find", query=f"Which note was {number % 500}?")
+            client.get("/v1/messages", q="note", order="relevance")
+        if number % 50 == 0:
+            tool(client, "stats")
+            for name in ("chats", "stats", "activity", "scheduled"):
+                page(name, {})
+    return number
 
 
 def write(port, home, deadline):
@@ -44,6 +53,12 @@ def write(port, home, deadline):
             if number % 10 == 0:
                 tool(client, "react", message_id=row.id, reaction="like")
                 tool(client, "get_attachment_payload", message_id=20)
+                tool(client, "send_message", to_each=[ALEX, PRIYA], message=f"to both {number}")
+                tool(client, "send_message", recipient=PRIYA, message=f"soon {number}", schedule_at="+5s")
+                store.add(1, None, ALEX, files={f"list-{number}.txt": f"list number {number}".encode()})
+            if number % 100 == 0:
+                command = [IMESSAGE, "--demo", "export", f"{home}/export", "--format", "html"]
+                subprocess.run(command, env=environment(home), check=True, capture_output=True)
             time.sleep(0.1)
     return number
 
@@ -73,9 +88,18 @@ def digest(home):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=10)
-    seconds = parser.parse_args().minutes * 60
-    with tempfile.TemporaryDirectory() as folder, server(folder, "--demo") as process, ThreadPoolExecutor(5) as pool:
-        fill(home := Path(folder))
+    parser.add_argument("--empty", action="store_true", help="start from the demo as it comes")
+    options = parser.parse_args()
+    seconds = options.minutes * 60
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        every_feature() as env,
+        server(folder, "--demo", **env) as process,
+        ThreadPoolExecutor(5) as pool,
+    ):
+        home = Path(folder)
+        if not options.empty:
+            fill(home)
         deadline = time.monotonic() + seconds
         before, samples, writable = digest(home), [], []
         readers = [pool.submit(read, process.port, deadline) for _ in range(4)]
@@ -84,7 +108,8 @@ if __name__ == "__main__":
             time.sleep(seconds / 10)
             samples.append(usage(process.pid))
             writable += writable_descriptors(process.pid)
-        print(f"{sum(reader.result() for reader in readers):,} reads and {writer.result():,} sends, none failed\n")
+        rounds = sum(reader.result() for reader in readers)
+        print(f"{rounds:,} rounds of reads and {writer.result():,} of writes, none failed\n")
         table(
             ["Tenth", "MB", "Threads", "Descriptors"],
             [(n, s["mb"], s["threads"], s["descriptors"]) for n, s in enumerate(samples, 1)],
