@@ -182,3 +182,11 @@ def test_the_methods_are_typed(tmp_path):
     assert "list[str | None]" in report.replace("builtins.", "")
     assert 'Unexpected keyword argument "dryrun"' in report
     assert "Found 1 error" in report
+
+
+def test_a_position_under_the_home_folder_does_not_depend_on_the_working_directory(world, monkeypatch, tmp_path):
+    messages = connect(world, monkeypatch, "url")
+    monkeypatch.setenv("HOME", str(world.home))
+    monkeypatch.chdir(tmp_path)
+    messages.events(remember="~/bot.position")
+    assert (world.home / "bot.position").read_text()

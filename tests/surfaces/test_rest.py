@@ -105,3 +105,9 @@ def test_a_generated_client_downloads_a_file(world, api, tmp_path):
         [sys.executable, "-c", GENERATED, api.url, TOKEN, f"at_0_{row.guid}", ANN], **options
     )
     assert used.split() == ["89504e47ff00", ANN, "complete"]
+
+
+def test_a_cursor_that_is_ahead_does_not_hide_whom_a_name_was_taken_for(world, api):
+    world.store.add(world.ann, "hello", ANN)
+    note = api.ok("/v1/messages", chat="Arch", since_msg_id=9999)["note"]
+    assert ("Ann Archer" in note, "so high an id" in note) == (True, True)

@@ -1,12 +1,12 @@
-"""The default format of a client, and marking as read."""
+"""The default format of a client, marking as read, and what a tool says beside its result."""
 
 import json
 import re
 
 import pytest
 
-from imessage_hub.simulator.people import Card, add_cards
-from tests.world import ANN, BOB, STRANGER, ToolError
+from imessage_hub.simulator.people import CallRecord, Card, add_calls, add_cards
+from tests.world import ANN, BOB, STRANGER, ToolError, ago
 
 
 def test_the_default_format_is_the_clients(world, api):
@@ -77,3 +77,18 @@ def test_a_refusal_comes_before_any_of_a_persons_chats_is_marked(world, api, str
     with pytest.raises(ToolError, match="Nothing was done"):
         api.tool("mark_read", chat="Ann Archer")
     assert unread(world) == 3
+
+
+def test_a_catch_up_in_json_counts_the_missed_calls_that_it_leaves_out(world, api):
+    add_calls(world.home, [CallRecord(ANN, ago(hours=hours)) for hours in range(1, 6)])
+    (item,) = api.tool("catch_up", format="json")["items"]
+    assert (len(item["missed_calls"]), item["more_missed_calls"]) == (3, 2)
+
+
+def test_a_catch_up_is_not_told_to_pass_an_argument_that_it_lacks(api):
+    text = api.text("catch_up", days=400)
+    assert ("365 days at most" in text, "pass from" in text) == (True, False)
+
+
+def test_the_guide_answers_without_the_prefix_too(api):
+    assert not api.rpc("tools/call", name="get_readme")["result"].get("isError")

@@ -87,7 +87,7 @@ class Connection(Methods):
         `remember` names a file that keeps the position, so that the program's next run goes on where this one
         stopped. An event counts as handled when the loop asks for the next.
         """
-        file = Path(remember) if remember else None
+        file = Path(remember).expanduser() if remember else None
         after = after or (file.read_text(encoding="utf-8-sig").strip() if file and file.exists() else None)
         # Asked at once, so that "now" is this call and a wrong name or token is an error here.
         first = self.next_events(after, chat=chat, timeout=0)

@@ -40,6 +40,8 @@ SHAPED = ("read", "recent", "search")
 MESSAGE_OVERHEAD = 650
 """No message's JSON is shorter."""
 _CATCH_UP_FRAME = 200
+CALLS_SHOWN = 3
+"""How many of one person's missed calls a catch-up lists."""
 
 _OF_EACH = ("target_recipient", "chat_id", "service")
 _NOT_IN_HISTORY = {"kind", "text", "balloon_bundle_id", "reactions", "is_delivered", "is_read"}
@@ -187,12 +189,14 @@ def _catch_up(found: "CatchUp", _: Arguments) -> Json:
 
 
 def _catch_up_item(item: "Item") -> Json:
+    earlier_calls = item.missed_calls[:-CALLS_SHOWN]
     return {
         "name": item.title,
         "chat_id": item.chat and item.chat.id,
         "reasons": item.reasons,
         "unread_count": len(item.unread),
-        "missed_calls": [shapes.call_json(entry) for entry in item.missed_calls[-3:]],
+        "missed_calls": [shapes.call_json(entry) for entry in item.missed_calls[-CALLS_SHOWN:]],
+        **({"more_missed_calls": len(earlier_calls)} if earlier_calls else {}),
         "messages": [shapes.message_json(message) for message in item.messages],
         "more_messages": item.more_messages,
     }

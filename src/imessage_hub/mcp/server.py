@@ -101,14 +101,14 @@ class MessagesServer(Server[Any]):
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         grant = self._grant_of(context)
+        name = f"imessage_{params.name.removeprefix('imessage_')}"  # the replaced server's later versions omit it
         try:
-            # The replaced server's later versions also answer without the prefix.
-            if tool := tools.tools(grant.format).get(f"imessage_{params.name.removeprefix('imessage_')}"):
+            if tool := tools.tools(grant.format).get(name):
                 reply = await self._call(tool, grant, context, params)
                 if isinstance(reply, types.InputRequiredResult):
                     return reply
             else:
-                is_guide = params.name == tools.GUIDE_TOOL
+                is_guide = name == tools.GUIDE_TOOL
                 reply = Reply([tools.guide() if is_guide else "Unknown tool."], is_error=not is_guide)
         except HubError as error:
             reply = Reply([error.message], is_error=True)

@@ -79,7 +79,8 @@ class Tool:
         arguments = self._completed(self.binding.read(given, must_agree=self.writes))
         said = [ignored] if ignored else []
         if arguments.get("days") == spelling.MOST_DAYS:
-            said.append(f"days reaches back {spelling.MOST_DAYS} days at most. To read further, pass from.")
+            further = " To read further, pass from." if "start" in arguments else ""
+            said.append(f"days reaches back {spelling.MOST_DAYS} days at most.{further}")
         if spelling.MOST_NEIGHBOURS in (arguments.get("before"), arguments.get("after")):
             said.append(f"A context has at most {spelling.MOST_NEIGHBOURS} each way. Ask for that of the outermost.")
         try:

@@ -182,7 +182,8 @@ def messages(exchange: Exchange, found: Messages) -> shapes.Page[shapes.Message]
             structs.replace(_reaction(row), message_id=row.target_guid) for row in found.items if row.reaction
         ]
     if found.highest_msg_id is not None:
-        page.note = f"No message has so high an id. If Messages was restored, go on from {found.highest_msg_id}."
+        ahead = f"No message has so high an id. If Messages was restored, go on from {found.highest_msg_id}."
+        page.note = f"{page.note} {ahead}" if page.note else ahead
     return page
 
 
