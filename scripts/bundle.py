@@ -20,7 +20,6 @@ main()
 
 
 def manifest(project):
-    offered = {name: tool.description for name, tool in tools.tools("compact").items()}
     return {
         "manifest_version": "0.4",
         "name": project["name"],
@@ -34,10 +33,7 @@ def manifest(project):
             "entry_point": "server.py",
             "mcp_config": {"command": "uv", "args": ["run", "--frozen", "--directory", "${__dirname}", "server.py"]},
         },
-        "tools": [
-            {"name": name, "description": about}
-            for name, about in (offered | {tools.GUIDE_TOOL: tools.GUIDE_SUMMARY}).items()
-        ],
+        "tools": tools.descriptions(),
         "prompts_generated": True,
         "compatibility": {"platforms": ["darwin"], "runtimes": {"python": project["requires-python"]}},
     }

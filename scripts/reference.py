@@ -29,11 +29,11 @@ def client_methods():
         [
             '"""Written by scripts/reference.py from the operations. Run `make reference` after adding one."""',
             "",
-            "from imessage_hub.client.method import Caller, Method",
+            "from imessage_hub.client.method import Method, Transport",
             *(f"from imessage_hub.operations import {module} as _{module}" for module in modules),
             "",
             "",
-            "class Methods(Caller):",
+            "class Methods(Transport):",
             *(f"    {one.name} = Method(_{module_of(one)}.{one.name})" for one in listed),
             "",
         ]

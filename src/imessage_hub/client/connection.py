@@ -25,7 +25,7 @@ from imessage_hub.operations.written import Written
 
 _RETRY_SECONDS = (0.1, 0.5, 1, 2, 4)
 _POLL_SECONDS = 25
-"""Under the time for which tunnels let a request stay silent."""
+"""Tunnels drop a request that stays silent for much longer."""
 
 
 class Connection(Methods):
@@ -45,11 +45,8 @@ class Connection(Methods):
         if operation is writing.send:
             sent: R = self._send(arguments)  # type: ignore[assignment]
             return sent
-        result: R = (
-            self._retried(operation, arguments)
-            if operation.offer.lane != "write"
-            else self._invoke(operation, arguments)
-        )
+        invoke = self._invoke if operation.offer.lane == "write" else self._retried
+        result: R = invoke(operation, arguments)
         if isinstance(result, Page):
             result.fetch_with(lambda cursor: self._call(operation, arguments | {"cursor": cursor}))
         return result
@@ -69,7 +66,7 @@ class Connection(Methods):
             sent: Written = self._retried(writing.send, arguments | {"idempotency_key": key})
         except ServerGone as error:
             raise ServerGone(f"{error.message} To try again safely, pass idempotency_key={key!r}.") from None
-        if sent.receipt and sent.is_error:  # of several, each has a status of its own
+        if sent.receipt and sent.is_error:  # a send to several has no receipt, and a status for each
             request_id = sent.receipt.request_id
             words = sent.in_words(None, f"Do not send it again: ask status({request_id!r}).", "give a new key")
             raise (
@@ -101,14 +98,16 @@ class Connection(Methods):
 
     def _following(self, batch: Events, keep: Callable[[str], None]) -> Iterator[Event]:
         while True:
-            is_stalled = batch.gap is not None and batch.gap.reason == "observer_failed"  # the journal keeps our place
-            reset = journal.Event("stream.reset", observed=clock.now())
-            for event in (*batch.events, *([Event(batch.position, reset)] if batch.gap and not is_stalled else ())):
+            # When the server's watcher fails, nothing is lost: the journal keeps our place until it is back.
+            is_stalled = batch.gap is not None and batch.gap.reason == "observer_failed"
+            reset = Event(batch.position, journal.Event("stream.reset", observed=clock.now()))
+            for event in [*batch.events, reset] if batch.gap and not is_stalled else batch.events:
                 yield event
                 keep(event.id)
             if not batch.events:
                 keep(batch.position)
-            time.sleep(is_stalled)
+            if is_stalled:
+                time.sleep(1)
             batch = self._next_batch(batch)
 
     def _next_batch(self, last: Events) -> Events:
@@ -116,10 +115,9 @@ class Connection(Methods):
         while True:
             try:
                 batch: Events = self._invoke(activity.next_events, arguments)
+                return batch
             except Unavailable:
                 time.sleep(1)
-            else:
-                return batch
 
 
 def open_connection(

@@ -7,7 +7,9 @@ from imessage_hub.core.errors import UnknownArgument
 from imessage_hub.operations.operation import Operation, P, R
 
 
-class Caller:
+class Transport:
+    """What a `Method` needs of the object that it belongs to."""
+
     def _call(self, operation: Operation[..., R], arguments: dict[str, Any]) -> R:
         raise NotImplementedError
 
@@ -17,14 +19,14 @@ class Method(Generic[P, R]):
         self._operation = operation
         self.__doc__ = operation.summary
 
-    def __get__(self, caller: Caller, _: type) -> Callable[P, R]:
+    def __get__(self, transport: Transport, _: type) -> Callable[P, R]:
         operation = self._operation
         places = [one.key for one in operation.parameters if one.is_positional]
 
         def method(*by_place: P.args, **by_name: P.kwargs) -> R:
             if len(by_place) > len(places) or not by_name.keys().isdisjoint(places[: len(by_place)]):
                 raise UnknownArgument(f"{operation.name} takes {', '.join(places) or 'nothing'} by place, each once.")
-            return caller._call(operation, dict(zip(places, by_place, strict=False)) | by_name)
+            return transport._call(operation, dict(zip(places, by_place, strict=False)) | by_name)
 
         method.__name__, method.__doc__ = operation.name, operation.summary
         vars(method)["__signature__"] = operation.signature

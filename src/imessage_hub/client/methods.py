@@ -1,6 +1,6 @@
 """Written by scripts/reference.py from the operations. Run `make reference` after adding one."""
 
-from imessage_hub.client.method import Caller, Method
+from imessage_hub.client.method import Method, Transport
 from imessage_hub.operations import activity as _activity
 from imessage_hub.operations import attachments as _attachments
 from imessage_hub.operations import browsing as _browsing
@@ -18,7 +18,7 @@ from imessage_hub.operations import webhooks as _webhooks
 from imessage_hub.operations import writing as _writing
 
 
-class Methods(Caller):
+class Methods(Transport):
     chats = Method(_lookup.chats)
     chat = Method(_lookup.chat)
     search_group = Method(_lookup.search_group)

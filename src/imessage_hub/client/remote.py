@@ -34,9 +34,8 @@ class Remote:
             message = str(response.json()["message"])
         except (ValueError, KeyError, TypeError):
             message = f"{self._http.base_url} answered {response.status_code}, and not as imessage-hub does."
-        raise _REFUSALS.get(response.status_code, errors.ServerGone if response.is_server_error else errors.HubError)(
-            message
-        )
+        otherwise = errors.ServerGone if response.is_server_error else errors.HubError
+        raise _REFUSALS.get(response.status_code, otherwise)(message)
 
     def close(self) -> None:
         self._http.close()

@@ -192,6 +192,7 @@ def message_json(message: Message, reactions: Sequence[Message] | None = None, s
 
 
 def _has_extras(m: Message) -> bool:
+    """Most messages have none, and this spares them the cost of `_extras`."""
     return bool(
         m.thread_root or m.balloon or m.mentions or m.error or m.subject or m.unsent_parts or m.unsent_at or m.event
         or m.schedule or m.effect or m.damaged or m.translation or m.target_guid or m.is_echo

@@ -53,9 +53,7 @@ def habits(found: Statistics, most: int = NAME_BYTES) -> Iterator[str]:
                 yield f"{label} {side}: {total} ({commonest})"
     for label, said in (("First", found.first_message), ("Last", found.last_message)):
         if said:
-            when, who = (
-                (said.at or "undated")[:16].replace("T", " "),
-                "Me" if said.from_me else short(said.sender, most),
-            )
+            when = (said.at or "undated")[:16].replace("T", " ")
+            who = "Me" if said.from_me else short(said.sender, most)
             text = short(said.text, 4 * most) if said.text else "[no text]"
             yield f"{label}: #{said.msg_id} {when} in {short(said.chat_name, most)}, {who}: {text}"

@@ -94,16 +94,17 @@ def _reference(message_id: int | None) -> str:
 def _parts(message: Message) -> Iterable[tuple[str, bool]]:
     voice = wording.voice_note(message) if message.attachments else None
     files = {file.guid: file for file in message.attachments if not file.is_hidden and file is not voice}
-    if len(message.parts or ()) > 1:
-        for part in message.parts or ():
+    parts = message.parts or ()
+    if len(parts) > 1:
+        for part in parts:
             if part.attachment_guid in files:
                 yield _file(files.pop(part.attachment_guid)), False
             elif text := part.text.replace("\ufffc", "").strip():
                 yield text, True
-    if message.text and (len(message.parts or ()) <= 1 or not any(part.text.strip() for part in message.parts or ())):
+    if message.text and (len(parts) <= 1 or not any(part.text.strip() for part in parts)):
         yield message.text, True
     yield from ((_file(file), False) for file in files.values())
-    if not message.attachments and not message.balloon and any(part.attachment_guid for part in message.parts or ()):
+    if not message.attachments and not message.balloon and any(part.attachment_guid for part in parts):
         yield "[attachment, not on this Mac]", False
 
 
@@ -122,7 +123,7 @@ def _remarks(message: Message, *, receipt: bool) -> Iterable[str]:
         if file.found_text:
             yield f"inside {quoted(file.name)}: {quoted(file.found_text)}"
     if link := message.shown_link:
-        url = None if (link.original_url or "\0") in (message.text or "") else link.url
+        url = None if link.original_url and link.original_url in (message.text or "") else link.url
         words = (link.title, (link.subtitle or "")[:120], link.artist, link.site_name, url)
         yield " ".join(("link", *map(quoted, filter(None, words))))
     if message.thread_root:

@@ -101,13 +101,8 @@ def descriptions(message: Message, quote: Quote) -> list[str]:
         )
         found.append(f"poll{' ' + quote(poll.title) if poll.title else ''}: {'; '.join(options)}")
     if vote := message.vote:
-        found.append(
-            f"voted for {', '.join(map(quote, vote.choices))}"
-            if vote.choices
-            else "voted"
-            if vote.option_ids
-            else "withdrew a vote"
-        )
+        choices = f" for {', '.join(map(quote, vote.choices))}" if vote.choices else ""
+        found.append(f"voted{choices}" if vote.choices or vote.option_ids else "withdrew a vote")
     if app := message.app:
         found.append(" ".join(("app", *map(quote, (app.app_name or "unknown", *app.lines())))))
     if message.damaged:

@@ -1,4 +1,4 @@
-"""A tool call that waits for the owner, so that its usual answer is sent or refused. It can only watch."""
+"""Holding a tool call open until the owner decides, so that it can answer sent or refused. It never approves."""
 
 import asyncio
 import secrets
@@ -20,8 +20,10 @@ from imessage_hub.operations.writing import status
 from imessage_hub.operations.written import Written
 
 _LOOK_SECONDS, _MOST_OFFERS = 0.25, 200
+_UNDER_WAY = ("queued", "sending", "accepted")
 _INVITATION = "This waits for the owner's approval. Open the page to decide."
 _FIRST_WITH_ROUNDS = "2026-07-28"
+"""From this protocol revision on, a tool asks for input by answering, and the client calls it again."""
 
 
 class ApprovalWait:
@@ -69,10 +71,8 @@ class ApprovalWait:
                 assert one.receipt
                 one.take_over(self._invoker.peek(status, grant, {"request_id": one.receipt.request_id}))
 
-        with suppress(HubError):  # what was last seen still stands
-            while time.monotonic() < deadline and any(
-                one.status in ("queued", "sending", "accepted") for one in queued
-            ):
+        with suppress(HubError):  # the answer then gives the last status that was read
+            while time.monotonic() < deadline and any(one.status in _UNDER_WAY for one in queued):
                 await asyncio.sleep(_LOOK_SECONDS)
                 await run_in("files", look)
         return again()

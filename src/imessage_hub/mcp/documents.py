@@ -52,6 +52,11 @@ def to_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
+def _given(fields: Json) -> Json:
+    """Without the fields that are empty."""
+    return {key: value for key, value in fields.items() if value}
+
+
 @document.of("find")
 def _found(page: Messages, _: Arguments) -> object:
     return _messages(page, {"with_meta": False})
@@ -151,11 +156,7 @@ def _members(page: Page[Member], _: Arguments) -> list[Json]:
 def _contacts(page: Page[Person], _: Arguments) -> list[Json]:
     def details(person: Person) -> Json:
         known = {field: getattr(person, field) for field in ("birthday", "dates", "postal_addresses", "relations")}
-        return {
-            key: value
-            for key, value in (known | {"last_talked_iso": clock.local_iso(person.last_talked)}).items()
-            if value
-        }
+        return _given(known | {"last_talked_iso": clock.local_iso(person.last_talked)})
 
     return [
         {"name": person.name or "Unknown", "organization": person.organization, "phone": phone, "email": email} | more
@@ -183,7 +184,7 @@ def _catch_up(found: "CatchUp", _: Arguments) -> Json:
         "missed_sends": [msgspec.to_builtins(one) | {"due": clock.local_iso(one.due)} for one in found.missed_sends],
         "items": [*map(_catch_up_item, found.items)],
         "birthdays": msgspec.to_builtins(found.birthdays),
-        "left_out": left_out | {what: count for what, count in more.items() if count},
+        "left_out": left_out | _given(more),
         "calls_error": found.calls_problem,
     }
 
@@ -228,7 +229,7 @@ def _words(opened: "Opened", arguments: Arguments) -> Json:
         about |= {"transcription": found.text, "transcription_source": found.source, "transcription_status": "done"}
         about["segments"] = arguments.get("with_segments") and found.segments
     words = {"text": found.text, "text_source": found.source, "page": found.page, "has_more": found.has_more}
-    return words | {key: value for key, value in about.items() if value}
+    return words | _given(about)
 
 
 @document.of("send", "status")
@@ -237,10 +238,10 @@ def _sent(written: "Written", _: Arguments) -> Json:
         receipts = [{"to": one.addressee, "is_repeat": one.is_repeat, **_sent(one, {})} for one in written.each]
         return {"status": written.status, "receipts": receipts}
     if written.receipt:
-        held = (
-            {"status": "held_back", "earlier_status": written.receipt.status} if written.status == "held_back" else {}
-        )
-        return {**msgspec.to_builtins(written.receipt), "msg_id": written.message_id, **held}
+        receipt: Json = msgspec.to_builtins(written.receipt) | {"msg_id": written.message_id}
+        if written.status == "held_back":
+            receipt |= {"status": "held_back", "earlier_status": written.receipt.status}
+        return receipt
     chat, people = written.chat, written.recipients
     label = ", ".join(person.label for person in people)
     newcomers = [
@@ -258,7 +259,7 @@ def _sent(written: "Written", _: Arguments) -> Json:
         "chat_id": chat and chat.id,
         "service": written.service,
         "reply_to": written.target_id and {"msg_id": written.target_id},
-        **({"warning": written.warning} if written.warning else {}),
+        **_given({"warning": written.warning}),
         **_conditions(written),
         **({"send_at": clock.local_iso(written.due)} if written.due else {}),
         **({"each": [{key: _sent(one, {})[key] for key in _OF_EACH} for one in written.each]} if written.each else {}),
@@ -269,7 +270,7 @@ def _sent(written: "Written", _: Arguments) -> Json:
 
 def _conditions(preview: "Written") -> Json:
     said = {"not_on_allowlist": [person.key for person in preview.unlisted], "note": " ".join(preview.conditions)}
-    return {"needs_approval": preview.needs_approval} | {key: value for key, value in said.items() if value}
+    return {"needs_approval": preview.needs_approval} | _given(said)
 
 
 @document.of("schedules")

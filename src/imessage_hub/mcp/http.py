@@ -34,6 +34,8 @@ _MAX_SESSIONS = 1000
 
 
 class _Opening(msgspec.Struct):
+    """The part of a request without a session that decides how it is served."""
+
     class Params(msgspec.Struct, rename="camel"):
         protocol_version: Any = None
         meta: dict[str, Any] | None = msgspec.field(default=None, name="_meta")
@@ -118,8 +120,6 @@ class McpOverHttp:
         paths = {"streamableHttp": "/mcp", "sse": "/sse", "health": "/health", "discover": "/discover"}
         paths |= {"oauthMetadata": "/.well-known/oauth-authorization-server"}
         paths |= {"protectedResourceMetadata": "/.well-known/oauth-protected-resource"}
-        described = {name: tool.description for name, tool in tools.tools("json").items()}
-        described[tools.GUIDE_TOOL] = tools.GUIDE_SUMMARY
         grants = ["authorization_code", "client_credentials", "refresh_token"]
         return JSONResponse(
             {
@@ -129,7 +129,7 @@ class McpOverHttp:
                 "capabilities": {"tools": {"listChanged": True}, "resources": {"subscribe": True}},
                 "endpoints": {name: request.scope["base"] + path for name, path in paths.items()},
                 "auth": {"type": "bearer", "header": "Authorization: Bearer <token>", "grantTypesSupported": grants},
-                "tools": [{"name": name, "description": about} for name, about in described.items()],
+                "tools": tools.descriptions(),
             }
         )
 
@@ -160,9 +160,8 @@ class McpOverHttp:
                 manager = self._stateless
 
         async def send_with_version(message: Message) -> None:
-            if message["type"] == "http.response.start" and "mcp-protocol-version" not in Headers(
-                raw=message["headers"]
-            ):
+            is_start = message["type"] == "http.response.start"
+            if is_start and "mcp-protocol-version" not in Headers(raw=message["headers"]):
                 spoken = version if version in SUPPORTED_PROTOCOL_VERSIONS else LATEST_HANDSHAKE_VERSION
                 message["headers"] = [*message["headers"], (b"mcp-protocol-version", spoken.encode())]
             await send(message)

@@ -21,7 +21,7 @@ class Reply(Struct):
     queued: list[Written] = []
     """The writes in it that wait for the owner."""
     again: "Callable[[], Reply] | None" = None
-    """Words it anew, once those have been brought up to date."""
+    """Builds the reply again, once the statuses in `queued` have been brought up to date."""
 
 
 def _blocks(payload: dict[str, Any], said: list[str]) -> list[str]:
@@ -29,7 +29,7 @@ def _blocks(payload: dict[str, Any], said: list[str]) -> list[str]:
 
 
 def text_reply(about: dict[str, Any], text: str, start: int, said: list[str], said_at_end: list[str]) -> Reply:
-    """As much of the text as fits, from a character on. Bytes that `about` must carry do not count."""
+    """As much of the text as fits, from a character on. The base64 in `about` does not count."""
     length = 3 * size.MOST_TOKENS
     while True:
         end = start + length

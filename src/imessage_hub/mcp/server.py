@@ -150,7 +150,7 @@ class MessagesServer(Server[Any]):
                 caller.leave()
 
     async def _cancelled(self, context: Context, params: types.CancelledNotificationParams) -> None:
-        """It does not yield, so that it is on record before a repeat that follows it."""
+        """This never awaits, so the cancellation is recorded before a repeat that follows it is read."""
         if caller := self._callers.pop((self._grant_of(context).principal, str(params.request_id)), None):
             caller.leave()
 
@@ -234,13 +234,10 @@ class MessagesServer(Server[Any]):
     async def _listen(
         self, context: Context, params: types.SubscriptionsListenRequestParams
     ) -> types.SubscriptionsListenResult:
-        bus = InMemorySubscriptionBus()  # its own, since grants differ
+        bus = InMemorySubscriptionBus()  # each listener has its own, since their grants differ
         wanted = RECENT in (params.notifications.resource_subscriptions or ())
-        task = (
-            await self._watch(self._grant_of(context), partial(bus.publish, ResourceUpdated(RECENT)))
-            if wanted
-            else None
-        )
+        notify = partial(bus.publish, ResourceUpdated(RECENT))
+        task = await self._watch(self._grant_of(context), notify) if wanted else None
         try:
             return await ListenHandler(bus)(context, params)
         finally:

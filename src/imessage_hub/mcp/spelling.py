@@ -86,10 +86,10 @@ def with_count_as_limit(given: Mapping[str, object]) -> Mapping[str, object]:
 
 
 UNLISTED = ("include_filtered", "with_segments", "text_from", "skip")
-"""They work. A model has no use for them, or is told of them by a note."""
+"""These work but are not in the schemas: a model has no use for them, or learns of them from a note."""
 
 HIDDEN = {"send": ("attachments", "uploads"), "read": ("cursor",), "recent": ("cursor",)}
 """A model pages these by message id, and attaches one file."""
 
 ATTACHMENT = Parameter("attachment", "attachment", str, about=About("Local path"))
-"""Or the id of an upload."""
+"""It takes the id of an upload too."""

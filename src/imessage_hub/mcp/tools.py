@@ -40,6 +40,7 @@ _MOST_AS_JSON = {"read": 50, "search": 50, "find": 50, "wait": 50, "contacts": 2
 """More would rarely fit, and would be read only to be dropped."""
 _LONG_TEXT, _SHORT_TEXT = 4000, 200
 _CATCH_UP_NOTES = 300
+_FURTHER_OUT = "For more, ask for the context of the first or last."
 
 
 def guide() -> str:
@@ -82,7 +83,7 @@ class Tool:
             further = " To read further, pass from." if "start" in arguments else ""
             said.append(f"days reaches back {spelling.MOST_DAYS} days at most.{further}")
         if spelling.MOST_NEIGHBOURS in (arguments.get("before"), arguments.get("after")):
-            said.append(f"A context has at most {spelling.MOST_NEIGHBOURS} each way. Ask for that of the outermost.")
+            said.append(f"A context has at most {spelling.MOST_NEIGHBOURS} each way. {_FURTHER_OUT}")
         try:
             return self._fitting(partial(invoker.invoke, self.operation, grant, caller=caller), grant, arguments, said)
         except HubError as error:
@@ -107,7 +108,7 @@ class Tool:
     def _fitting(
         self, invoke: Callable[[Arguments], Any], grant: Grant, arguments: dict[str, Any], said: list[str]
     ) -> Reply:
-        """Shortens long texts first, then asks for fewer items, so that every cut comes with its way on."""
+        """Shortens long texts first, then asks for fewer items, and says how to get what was cut."""
         keys = {one.key for one in self.operation.parameters}
         around, is_shrunk = (arguments.get("query") or "").split(), False
         while True:
@@ -135,7 +136,7 @@ class Tool:
                     "Even one item of this is too large for a tool's result. Use the REST API or the CLI."
                 )
             if isinstance(result, Context) and not is_shrunk:
-                said = [*said, "Fewer neighbours fit than were asked for. Ask for the context of the outermost ones."]
+                said = [*said, f"Fewer neighbours fit than were asked for. {_FURTHER_OUT}"]
             is_shrunk = True
 
     def _decided(self, result: Written | Marked, arguments: Arguments) -> Reply:
@@ -164,12 +165,13 @@ class Tool:
 
 
 def _writes_in(result: object) -> Sequence[Written]:
-    return (
-        result.each or [result] if isinstance(result, Written) else result.chats if isinstance(result, Marked) else ()
-    )
+    if isinstance(result, Written):
+        return result.each or [result]
+    return result.chats if isinstance(result, Marked) else ()
 
 
 def _ask_for_less(arguments: dict[str, Any], result: object, excess: float) -> bool:
+    """Lowers the limits among the arguments. Returns False if none could go lower."""
     before = dict(arguments)
     if isinstance(result, Page):
         arguments["limit"] = min(arguments["limit"] or len(result.items), len(result.items))
@@ -191,6 +193,12 @@ def _on_cut(ids: list[int]) -> list[str]:
 @cache
 def tools(default_format: Format) -> dict[str, Tool]:
     return {found.tool: Tool(found, default_format) for found in catalog.public() if found.tool}
+
+
+def descriptions() -> list[dict[str, str]]:
+    """Every tool's name and description, for /discover and the bundle's manifest."""
+    described = {name: tool.description for name, tool in tools("json").items()} | {GUIDE_TOOL: GUIDE_SUMMARY}
+    return [{"name": name, "description": about} for name, about in described.items()]
 
 
 def offered_to(grant: Grant) -> list[Tool]:

@@ -97,13 +97,13 @@ def next_events(
     with_messages: bool = True,
     pins: Annotated[Sequence[str] | None, About("Instead of chat, as an answer gave them", is_internal=True)] = None,
 ) -> Events:
-    """Waits for new messages, tapbacks, receipts, edits, unsends and files."""
+    """Wait for new messages, tapbacks, receipts, edits, unsends and files."""
     database, only = run.view.reader.identity, naming.pin(run.view, [chat]) if chat else pins
     run.end_snapshot()
     subscription = Subscription(run.hub.feed, run.grant, after, only)
     records = subscription.wait(min(timeout, _LONGEST_WAIT) if after else 0)
     if after and timeout and not (records and with_messages):
-        run.audit.clear()  # waiting on is not an action
+        run.audit.clear()  # a poll that hands over no message is not worth a line in the audit log
     rows = run.view.load(record.row for record in records) if with_messages and records else []
     if rows:
         complete(run.view, rows)

@@ -24,7 +24,7 @@ _STALLED_SECONDS = 600
 
 
 def answer(invoker: Invoker, question: Question, tell: Callable[[bytes], object]) -> bytes:
-    """Returns the last frame. Those that `tell` of progress also show when the caller has gone, which ends the work."""
+    """Returns the last frame. Progress goes out through `tell`; if that fails, the caller has gone and work ends."""
     told = time.monotonic()
 
     def progress(done: int, total: int) -> None:
@@ -38,7 +38,7 @@ def answer(invoker: Invoker, question: Question, tell: Callable[[bytes], object]
 
     operation = catalog.by_name()[question.operation]
     try:
-        caller = Caller(has_left=True)  # only the process that asked can know whether its caller heard
+        caller = Caller(has_left=True)  # the process that asked records whether its caller got the answer
         result = invoker.invoke(
             operation, question.grant, question.arguments, label=question.label, progress=progress, caller=caller
         )

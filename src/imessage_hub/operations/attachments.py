@@ -22,8 +22,6 @@ _PICTURE_BYTES_BY_PATH = 90_000
 
 MediaId = Annotated[str, About("An attachment's GUID, or an upload's id")]
 PageNumber = Annotated[int, About(f"Of a long text; {PAGE_CHARACTERS:,} characters each", least=1)]
-
-
 Index = Annotated[int, About("Which attachment, from 1", least=1)]
 FilePath = Annotated[str | Path | None, About("An attachment's filename; adds its bytes", is_path=True)]
 PictureAt = Annotated[int | None, About("A PDF's page or a video's second, as a picture", least=1)]
@@ -74,7 +72,7 @@ def attachment(
         return None
 
     if not file.transcript and not wants_text:
-        opening.path  # noqa: B018  # raises if it is not there
+        opening.path  # noqa: B018  # raises if the file is not on this Mac
     with ThreadPoolExecutor(1) as beside:
         rendering = beside.submit(rendered)
         try:
@@ -102,7 +100,7 @@ def _opening(run: Run, file: Attachment) -> Opening:
 
 
 def require_no_codes(run: Run, message_id: int | str) -> None:
-    """Before a message's files are sent on."""
+    """Refuses to forward a message's files if one holds a one-time code that this grant may not see."""
     run.grant.require_read()
     openings = [Opening(run.view, run.hub.engines, file) for file in timeline.find(run.view, message_id).shown_files]
     run.end_snapshot()

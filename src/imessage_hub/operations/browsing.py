@@ -117,7 +117,8 @@ def doings(run: Run, *, limit: Limit = 15) -> Doings:
             at = clock.from_datetime(entry.timestamp)
             deeds.append(Deed(at, entry.tool, subject_of(entry.target), problem, entry.dry_run))
         else:
-            what = ("", "", None, False)
+            previous.pop(entry.client_id, None)  # the list is full, and its last run has ended
+            continue
         previous[entry.client_id] = what
     return Doings(audit.enabled, by_client)
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 
 _PATIENCE = 4
-"""Seconds after which a caller may have timed out without a word."""
+"""After this many seconds a caller may have timed out silently, so a slower answer does not count as heard."""
 
 
 class Caller:

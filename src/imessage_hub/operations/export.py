@@ -58,11 +58,11 @@ def _writing(share: Share) -> Iterator[None]:
         gc.set_threshold(*thresholds)
 
 
-def _help(telling: int) -> None:
+def _write_share(progress_descriptor: int) -> None:
     from imessage_hub.hub import Hub
 
     def tell(count: int) -> None:
-        os.write(telling, b"%d " % count)
+        os.write(progress_descriptor, b"%d " % count)
 
     settings, _, asked = sys.stdin.buffer.read().partition(b"\n")
     hub, share = Hub(Settings.decoded(settings)), msgspec.msgpack.decode(asked, type=Share)
@@ -75,4 +75,4 @@ def _help(telling: int) -> None:
 
 
 if __name__ == "__main__":
-    _help(int(sys.argv[1]))
+    _write_share(int(sys.argv[1]))

@@ -9,7 +9,7 @@ from imessage_hub.history import naming, timeline
 from imessage_hub.history.details import complete
 from imessage_hub.history.search.find import build_query
 from imessage_hub.history.search.query import Has
-from imessage_hub.operations.common import AnyChat, End, Start
+from imessage_hub.operations.common import AnyChat, End, Sender, Start
 from imessage_hub.operations.operation import Run, operation
 from imessage_hub.operations.pages import Messages
 from imessage_hub.operations.parameter import About
@@ -24,7 +24,7 @@ def find(
     query: Annotated[str, About("A question or a few words", example="Where is dinner?")],
     *,
     chat: AnyChat = None,
-    sender: Annotated[str | None, About("Name, address or me")] = None,
+    sender: Sender = None,
     start: Start = None,
     end: End = None,
     has: Has | None = None,
@@ -41,8 +41,7 @@ def find(
     view, (first, last) = run.view, parse_period(start, end)
     chats = chat_ids(run, chat)
     filters = build_query(view, "", chats=chats, sender=sender, has=has, start=first, end=last, may_be_empty=True)
-    known = lexicon.Lexicon(view, layers)
-    found = rank.best(view, known, query, filters, limit, models)
+    found = rank.best(view, lexicon.Lexicon(view, layers), query, filters, limit, models)
     complete(view, found)
     return Messages(
         found, around=timeline.around(view, found) if with_around else (), has_unread_files=run.hub.has_unread_files
@@ -59,6 +58,7 @@ def nearest_spellings(run: Run, typed: str) -> list[str]:
 
 
 def chat_ids(run: Run, typed: str | None) -> list[int] | None:
+    """The chats that a name stands for, noted as the audit log's target. None stands for all chats."""
     if typed is None:
         return None
     ids = [chat.id for chat in naming.find_chats(run.view, typed, guess=True)]

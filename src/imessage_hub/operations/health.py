@@ -41,7 +41,7 @@ def _interpreter() -> str:
 
 
 def disk_access(hub: "Hub", *, remember: bool = False) -> str:
-    """Raises with the cure. A server `remember`s the Python that could read, to recognise an upgrade later."""
+    """Raises if chat.db is unreadable. `remember` records this Python, to recognise an upgrade as the cause later."""
     record = hub.settings.state_dir / "interpreter"
     try:
         with hub.archive.reading(OWNER) as view:

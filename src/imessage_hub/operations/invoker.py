@@ -47,7 +47,7 @@ class Invoker:
             return self._hub
 
     def open_archive(self) -> None:
-        """At the start, so that a wrong path or password stops it, and a terminal can be asked for the password."""
+        """Called at the start, so that a wrong path fails at once and a terminal can still ask for the password."""
         if self.settings.archive and not presence.find(self.settings.presence_dir):
             _ = self.hub
 
@@ -70,13 +70,13 @@ class Invoker:
         return result
 
     def peek(self, operation: Operation[..., R], grant: Grant, arguments: Mapping[str, Any]) -> R:
-        """For a surface that watches on a caller's behalf. It is not audited, and nobody has heard the result."""
+        """For a surface that watches on a caller's behalf. It is not audited, and does not count as an answer."""
         return self._result(operation, grant, arguments, _UNAUDITED, None, None)
 
     def _record_heard(self, grant: Grant, request_id: str, is_heard: bool) -> None:
         from imessage_hub.operations.writing import status
 
-        with suppress(HubError):  # the answer stands, and a repeat is at worst held back
+        with suppress(HubError):  # if this cannot be recorded, the worst outcome is that a repeat is held back
             self.peek(status, grant, {"request_id": request_id, "heard": is_heard})
 
     def _result(

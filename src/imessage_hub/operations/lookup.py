@@ -54,7 +54,7 @@ def chats(
 
 @operation(tool=False, command=False)
 def chat(run: Run, chat: ChatName) -> Conversation:
-    """One conversation, at the row that was used last."""
+    """One conversation. Its `chat` is the row that was used last."""
     return conversations.summarize(run.view, naming.find_chats(run.view, chat))
 
 

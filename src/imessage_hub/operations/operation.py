@@ -24,7 +24,7 @@ R = TypeVar("R")
 Needs = Literal["read", "write", "owner", "nothing"]
 """What the caller's grant must allow. An owner's operation is never offered over the network."""
 Progress = Callable[[int, int], None]
-"""Is told how much is done, out of how much."""
+"""Called with how much is done, and the total."""
 
 # Words that callers reach for, and that look nothing like the argument that they mean.
 _MEANT = dict.fromkeys(("preview", "test", "simulate", "check", "draft"), "dry_run")
@@ -49,7 +49,7 @@ class Run:
         return self._snapshot.enter_context(self.hub.archive.checking(self.grant))
 
     def end_snapshot(self) -> None:
-        """Before anything slow, because an open read holds back Messages' checkpoints."""
+        """Call this before anything slow, because an open read holds back Messages' checkpoints."""
         vars(self).pop("view", None)
         self._snapshot.close()
 
@@ -95,7 +95,7 @@ class Operation(Generic[P, R]):
 
     @cached_property
     def binding(self) -> "Binding":
-        """Under Python's own names."""
+        """The arguments under their Python names."""
         return Binding(structs.replace(parameter, name=parameter.key) for parameter in self.parameters)
 
     def checked(self, arguments: Mapping[str, object]) -> dict[str, Any]:
@@ -141,7 +141,7 @@ class Binding:
         return arguments
 
     def unknown(self, given: Iterable[str], *, refuse: bool) -> str | None:
-        """A sentence that names the arguments that it does not know, unless it is to refuse them."""
+        """A sentence that names the unknown arguments, if there are any. With `refuse` they are an error instead."""
         strangers = sorted(name for name in given if name not in self._by_name)
         if not strangers:
             return None

@@ -59,7 +59,7 @@ def disallow(run: Run, people: Sequence[str]) -> list[Allowed]:
 
 
 def _addresses(run: Run, people: Sequence[str], as_is: Sequence[str] = ()) -> list[str]:
-    """Each of `people` may be a pasted list. What is stored can be removed `as_is`, however it is spelled."""
+    """Each of `people` may be a pasted list. Those in `as_is` are not parsed, so any stored entry can be removed."""
     keys = [key for typed in people for key in ([typed] if typed in as_is else _listed(run, typed.strip()))]
     if not keys:
         raise BadArgument("Give a phone number, an email address or a whole name.")
@@ -205,7 +205,7 @@ def ticket(run: Run) -> str:
 def receive(run: Run, sender: str, text: str, *, chat: AnyChat = None) -> int:
     """In the demo, have someone write to you. Returns the message's id."""
     if not run.hub.settings.demo:
-        raise Unsupported("Only the demo has another side to play.")
+        raise Unsupported("Only the demo can pretend that someone wrote to you.")
     if not checked_text(text):
         raise BadContent("Give a text.")
     view = run.view

@@ -28,7 +28,7 @@ class Page(Struct, Generic[T], dict=True, omit_defaults=True):
         return self.next_cursor is not None
 
     def fetch_with(self, fetch: Callable[[str], Any]) -> None:
-        """The Python client says here how the page after a cursor is had."""
+        """The Python client sets the function that fetches the page after a cursor."""
         vars(self)["fetch"] = fetch
 
     def next_page(self) -> Self | None:
@@ -55,7 +55,7 @@ class Messages(Page[Message], dict=True, omit_defaults=True):
     go_on: dict[str, int | str] = {}
     """Arguments that give the next page, by message id where that is possible."""
     is_latest_only: bool = False
-    """Only the latest were asked for, so that there are earlier ones is no cut."""
+    """Only the latest were asked for, so the page does not count as cut when there are earlier ones."""
     reaches_end: bool = False
     next_since_msg_id: int | None = None
     highest_msg_id: int | None = None
@@ -69,7 +69,7 @@ class Messages(Page[Message], dict=True, omit_defaults=True):
     has_unread_files: bool = False
     """Attachments are still being read, so a match inside one may be missing."""
     around: Sequence[Sequence[Message]] = ()
-    """What `find` found, best first, each with the lines around it. Those that touch are one."""
+    """What `find` found, best first, each with the lines around it. Stretches that touch are merged."""
     calls: Sequence[Call] = ()
     waited_from: int | None = None
     other_chat_ids: Sequence[int] = ()
@@ -80,7 +80,7 @@ class Messages(Page[Message], dict=True, omit_defaults=True):
         return self.more is not None
 
     def __iter__(self) -> Iterator[Message]:
-        """A page in date order is followed by an earlier one, which only `next_page` gives."""
+        """A loop does not run on into an earlier page, which would break the date order. `next_page` gives it."""
         return iter(self.items) if self.order == "date" and self.more == "earlier" else super().__iter__()
 
 

@@ -25,7 +25,7 @@ class About(Struct, frozen=True):
 
     help: str = ""
     name: str | None = None
-    """On the other surfaces, where Python's name will not do."""
+    """Its name on the other surfaces, if that differs from Python's."""
     least: int = 0
     example: object = None
     is_path: bool = False

@@ -21,6 +21,7 @@ from imessage_hub.operations.common import (
     End,
     Limit,
     MessageId,
+    Sender,
     Since,
     Start,
 )
@@ -82,7 +83,7 @@ def read(
     if place.start is None and span:
         place.start = max(0, (place.end or clock.now()) - span * clock.DAY)
     page = _conversation(run, chat, limit or _EVERYTHING, place, with_calls=include_calls, whole_period=True)
-    if page.go_on and span and not days:  # the id alone would lift the default period
+    if page.go_on and span and not days:  # without days, a call that gives an id has no default period
         page.go_on = {"days": span, **page.go_on}
     return page
 
@@ -102,7 +103,7 @@ class _Place(Struct):
         if self.before_id or self.later_id or self.oldest_first:
             if self.since_id:
                 raise BadArgument("since_msg_id polls for arrivals, and cannot be combined with paging by date.")
-            self.since_id = None
+            self.since_id = None  # beside paging, a since_msg_id of 0 means absent
 
 
 def _conversation(run: Run, typed: str, limit: int, place: _Place, *, with_calls: bool, whole_period: bool) -> Messages:
@@ -169,6 +170,7 @@ def _by_date(
 
 
 def _without_attached(rows: list[Message]) -> list[Message]:
+    """Drops the tapbacks that one of these rows already carries."""
     attached = {tapback.id for row in rows for tapback in row.reactions}
     return [row for row in rows if row.id not in attached]
 
@@ -224,7 +226,7 @@ def search(
     query: Annotated[str, About(example="dinner")] = "",
     *,
     chat: AnyChat = None,
-    sender: Annotated[str | None, About("Name, address or me")] = None,
+    sender: Sender = None,
     start: Start = None,
     end: End = None,
     has: Has | None = None,
@@ -238,6 +240,7 @@ def search(
 ) -> Messages:
     """Exact search of all history: texts, voice transcripts, link titles and file names. Newest first. The filters
     work without a query too. If unsure of the words, use find."""
+    # A since_msg_id of 0 polls from the beginning, but beside another way of paging it means absent.
     since = since_msg_id or (None if order == "relevance" or before_msg_id else since_msg_id)
     if (order == "relevance") + (since is not None) + (before_msg_id is not None) > 1:
         raise BadArgument("Use only one of order=relevance, since_msg_id and before_msg_id.")

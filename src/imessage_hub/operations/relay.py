@@ -49,7 +49,7 @@ class Failure(Struct):
 
 
 class Answer(Struct, omit_defaults=True):
-    """Any number that tell of progress, and then one with the result or the failure."""
+    """A call gets any number of answers with progress, and then one with the result or the failure."""
 
     result: msgspec.Raw = msgspec.Raw()
     failure: Failure | None = None
@@ -110,9 +110,8 @@ def ask(link: socket.socket, operation: Operation[..., R], question: Question, p
                 if progress:
                     progress(*answer.progress)
         except (OSError, msgspec.DecodeError):
-            doubt = " It may have acted: look at the conversation before trying again." * (
-                operation.offer.lane == "write"
-            )
+            is_write = operation.offer.lane == "write"
+            doubt = " It may have acted: look at the conversation before trying again." if is_write else ""
             raise errors.ServerGone(f"The server stopped during this call.{doubt}") from None
     return answer.outcome(operation)
 

@@ -89,7 +89,7 @@ class Rules(Struct):
 
 @operation(needs="owner", lane="files")
 def webhook_list(run: Run) -> Rules:
-    """Every rule with how it fares, and what is wrong with those that cannot run."""
+    """Every rule with the state of its deliveries, and what is wrong with those that cannot run."""
     run.audit.clear()
     run.hub.webhooks.reload()
     rules, problems = load_rules(run.hub.settings)
@@ -110,7 +110,7 @@ def webhook_list(run: Run) -> Rules:
 
 @operation(needs="owner", lane="files")
 def webhook_remove(run: Run, number: int) -> int:
-    """Remove a rule, and forget what it was still owed. Returns how many remain."""
+    """Remove a rule, and drop its pending deliveries. Returns how many remain."""
     with rule_file.editing(run.hub.settings, run.hub.state) as entries:
         if not 1 <= number <= len(entries):
             raise NotFound(f"There is no rule {number}. `imessage webhook list` shows their numbers.")

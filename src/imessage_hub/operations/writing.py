@@ -40,7 +40,7 @@ _TAPBACK_BY_WORD = {word: tapback for tapback, words in _MEANINGS.items() for wo
 
 
 def tapback_meant(typed: str) -> str | None:
-    """Spaces, skin tones and the mark that asks for a picture make no difference."""
+    """Spaces, skin tones and the emoji variation selector make no difference."""
     word = re.sub(r"[\s_:\ufe0f\U0001f3fb-\U0001f3ff]|(?<=\w)-", "", typed.lower())
     return _TAPBACK_BY_WORD.get(word, word)
 
@@ -63,9 +63,9 @@ def send(
     confirm_token: Annotated[str | None, About("Sends what a dry run showed")] = None,
     idempotency_key: Annotated[str | None, About("Unique per message; makes a retry safe")] = None,
     conversation: Annotated[str | None, About("A chat's id, instead of a recipient", is_internal=True)] = None,
-    may_be_one_name: Annotated[bool, About("The two may be a name without its quotes", is_internal=True)] = False,
+    may_be_one_name: Annotated[bool, About("Refuse if to and text spell one name", is_internal=True)] = False,
     catch_repeats: Annotated[bool, About("Hold back a keyless repeat of an unfinished send", is_internal=True)] = True,
-    refresh: Annotated[bool, About("Look at chat.db again after a repeat or a doubt", is_internal=True)] = True,
+    refresh: Annotated[bool, About("Reread a repeated or unknown send from chat.db", is_internal=True)] = True,
 ) -> Written:
     """Send a text or files as the owner."""
     content = (text, attachments, uploads, reply_to, forward, schedule_at, unless_reply)
@@ -156,7 +156,7 @@ def status(
     run: Run,
     request_id: str,
     *,
-    heard: Annotated[bool | None, About("Only record whether its caller heard its end", is_internal=True)] = None,
+    heard: Annotated[bool | None, About("Only record whether the sender saw the result", is_internal=True)] = None,
 ) -> Written:
     """How an earlier send stands now."""
     ledger = run.hub.outbox.ledger
@@ -167,12 +167,12 @@ def status(
     return recorded(run, request)
 
 
-def _change(run: Run, change: Change, *, dry_run: bool, request_id: str | None) -> Written:
-    outbox = run.hub.outbox
+def _change(run: Run, change: Change, *, dry_run: bool, is_one_of_several: bool = False) -> Written:
+    outbox, request_id = run.hub.outbox, None if is_one_of_several else run.request_id
     if dry_run:
         plan, request = outbox.pipeline.preview(run.grant, change)[0][0], None
     else:
-        # Only a change that waits for approval can be asked for twice before it shows.
+        # A repeat of an applied change does nothing, so only those that wait for approval need catching.
         done = outbox.pipeline.submit(run.grant, change, request_id=request_id, catch_repeats=run.grant.send == "ask")
         assert done.plan
         plan, request = done.plan, done.request
@@ -196,7 +196,7 @@ def react(
 ) -> Written:
     """Set the owner's tapback on a message, or remove it with none."""
     tapback = tapback_meant(reaction)
-    written = _change(run, React(message_id, tapback), dry_run=dry_run, request_id=run.request_id)
+    written = _change(run, React(message_id, tapback), dry_run=dry_run)
     written.text = tapback or ""
     return written
 
@@ -204,13 +204,13 @@ def react(
 @operation(needs="write", lane="write", tool="edit_message")
 def edit(run: Run, message_id: MessageId, text: str, *, dry_run: DryRun = False) -> Written:
     """Change the text of one of the owner's iMessages: up to 5 times, within 15 minutes."""
-    return _change(run, Edit(message_id, text), dry_run=dry_run, request_id=run.request_id)
+    return _change(run, Edit(message_id, text), dry_run=dry_run)
 
 
 @operation(needs="write", lane="write", tool="unsend_message")
 def unsend(run: Run, message_id: MessageId, *, dry_run: DryRun = False) -> Written:
     """Take back one of the owner's iMessages, within 2 minutes of sending."""
-    return _change(run, Unsend(message_id), dry_run=dry_run, request_id=run.request_id)
+    return _change(run, Unsend(message_id), dry_run=dry_run)
 
 
 class LeftUnread(Struct):
@@ -242,14 +242,14 @@ def mark_read(
         run.grant.require_read()  # the answer names the chats
     chats = naming.find_chats(run.view, chat) if chat else run.view.chats(unread_by_chat(run.view))
     run.end_snapshot()
-    for found in chats if not all and len(chats) > 1 else ():  # a refusal must come before the first is marked
-        run.hub.outbox.pipeline.preview(run.grant, MarkRead(found.guid))
+    if not all and len(chats) > 1:
+        for found in chats:  # a refusal must come before the first is marked
+            run.hub.outbox.pipeline.preview(run.grant, MarkRead(found.guid))
     marked = Marked([], [])
     for number, found in enumerate(chats):
         run.progress(number, len(chats))
         try:
-            request_id = run.request_id if len(chats) == 1 else None
-            marked.chats.append(_change(run, MarkRead(found.guid), dry_run=dry_run, request_id=request_id))
+            marked.chats.append(_change(run, MarkRead(found.guid), dry_run=dry_run, is_one_of_several=len(chats) > 1))
         except HubError as error:
             if not all:
                 raise
@@ -294,7 +294,7 @@ def upload(
     mime_type: str = "",
     *,
     dry_run: DryRun = False,
-    size: Annotated[int, About("What the sender says will come", is_internal=True)] = 0,
+    size: Annotated[int, About("The length that the client announced", is_internal=True)] = 0,
 ) -> Upload:
     """Store a file for 7 days, to send it by its id. A dry run checks its name, type and size, and stores nothing."""
     uploads = run.hub.outbox.uploads

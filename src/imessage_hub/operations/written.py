@@ -58,7 +58,7 @@ class Written(Struct):
     unlisted: Sequence[Handle] = ()
     """In a preview: those that the owner would have to admit, since they are not on the allowlist."""
     each: Sequence["Written"] = ()
-    """For a message to several people separately: each one's. The status is then the least good of theirs."""
+    """For a message to several people separately: one result each. `status` is then the worst of them."""
 
     @classmethod
     def of_several(cls, each: Sequence["Written"]) -> "Written":
@@ -70,20 +70,23 @@ class Written(Struct):
         return structs.replace(whole, receipt=None, message_id=None, is_repeat=all(one.is_repeat for one in each))
 
     def take_over(self, now: "Written") -> None:
-        """How it stands, from a later look."""
+        """Copies the status and the receipt from a later reading of the same request."""
         is_applied = now.status == "sent" and now.receipt and not now.receipt.messages
         self.status = "applied" if is_applied else now.status
         self.receipt, self.message_id, self.driver = now.receipt, now.message_id, now.driver
         self.text = (now.receipt and now.receipt.corrected_text) or self.text
 
     @property
+    def _when(self) -> str:
+        return in_full(self.due) + ", unless they write first" * self.unless_reply
+
+    @property
     def conditions(self) -> list[str]:
         """What a preview says besides who gets what."""
-        unless = ", unless they write first" * self.unless_reply
         unlisted = ", ".join(quoted(person.key) for person in self.unlisted)
         said = (
             self.each and "Each gets it separately; no group is made.",
-            self.due and f"It would leave at {in_full(self.due)}{unless}.",
+            self.due and f"It would leave at {self._when}.",
             self.needs_approval and "The owner will be asked to approve it.",
             unlisted and f"Not on the allowlist, so the owner would have to admit them: {unlisted}.",
             self.warning,
@@ -103,7 +106,7 @@ class Written(Struct):
 
     @property
     def ended_request(self) -> str | None:
-        """The id of a send whose end this tells."""
+        """The request's id, if this result is final or says that the send is scheduled."""
         has_ended = self.receipt and self.receipt.correlation_status == "complete" and self.status in ("failed", *_SENT)
         return self.receipt.request_id if self.receipt and (has_ended or self.status == "scheduled") else None
 
@@ -134,8 +137,7 @@ class Written(Struct):
         if self.status == "queued":
             return f"Not sent yet: it waits for the owner's approval at {receipt.approval_url}. {how_to_check}"
         if self.status == "scheduled":
-            unless = ", unless they write first" * self.unless_reply
-            return f"Scheduled for {in_full(self.due)}{unless}. Its schedule_id is {receipt.request_id}."
+            return f"Scheduled for {self._when}. Its schedule_id is {receipt.request_id}."
         if self.status == "refused":
             return f"Refused. {detail} Do not send it again unless they ask."
         if self.status == "cancelled":

@@ -62,7 +62,7 @@ class ReceiptFor(Shape):
 
 
 class Receipts(Shape):
-    """For to_each. The status is the least good of theirs."""
+    """For to_each. The status is the worst among the receipts."""
 
     status: str
     receipts: list[ReceiptFor]

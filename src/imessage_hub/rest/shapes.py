@@ -86,7 +86,7 @@ class Reaction(Shape):
     target_part_index: int | None = None
     sticker: Media | None = None
     message_id: str | None = None
-    """Its target, when it stands apart from it."""
+    """The message that it is on, when it is not listed under that message."""
 
 
 class Thread(Shape):

@@ -12,7 +12,7 @@ from imessage_hub.rest.endpoint import Exchange, checked_id, endpoint
 
 _REACTIONS = [name.replace("emphasize", "emphasis") for name in TAPBACKS]
 _KEY = About("One for each logical send. A repeat returns the stored receipt and sends nothing", example="order-1042")
-_OF_A_CHANGE = [409, 429, 502]
+_OF_A_CHANGE = [409, 502]
 """The errors of every change, besides those of every write."""
 
 
@@ -22,7 +22,7 @@ _OF_A_CHANGE = [409, 429, 502]
     {202: Receipt, 200: outcomes.Preview, 207: outcomes.Receipts},
     takes=bodies.Send,
     headers=[Parameter("key", "Idempotency-Key", str, about=_KEY)],
-    errors=[404, 409, 429, 501, 502],
+    errors=[404, 409, 501, 502],
 )
 def send(exchange: Exchange) -> Receipt | outcomes.Receipts | outcomes.Preview:
     """Send a text, uploaded files or a reply, or start a group. Poll the receipt until it is complete."""
