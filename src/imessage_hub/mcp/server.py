@@ -101,14 +101,14 @@ class MessagesServer(Server[Any]):
         self, context: Context, params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
         grant = self._grant_of(context)
+        name = f"imessage_{params.name.removeprefix('imessage_')}"  # the replaced server's later versions omit it
         try:
-            # The replaced server's later versions also answer without the prefix.
-            if tool := tools.tools(grant.format).get(f"imessage_{params.name.removeprefix('imessage_')}"):
+            if tool := tools.tools(grant.format).get(name):
                 reply = await self._call(tool, grant, context, params)
                 if isinstance(reply, types.InputRequiredResult):
                     return reply
             else:
-                is_guide = params.name == tools.GUIDE_TOOL
+                is_guide = name == tools.GUIDE_TOOL
                 reply = Reply([tools.guide() if is_guide else "Unknown tool."], is_error=not is_guide)
         except HubError as error:
             reply = Reply([error.message], is_error=True)
@@ -150,7 +150,7 @@ class MessagesServer(Server[Any]):
                 caller.leave()
 
     async def _cancelled(self, context: Context, params: types.CancelledNotificationParams) -> None:
-        """It does not yield, so that it is on record before a repeat that follows it."""
+        """This never awaits, so the cancellation is recorded before a repeat that follows it is read."""
         if caller := self._callers.pop((self._grant_of(context).principal, str(params.request_id)), None):
             caller.leave()
 
@@ -234,13 +234,10 @@ class MessagesServer(Server[Any]):
     async def _listen(
         self, context: Context, params: types.SubscriptionsListenRequestParams
     ) -> types.SubscriptionsListenResult:
-        bus = InMemorySubscriptionBus()  # its own, since grants differ
+        bus = InMemorySubscriptionBus()  # each listener has its own, since their grants differ
         wanted = RECENT in (params.notifications.resource_subscriptions or ())
-        task = (
-            await self._watch(self._grant_of(context), partial(bus.publish, ResourceUpdated(RECENT)))
-            if wanted
-            else None
-        )
+        notify = partial(bus.publish, ResourceUpdated(RECENT))
+        task = await self._watch(self._grant_of(context), notify) if wanted else None
         try:
             return await ListenHandler(bus)(context, params)
         finally:
