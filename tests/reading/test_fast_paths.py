@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from imessage_hub.apple import exports
 from imessage_hub.core import clock, lanes
 from imessage_hub.core.grant import OWNER
 from imessage_hub.core.settings import load_settings
@@ -78,13 +79,13 @@ def test_a_one_off_search_finds_rare_words_in_order(world, scattered, monkeypatc
     hub.close()
 
 
-@pytest.mark.parametrize("helper", ["works", "dies"])
+@pytest.mark.parametrize("helper", ["works", "dies", "prints"])
 def test_an_index_read_by_other_processes_is_whole(world, scattered, monkeypatch, helper):
     monkeypatch.setattr(helpers, "_PROCESSES", 2)
     delivered, take = [], index.SearchIndex._take
     monkeypatch.setattr(index.SearchIndex, "_take", lambda *read: delivered.append(read[1]) or take(*read))
-    if helper == "dies":
-        monkeypatch.setattr(system, "own_program", lambda _: (sys.executable, "-c", "print(end='\\x80')"))
+    if program := {"dies": "print(end='\\x80')", "prints": "print('Loaded a site hook')"}.get(helper):
+        monkeypatch.setattr(system, "own_program", lambda _: (sys.executable, "-c", f"input(); {program}"))
     api = world.serve()
     world.hub.search.start()
     eventually(lambda: world.hub.search.is_warm, 30)
@@ -135,3 +136,33 @@ def test_the_text_of_files_is_found_by_a_one_off_search_and_by_other_processes(w
         found = Invoker.serving(hub).invoke(reading.search, OWNER, {"query": "pelican"})
         hub.close()
         assert [message.id for message in found.items] == [row.id]
+
+
+@pytest.mark.parametrize("drift", [-1000, 1000])
+def test_a_split_link_reads_as_one_when_its_chat_link_has_another_date(world, api, drift):
+    date, url = ago(days=1), "https://example.com/b"
+    text = world.store.add(world.ann, f"see {url}", ANN, date=date)
+    preview = world.store.preview(world.ann, url, "Salt", ANN, date=date + clock.SECOND, files={"cover.txt": b"x"})
+    world.store.db.execute(
+        "UPDATE chat_message_join SET message_date = message_date + ? WHERE message_id = ?", (drift, preview.id)
+    )
+    for [item] in (api.tool("search_messages", query="example"), api.tool("read_messages", chat=ANN)):
+        assert (item["msg_id"], len(item["attachments"])) == (text.id, 1)
+
+
+@pytest.mark.parametrize("said", ["Your token is {}.", "Ihr Kennwort ist {}."])
+def test_the_length_of_a_code_in_letters_changes_no_ranking(world, api, said):
+    codes = ("XKCD", "XKCDQWZRTXKCDQWZ")
+    rows = [world.store.add(world.ann, "Room. " + said.format(code), ANN) for code in codes]
+    found = world.client(api).tool("search_messages", query="room", order="relevance")
+    assert all("[code hidden]" in item["text"] for item in found)
+    assert [item["msg_id"] for item in found] == [rows[1].id, rows[0].id]
+
+
+def test_an_empty_target_points_at_nothing(world):
+    """Each row under one GUID copies those before it, so many empty ones would stall an export."""
+    target = world.store.add(world.ann, "hello", ANN, associated_message_guid="")
+    tapback = world.store.tapback(target, 2000)
+    world.serve()
+    with world.hub.archive.db.snapshot() as reader:
+        assert exports.all_pointers(reader) == {target.guid: (tapback.id,)}

@@ -83,7 +83,7 @@ def _by_chat(reader: Reader, query: str, ids: range, kind: Any) -> dict[int, Any
 
 def all_pointers(reader: Reader) -> dict[str, tuple[int, ...]]:
     """By GUID, the rows that point at it."""
-    query = f"SELECT CAST({_TARGET} AS BLOB), m.ROWID FROM message m WHERE m.associated_message_guid NOT NULL"
+    query = f"SELECT CAST({_TARGET} AS BLOB), m.ROWID FROM message m WHERE m.associated_message_guid > ''"
     found: dict[str, tuple[int, ...]] = {}
     for stored, row in reader.db.execute(reader.schema.fit(query)):  # all rows at once would double the memory
         guid = stored.decode(errors="replace") if stored else ""

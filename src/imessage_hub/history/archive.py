@@ -153,8 +153,8 @@ class View:
         """The ids of the chats that exist for this caller; None is all."""
         self.pointers: Mapping[str, Sequence[int]] | None = None
         """By GUID, the rows that point at it, if the caller reads so much that it has fetched them all."""
-        self.neighbours: dict[tuple[int, int, bool], Message | None] = {}
-        """For `history.links`: by id, chat and whether it is the earlier one, the row beside a row."""
+        self.neighbours: dict[tuple[Position, int, bool], tuple[Position, Message | None]] = {}
+        """For `history.links`: by a place, its chat and whether to look back, the next place and its row."""
         self.readings: list[str] = []
         """Sentences that say what an inexact name was taken for."""
 

@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 
 from imessage_hub.apple import queries
 from imessage_hub.core import clock
-from imessage_hub.core.model import Message
+from imessage_hub.core.model import Message, Position
 from imessage_hub.history.archive import View
 
 _URL = re.compile(r"https?://[^\s<>\"]+", re.IGNORECASE)
@@ -54,29 +54,33 @@ def _plain(url: str) -> str:
     return url.lower().partition("://")[2].rstrip("/.,;:!?)]'’”…")
 
 
-def note_neighbours(view: View, rows: list[Message], *, newest_first: bool) -> None:
-    """For rows that follow each other in one chat, so that none of them is read again as the other's neighbour."""
-    for one, other in pairwise(rows):
+def note_neighbours(view: View, places: list[Position], rows: list[Message], *, newest_first: bool) -> None:
+    """Takes rows that follow each other in one chat, so that none of them is read again as another's neighbour."""
+    if len(rows) != len(places):  # some could not be read, so the others may not be neighbours
+        return
+    for at, (one, other) in enumerate(pairwise(rows)):
         if one.is_preview or other.is_preview:
-            view.neighbours[one.id, one.chat.id, newest_first] = other
-            view.neighbours[other.id, other.chat.id, not newest_first] = one
+            view.neighbours[places[at], one.chat.id, newest_first] = places[at + 1], other
+            view.neighbours[places[at + 1], one.chat.id, not newest_first] = places[at], one
 
 
 def _same_sender(view: View, start: Message, *, newest_first: bool) -> Iterator[Message]:
-    row: Message | None = start
+    # A row's place in its chat need not have the row's own date, so stepping by that date could meet it again.
+    place = start.position
     for _ in range(_LONGEST_RUN):
-        row = row and _neighbour(view, row, newest_first=newest_first)
+        place, row = _neighbour(view, place, start.chat.id, newest_first=newest_first)
         if row is None or row.sender_key != start.sender_key:
             return
         yield row
 
 
-def _neighbour(view: View, row: Message, *, newest_first: bool) -> Message | None:
-    key, chats = (row.id, row.chat.id, newest_first), (row.chat.id,)
+def _neighbour(view: View, place: Position, chat: int, *, newest_first: bool) -> tuple[Position, Message | None]:
+    key = place, chat, newest_first
     if key not in view.neighbours:
         if len(view.neighbours) > _MOST_REMEMBERED:
             view.neighbours.clear()
-        after, before = (queries.BEGINNING, row.position) if newest_first else (row.position, queries.END)
-        places = queries.positions(view.reader, chats, 1, after=after, before=before, newest_first=newest_first)
-        view.neighbours[key] = next(iter(view.load([place[1] for place in places], chats)), None)
+        after, before = (queries.BEGINNING, place) if newest_first else (place, queries.END)
+        places = queries.positions(view.reader, [chat], 1, after=after, before=before, newest_first=newest_first)
+        rows = view.load([found[1] for found in places], [chat])
+        view.neighbours[key] = (places[0], rows[0]) if rows else (place, None)
     return view.neighbours[key]

@@ -31,7 +31,7 @@ def page(
         places += found
         rows = view.load([place[1] for place in found], chats)
         if chats is not None and len(chats) == 1:
-            note_neighbours(view, rows, newest_first=newest_first)
+            note_neighbours(view, found, rows, newest_first=newest_first)
         messages += without_split_previews(view, rows)
         if len(found) < wanted:
             break

@@ -19,7 +19,7 @@ from imessage_hub.macos import system
 
 _PROCESSES = min(4, os.cpu_count() or 1)
 _WORTH_THEIR_START = 20
-"""Blocks."""
+"""Fewer blocks than this are read sooner than other processes can start."""
 
 Take = Callable[[int, object, list[Segment]], bool]
 """Is given a block, its fingerprint and its segments, and returns whether more are wanted."""
@@ -34,7 +34,8 @@ def read_blocks(settings: Settings, blocks: list[int], size: int, take: Take) ->
     def receive(share: list[int]) -> None:
         asked = settings.encoded() + b"\n" + msgspec.json.encode(share)
         program = (*system.own_program(__name__), str(size))
-        with suppress(OSError, EOFError, pickle.UnpicklingError), system.output_of(program, asked) as output:
+        # The output ends with EOFError. Anything else that a process prints can make pickle raise any error.
+        with suppress(Exception), system.output_of(program, asked) as output:
             while take(*pickle.load(output)):
                 pass
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from imessage_hub.core.model import Message
 from imessage_hub.history.archive import View
+from imessage_hub.history.codes.words import NOUN
 from imessage_hub.history.details import complete
 from imessage_hub.history.files.found import load_with_text
 from imessage_hub.history.search.find import confirmed
@@ -18,8 +19,8 @@ from imessage_hub.history.search.segment import Hit, Segment
 
 RANKED = 10_000
 """Only this many of the newest matches are ranked."""
-# A digit, a colon, a link, a word for a code, or a letter of another script. Emoji and symbols start with other bytes.
-_MAY_HOLD_CODE = re.compile(rb"[0-9:/\xc2-\xe1\xe3-\xef]|cod|kod|pass|pin|otp")
+# A digit, a colon, a link, or a character of another script. Symbols start with the byte E2, and emoji with F0 9F.
+_SIGN_OF_A_CODE = re.compile(rb"[0-9:/\xc2-\xe1\xe3-\xef]|\xf0[^\x9f]|cod|kod|pass|pin|otp")
 
 
 class Ranking(Struct):
@@ -52,10 +53,11 @@ def _without_codes(view: View, query: Query, hits: Iterator[Hit]) -> Iterator[li
     """Entries that may hold a code are read again, so that no code adds to a score or to the count."""
     while some := list(islice(hits, 500)):
         unknown = [(place, segment, row) for place, segment, row in some if not segment.lacks_code[row]]
-        doubtful = {place[1] for place, segment, row in unknown if _MAY_HOLD_CODE.search(segment.words(row))}
+        doubtful = {place[1] for place, segment, row in unknown if _may_hold_code(segment.words(row))}
         seen = {one.id: as_seen(one)[0] for one in load_with_text(view, doubtful, query.chats) if query.matches(one)}
         for place, segment, row in unknown:
-            segment.lacks_code[row] = place[1] not in doubtful or seen.get(place[1]) == segment.words(row)
+            if place[1] not in doubtful or seen.get(place[1]) == segment.words(row):
+                segment.lacks_code[row] = True  # never cleared, because another search may be relying on it
         yield [
             hit if hit[1].lacks_code[hit[2]] else _alone(hit, seen[hit[0][1]])
             for hit in some
@@ -63,6 +65,12 @@ def _without_codes(view: View, query: Query, hits: Iterator[Hit]) -> Iterator[li
         ]
 
 
+def _may_hold_code(entry: bytes) -> bool:
+    """A code without digits is known only by a word that names it."""
+    return bool(_SIGN_OF_A_CODE.search(entry)) or NOUN.search(entry.decode())
+
+
 def _alone(hit: Hit, entry: bytes) -> Hit:
+    """The hit in a segment of its own, which holds the entry as the caller sees it."""
     date, row = hit[0]
     return hit[0], Segment(0, [date], [row], [0], [0], [entry[1:-1]]), 0
