@@ -166,7 +166,9 @@ class Hub:
         Asker(self.outbox.approvals, self.outbox.policy, link_to)
 
     def keep_file_texts(self, after: threading.Thread | None = None) -> None:
-        """For a server. A one-off command may only lack the variable, so it erases nothing unless that says false."""
+        """For a server: starts reading the text of files, or erases the cached text if the setting is off.
+
+        A one-off command may just lack the variable, so it erases the text only when that says false."""
         if self.settings.index_files:
             self.file_index.start(after)
         else:
@@ -181,7 +183,7 @@ class Hub:
         return "file_index" in vars(self) and self.file_index.is_behind
 
     def indexed_words(self) -> list["Layer"]:
-        """Up to date, and known to the models. The first time takes seconds."""
+        """The word tables, up to date and made known to the models. The first call takes seconds."""
         layers = self.words.layers()
         for layer in layers:
             self.models.learn(layer.table)

@@ -35,7 +35,7 @@ _FIRST_RUN_SIZE = len(_FIRST_RUN)
 
 # Run attributes that the parser found to mean "all of it is plain part 0". Most bodies end in one.
 _plain_endings: set[bytes] = set()
-# Likewise, without its UUID, each body that was found to be one file alone; with what its GUID has before the UUID.
+# For each body that was found to be one file alone: its bytes before and after the UUID, and its GUID's prefix.
 _lone_files: dict[tuple[bytes, bytes], str] = {}
 _UUID = re.compile(rb"[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}")
 

@@ -106,7 +106,6 @@ def _is_archived_true(value: Any) -> bool:
 
 def mac_cards(db: sqlite3.Connection, source: int) -> list[Card]:
     """Groups and containers share the people's table, but have neither a person's name nor an address."""
-    db.text_factory = lambda raw: raw.decode(errors="replace")
     cards: dict[int, Card] = {}
     flags = ("ZPREFERREDFORLINKNAME", "ZMODIFICATIONDATE", "ZCONTAINERWHERECONTACTISME", "ZBIRTHDAY")
     for key, preferred, modified, is_me, birthday, *names in rows_of(db, "ZABCDRECORD", ("Z_PK", *flags), _NAMES):

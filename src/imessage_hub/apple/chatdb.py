@@ -29,7 +29,7 @@ class Reader:
 
     def __init__(self, db: store.Connection, schema: Schema, identity: str, opening: int) -> None:
         self.db = db
-        db.text_factory = str  # This decodes fastest, so it serves until it meets a bad byte.
+        db.text_factory = str  # the fastest decoder; `rows` switches to a lenient one at the first bad byte
         self.schema = schema
         self.identity = identity
         self.opening = opening

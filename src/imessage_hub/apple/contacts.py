@@ -75,7 +75,7 @@ class Contacts:
         self.me = {self._group_of[number] for number, card in enumerate(cards) if card.is_me}
         """The owner, by id."""
         self.relations = list(dict.fromkeys(relation for card in cards if card.is_me for relation in card.relations))
-        """Those on the owner's own card."""
+        """The relations on the owner's own card."""
         self._holders: dict[str, tuple[list[Person], Person | None]] = {}
 
     def __len__(self) -> int:
@@ -222,7 +222,7 @@ class Contacts:
         return list({id(group): group for group in group_of}.values())
 
     def _is_copy(self, one: Card, other: Card, *, is_shared_line: bool) -> bool:
-        """Of two cards that share an address."""
+        """Whether two cards that share an address are one person's."""
         if not _names_agree(one, other) or not _birthdays_agree((one, other)):
             return False
         mine, theirs = ({self.key(entry.value) for entry in card.phones} for card in (one, other))

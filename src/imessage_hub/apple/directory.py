@@ -47,7 +47,7 @@ class Directory:
         self._remembered: dict[Hashable, Any] = {}
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """For what follows from chats and contacts alone."""
+        """Keeps an answer until a chat, a handle or a card changes, so it must depend on nothing else."""
         if key not in self._remembered:
             self._remembered[key] = compute()
         value: T = self._remembered[key]
@@ -178,7 +178,7 @@ class Directory:
         return rows
 
     def firm_rows(self, chat_id: int) -> set[int]:
-        """Those that an id stands for in a grant. A direct chat's id names its one row."""
+        """The rows that an id stands for in a grant. A direct chat's id names its one row."""
         tables = self.tables
 
         def neighbours(other: int) -> list[int]:

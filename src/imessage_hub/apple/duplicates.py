@@ -32,7 +32,7 @@ _MAKES_ANOTHER_NAME = ("a", "e", "o", "ia", "na", "ne", "la", "le", "ina", "ine"
 
 
 def is_short_for(one: str, other: str) -> bool:
-    """Of two folded first names, in either order."""
+    """Whether one of two folded first names is short for the other."""
     short, full = sorted((one.rstrip("."), other.rstrip(".")), key=len)
     if short in _SHORT_FORMS.get(full, "").split():
         return True

@@ -11,7 +11,7 @@ from imessage_hub.core.model import Position
 
 NO_CHAT = 0
 LEFT_OUT = {-1: "recently_deleted", -2: "junk", -3: "still_arriving", -4: "tapbacks_on_deleted_messages"}
-"""In place of a chat's id."""
+"""Numbers that stand in place of a chat's id for the rows that no export holds, each with its cause."""
 
 _ROWS = "message m LEFT JOIN chat_message_join j ON j.message_id = m.ROWID WHERE m.ROWID BETWEEN :low AND :high"
 _IS_ARRIVING = "(j.chat_id IS NULL AND m.date > :lately)"
@@ -37,8 +37,9 @@ class Run(NamedTuple):
     rows: int
     first: int
     last: int
-    """Dates."""
+    """The dates of its oldest and its newest row."""
     highest: int
+    """Its highest row id."""
 
 
 def _bounds(ids: range) -> dict[str, int]:
@@ -55,7 +56,7 @@ def _place(reader: Reader) -> str:
 
 
 def mark_of(reader: Reader, ids: range) -> int:
-    """The sum of the marks of its runs, and quicker to get."""
+    """The block's mark, which `runs_in` gives too but more slowly."""
     files = reader.schema.has_attachments and reader.value(f"SELECT {_FILES_MARK} FROM {_FILES}", **_bounds(ids))
     return int(reader.value(f"SELECT sum({_MARK}) FROM {_ROWS}", **_bounds(ids)) or 0) + int(files or 0)
 
@@ -92,7 +93,7 @@ def all_pointers(reader: Reader) -> dict[str, tuple[int, ...]]:
 
 
 def dates_pointed_at(reader: Reader, chat: int, ids: range) -> list[int]:
-    """Of the messages that these rows react to or vote on. A vote may point at an update, which points at the poll."""
+    """The dates of the messages that these rows react to or vote on. A vote may reach its poll through an update."""
     query = f"""
     WITH RECURSIVE pointed(id, steps) AS (
         SELECT m.ROWID, 0 FROM {_ROWS} AND +j.chat_id = :chat AND m.associated_message_guid NOT NULL

@@ -104,11 +104,6 @@ def highest_in(reader: Reader, chats: Collection[int] | None, up_to: int = 2**62
     return max((reader.value(query, chat=chat, up_to=up_to) or 0 for chat in chats), default=0)
 
 
-def count_links(reader: Reader, chat: int) -> int:
-    """Rows in a chat, tapbacks included. Reads only the index."""
-    return int(reader.value("SELECT count(*) FROM chat_message_join WHERE chat_id = :chat", chat=chat))
-
-
 def highest_id(reader: Reader) -> int:
     return int(reader.value("SELECT max(ROWID) FROM message") or 0)
 
@@ -128,7 +123,7 @@ def ids_by_guid(reader: Reader, guids: Iterable[str], within: Collection[int] | 
 
 
 def stored_ids(reader: Reader, guids: Iterable[str]) -> dict[str, int]:
-    """In a chat or not."""
+    """By GUID, whether or not the row has a chat."""
     query = "SELECT m.guid, m.ROWID FROM json_each(:guids) guids CROSS JOIN message m ON m.guid = guids.value"
     return dict(reader.rows(query, guids=each(guids)))
 
@@ -165,7 +160,7 @@ def unlinked_among(reader: Reader, ids: Iterable[int]) -> set[int]:
 
 
 def dates_of(reader: Reader, ids: Iterable[int]) -> dict[int, int]:
-    """Of those that still exist."""
+    """By id, for the rows that still exist."""
     query = f"SELECT m.ROWID, {DATE} FROM json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value"
     return dict(reader.rows(query, ids=each(ids)))
 
@@ -186,7 +181,7 @@ def sharing_a_date(reader: Reader, ids: Iterable[int]) -> list[int]:
 
 
 def recently_active(reader: Reader, rows: int) -> tuple[set[int], int]:
-    """The chats of the newest rows, and the date before which they say nothing."""
+    """The chats of the newest rows, and the date from which on no other chat has a row."""
     query = "SELECT date FROM message ORDER BY date DESC LIMIT 1 OFFSET :rows"
     horizon = reader.value(query, rows=rows) or 0
     if horizon < NANOSECONDS_FROM:
@@ -265,7 +260,7 @@ def newest_date_up_to(reader: Reader, row_id: int, not_after: int) -> int:
 
 
 def newest_date_below(reader: Reader, row_id: int, not_after: int) -> int:
-    """Of the rows with a lower id, in whichever unit they are dated. No date counts as zero."""
+    """The newest date among the rows with a lower id, in whichever unit they are dated. A missing date is zero."""
     query = f"SELECT max({DATE}) FROM message m WHERE m.date < {NANOSECONDS_FROM} AND +m.ROWID < :id"
     return max(int(reader.value(query, id=row_id) or 0), newest_date_up_to(reader, row_id - 1, not_after))
 
@@ -282,7 +277,7 @@ def _ids(concatenated: str | None) -> list[int]:
 
 
 def own_addresses(reader: Reader) -> set[str]:
-    """Those that the owner lately wrote from, or was written to at."""
+    """The addresses that the owner lately wrote from, or was written to at."""
     query = """SELECT DISTINCT CAST(address AS BLOB)
     FROM (SELECT m.destination_caller_id AS address FROM message m ORDER BY m.ROWID DESC LIMIT 500)"""
     return {address.decode(errors="replace") for (address,) in reader.rows(query) if address}

@@ -71,7 +71,7 @@ class Schema:
 
     def fit(self, sql: str) -> str:
         """The statement with NULL for each `m.`, `j.`, `c.`, `h.` or `a.` column that this file lacks,
-        and with a cast for each that the domain model takes as it comes."""
+        and with a cast for each column in `_CASTS`."""
         fitted = self._fitted.get(sql)
         if fitted is None:
             fitted = self._fitted[sql] = re.sub(r"\b([mjcha])\.(?!ROWID)(\w+)", self._fitted_column, sql)

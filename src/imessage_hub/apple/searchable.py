@@ -86,7 +86,7 @@ class Batch(NamedTuple):
     chats: Sequence[int]
     senders: Sequence[int]
     texts: list[bytes]
-    """In UTF-8."""
+    """Each row's text in UTF-8."""
     others: Others
 
 

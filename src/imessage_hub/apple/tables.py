@@ -38,7 +38,7 @@ class HandleRow(Struct, array_like=True, gc=False):
     service: str
     spelling: str
     person: str
-    """Messages gives the handles of one person the same."""
+    """An id that Messages gives to all the handles of one person."""
 
 
 def _as_json(table: str, texts: str, numbers: str = "") -> str:
@@ -70,7 +70,7 @@ def read_content(reader: Reader) -> Content:
 
 
 def read_sizes(reader: Reader) -> tuple[int, ...]:
-    """A hundred times cheaper still. It shows rows that came or went, but not a change within one."""
+    """A hundred times cheaper than `read_content`. It shows rows that came or went, but not a change within one."""
     counts = (f"(SELECT count(*) FROM {table}), (SELECT max(ROWID) FROM {table})" for table in _TABLES[:3])
     return tuple(reader.rows(f"SELECT {', '.join(counts)}")[0])
 
@@ -91,7 +91,7 @@ class Tables:
         self.logins: set[str] = set()
         """The addresses that the owner signs in with. Never `last_addressed_handle`, which can be a peer's."""
         self.own = {self.key(address) for address in written_to}
-        """Those, and the others that the owner writes from."""
+        """The logins, and the other addresses that the owner writes from."""
         self.grew_to(content)
 
     def is_current(self, content: Content, written_to: Iterable[str]) -> bool:

@@ -31,7 +31,7 @@ class Grant(Struct, frozen=True):
     record: str | None = None
     """The stored client that it came from, which the owner can revoke."""
     first_record: str | None = None
-    """Of the same OAuth client, before it was authorized again."""
+    """The record that the same OAuth client had before it was authorized again."""
     assistant: str = ""
     """On stdio, where there is no token to tell two callers apart: what it calls itself."""
 

@@ -153,7 +153,7 @@ class FileText(Struct, omit_defaults=True):
     left_out: str | None = None
     """A sentence that says what a limit kept from being read."""
     pages: int | None = None
-    """Of a PDF."""
+    """How many pages it has, if it is a PDF."""
     language: str | None = None
     segments: Sequence[Spoken] = ()
 

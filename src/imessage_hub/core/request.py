@@ -67,7 +67,7 @@ class Piece(Struct, omit_defaults=True):
     """The text or one file of a request, and the row that it became."""
 
     hash: str
-    """Of the text, or of the file's name."""
+    """The keyed hash of the text, or of the file's name."""
     media_id: str | None = None
     mime_type: str | None = None
     size: int = 0

@@ -51,7 +51,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     approval_wait: Annotated[int, Meta(ge=0, le=300)] = 40
     audit: bool = False
     index_files: bool | None = None
-    """None, when nothing says, is off too."""
+    """None means unset. That is off too, but only False makes a one-off command erase the cached text."""
     watch_enabled: bool = False
     watch_rules: str | None = None
     watch_poll_ms: Annotated[int, Meta(ge=10, le=3_600_000)] = 250
@@ -139,8 +139,7 @@ _VARIABLES = {
     "log_level": ("IMESSAGE_LOG_LEVEL",),
 }
 _TOKEN_VARIABLES = ("RELAY_TOKEN", "BEARER_TOKEN", "AUTH_TOKEN")
-_REAL_ONLY = {"chat_db", "attachment_dir", "calls_db", "state_db", "media_dir", "watch_state_file"}
-_REAL_ONLY |= {"imsg_bin"}
+_REAL_ONLY = {"chat_db", "attachment_dir", "calls_db", "state_db", "media_dir", "watch_state_file", "imsg_bin"}
 _NOT_FOR_ARCHIVES = _REAL_ONLY | {"watch_config_file", "watch_rules"}
 _SWITCHES = {"true": True, "1": True, "yes": True, "on": True}
 _SWITCHES |= {"false": False, "0": False, "no": False, "off": False}

@@ -19,7 +19,7 @@ _QUICKLY_CHECKED_PAGES = 1000
 
 class State:
     def __init__(self, path: Path, folder: Path, *, is_thorough: bool = False) -> None:
-        """Only if it `is_thorough`, as a server is, is a large file checked from end to end."""
+        """A large file is checked for damage only with `is_thorough`, which a server sets."""
         self._is_thorough = is_thorough
         self.path = path
         self.folder = folder

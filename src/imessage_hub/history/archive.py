@@ -65,7 +65,7 @@ class Archive:
 
     @contextmanager
     def checking(self, grant: Grant, *, exact: bool = False) -> Iterator["View"]:
-        """Also for a caller who may not read. Unless it must be `exact`, a large archive's renamings may lag 2 s."""
+        """As `reading`, even for a caller who may not read. Unless `exact`, a large archive's renamings may lag 2 s."""
         before = self.db.version()  # first, because a denial here is quick, and Contacts may prompt
         contacts = self.address_book.current()
         with self.db.snapshot() as reader:
@@ -87,17 +87,13 @@ class Archive:
         return directory, version, self._until_next_commit
 
     def _tables(self, reader: Reader, version: object, tables: Tables | None, *, exact: bool) -> tuple[Tables, bool]:
-        """And whether they changed."""
+        """The current tables, and whether they changed."""
         compared_at, sizes, moment = self._compared
         if tables and compared_at == version:
             return tables, False
-        may_wait = not exact and time.monotonic() - moment < _COMPARE_SECONDS
-        if (
-            tables
-            and may_wait
-            and len(tables.chats) > _MANY_CHATS
-            and (version == self._version or read_sizes(reader) == sizes)
-        ):
+        is_large = tables and len(tables.chats) > _MANY_CHATS
+        may_wait = is_large and not exact and time.monotonic() - moment < _COMPARE_SECONDS
+        if tables and may_wait and (version == self._version or read_sizes(reader) == sizes):
             return tables, False
         # One transaction, so that no member is read without its handle.
         reader.db.execute("BEGIN")
@@ -190,7 +186,7 @@ class View:
         return self.chats(sorted({chat for key in addresses for chat in self.directory.tables.find("peer", key)}))
 
     def conversation(self, chat: Chat) -> list[Chat]:
-        """Its rows, as far as they exist for this caller."""
+        """The rows of this chat's conversation, as far as they exist for this caller."""
         return self.chats(self.directory.conversation(chat.id))
 
     def load(self, ids: Iterable[int], within: Collection[int] | None = None) -> list[Message]:
@@ -224,7 +220,7 @@ class View:
         return self.until_next_commit(("unread", chat), lambda: {*unread_by_chat(self, [chat]).get(chat, ())})
 
     def load_as_stored(self, ids: Iterable[int], within: Collection[int] | None) -> list[Message]:
-        """Without the grant, so never for a caller's eyes."""
+        """Applies no grant, so the result must never be shown to a caller."""
         return load_messages(self.reader, self.directory, self.archive.folders, ids, within)
 
     def is_note_to_self(self, message: Message) -> bool:

@@ -42,7 +42,7 @@ def has_rendition(file: Attachment) -> bool:
 
 
 def part(file: Attachment, path: Path, offset: int) -> Rendition:
-    """So that a file of any size can be saved."""
+    """One piece of a file, so that a caller can save a file of any size piece by piece."""
     with path.open("rb") as source:
         source.seek(offset)
         return Rendition(source.read(PART_BYTES), file.mime_type or "application/octet-stream")

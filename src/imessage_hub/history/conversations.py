@@ -24,7 +24,7 @@ _SAMPLES = (400, 3000)
 
 
 def live_row(view: View, chats: Collection[Chat]) -> Chat:
-    """The one with the newest message."""
+    """The chat row with the newest message."""
     if len(chats) == 1:
         return next(iter(chats))
     dates = queries.last_dates(view.reader, [chat.id for chat in chats], tapbacks=False)
@@ -109,10 +109,8 @@ def _each_once(view: View, order: Iterable[Position], *, whole_people: bool) -> 
     """Each conversation at its live row. Messages keeps an empty SMS row beside a chat, and does not show it."""
     seen: set[Hashable] = set()
     for date, chat in order:
-        first, identifier = (
-            _rows(view, chat, whole_people=whole_people)[0],
-            view.directory.tables.chats[chat].identifier,
-        )
+        first = _rows(view, chat, whole_people=whole_people)[0]
+        identifier = view.directory.tables.chats[chat].identifier
         if first not in seen and (date or not identifier or identifier not in seen):
             yield date, chat
         seen.update((first, identifier))
@@ -139,7 +137,7 @@ def add_last_messages(view: View, entries: Collection[Conversation]) -> None:
 
 
 def with_participants(view: View, terms: Iterable[str]) -> list[Conversation]:
-    """Those in which each term is part of some member's name or address. Latest activity first."""
+    """The conversations in which each term is part of some member's name or address. Latest activity first."""
     tables, contacts = view.directory.tables, view.contacts
     matching: set[int] | None = None
     for term in terms:

@@ -40,7 +40,7 @@ def is_own_send(view: "View", note: Message) -> bool:
 
 
 def other_copy(view: "View", note: Message) -> Message | None:
-    """Of a note to oneself. Equal notes pair up in order, and not at all while one lacks its copy."""
+    """The other row of a note to oneself. Equal notes pair up in order, and not at all while one lacks its copy."""
     after, before = queries.between(note.date - _ECHO_WITHIN, note.date + _ECHO_WITHIN)
     places = queries.positions(view.reader, [note.chat.id], 200, after=after, before=before)
     rows = sorted(view.load_as_stored([place[1] for place in places], None), key=lambda row: row.position)

@@ -16,7 +16,7 @@ _MOST_WORDS, _MOST_OFFERED = 6, 5
 
 
 def closest(view: View, typed: str) -> list[Meaning]:
-    """Those that match every word best. Nothing that the caller cannot see has a say."""
+    """The people and groups that match every word best, among those that the caller can see."""
     for _, tier in _tiers(view, typed, loosely=False):
         if found := meanings.distinct(tier):
             return found

@@ -27,7 +27,7 @@ class Meaning(Struct):
     chosen: str | None = None
     """The one of the addresses that was spelled out."""
     members: frozenset[str] | None = None
-    """Of a group that was named by them."""
+    """A group's members, if it was named by listing them."""
 
     @property
     def identity(self) -> tuple[object, ...]:
@@ -35,7 +35,7 @@ class Meaning(Struct):
 
     @property
     def words(self) -> str:
-        """In a form that is accepted back."""
+        """Its name, in a form that a caller can give back to mean it."""
         if self.person:
             return f"{quoted(self.person.name)} ({', '.join(map(quoted, self.addresses))})"
         return describe(self.chats[-1]) if self.chats else quoted(self.addresses[0])
@@ -110,7 +110,7 @@ def _people(view: View, text: str) -> list[Meaning]:
 
 
 def by_first_name(view: View, typed: str) -> list[Meaning]:
-    """Also of a relation that the owner's card gives only so."""
+    """Also finds a relation whom the owner's card gives by first name alone."""
     names = (" ".join(words_of(name)) for name in (typed, *related_names(view, typed)))
     people = (person for name in names for person in view.contacts.by_first_name.get(name, ()))
     return distinct(of_person(view, person) for person in people)

@@ -102,7 +102,7 @@ def could_be(typed: str, candidates: list[Meaning]) -> str:
 
 
 def _candidates(view: View, typed: str, *, guess: bool) -> tuple[list[Meaning], bool]:
-    """And whether it was a whole name, an address or an id."""
+    """What the text could mean, and whether it was a whole name, an address or an id."""
     if chat := exact_chat(view, typed):
         return [meanings.of_chat(view, chat)], True
     key = canonical(unquoted(typed), view.contacts.region)
@@ -129,7 +129,7 @@ def _only(view: View, typed: str, candidates: list[Meaning], chatless: list[Mean
 
 
 def _tell(view: View, typed: str, meant: Meaning, *, is_whole: bool) -> None:
-    """Notes what the caller could not have known that it asked for."""
+    """Notes whom an inexact name or a relation was taken for, so that the answer can say so."""
     by_relation = meant.person and not any(fold(name) in fold(typed) for name in meant.person.aliases)
     if not is_whole or by_relation:
         view.readings.append(f"{quoted(typed[:200])} was read as {meant.words}.")

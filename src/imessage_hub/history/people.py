@@ -56,12 +56,12 @@ def _known(view: View, keys: list[str] | tuple[str, ...]) -> list[str]:
 
 
 def addresses_of(view: View, person: Person) -> list[str]:
-    """Those that are their own."""
+    """The person's own addresses."""
     return _known(view, view.directory.addresses_of(person))
 
 
 def shared_by(view: View, person: Person) -> list[str]:
-    """Those on their cards that are nobody's own, like a landline."""
+    """The addresses on their cards that are nobody's own, like a landline."""
     return _known(view, [key for key in view.directory.listed_for(person) if view.directory.owner_of(key) is None])
 
 
@@ -131,11 +131,9 @@ def search_contacts(view: View, query: str, birthdays_within: int | None) -> lis
         for haystack, person in view.directory.remember(("contacts", view.grant.chats), index)
         if wanted in haystack or person.id in meant or (digits and digits in haystack)
     ]
-    return (
-        found
-        if birthdays_within is None
-        else [person for _, person in birthdays_ahead(found, date.today(), birthdays_within)]
-    )
+    if birthdays_within is None:
+        return found
+    return [person for _, person in birthdays_ahead(found, date.today(), birthdays_within)]
 
 
 def birthdays_ahead(people: list[Person], today: date, days: int) -> list[tuple[int, Person]]:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def unread_by_chat(view: "View", chats: Iterable[int] | None = None) -> dict[int, list[Position]]:
-    """The incoming messages after the newest one that was read, oldest first. Of these rows, or of all, seen or not."""
+    """The incoming messages after the newest one that was read, oldest first. No grant is applied to the chats."""
     messages, tapbacks = view.until_next_commit("flagged", lambda: queries.flagged_unread(view.reader))
     known: dict[int, list[Position]] = view.until_next_commit("unread", dict)
     wanted = (

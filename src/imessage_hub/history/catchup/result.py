@@ -89,7 +89,7 @@ class CatchUp(Struct):
         return not (self.items or self.left_out or self.birthdays or self.more_birthdays or self.missed_sends)
 
     def within(self, budget: int, size_of: Callable[[Item], int]) -> "CatchUp":
-        """Missed sends are never cut, and birthdays take at most a quarter of the room."""
+        """The budget never cuts missed sends, and birthdays take at most a quarter of the room."""
         budget -= sum(_MISSED_SEND_FRAME + len(one.schedule_id + one.to + one.reason) for one in self.missed_sends)
         sizes = accumulate(_BIRTHDAY_FRAME + len(quoted(one.name)) for one in self.birthdays)
         fitting = [size for size in sizes if size <= budget // 4]

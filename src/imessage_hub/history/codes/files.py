@@ -19,7 +19,7 @@ def codes_in(text: str) -> set[str]:
 
 
 def codes_beside(stored: Message, text: str) -> set[str]:
-    """Those of its message, and those that the message or its sender gives away."""
+    """The codes of the file's message, and those in the file that the message or its sender gives away."""
     said = "\n".join(texts_of(stored))[:_WINDOW]
     machine = not stored.from_me and stored.handle is not None and stored.handle.is_machine
     if not said and not machine:

@@ -33,27 +33,9 @@ _DAY = re.compile(r"(?:[0-2]\d|3[01])-(?:[0-2]\d|3[01])(?:-\d\d)?")
 _REGION = re.compile(r"(?:, [A-Z]{2} |\b[A-Z][a-z]{2,15},? [A-Z]{2} )$")
 _STREET = re.compile(r"(?: [A-Z][a-z]{0,15}){1,3} (?:St|Ave|Rd|Blvd|Dr|Street|Avenue|Road|Way|Lane)\b")
 _SHOUTED = frozenset(
-    [
-        "STOP",
-        "HELP",
-        "NEVER",
-        "ONLY",
-        "CODE",
-        "THIS",
-        "YOUR",
-        "WITH",
-        "SHARE",
-        "ANYONE",
-        "FROM",
-        "VALID",
-        "PLEASE",
-        "NOTE",
-        "INFO",
-        "BELOW",
-        "WRONG",
-        "READY",
-    ]
+    "STOP HELP NEVER ONLY CODE THIS YOUR WITH SHARE ANYONE FROM VALID PLEASE NOTE INFO BELOW WRONG READY".split()  # noqa: SIM905
 )
+"""Words that services write in capitals, and that are no codes."""
 _UNPRONOUNCEABLE = re.compile(r"(?i)[b-df-hj-np-tv-xz]{4}")
 _OFFERS = ("use code ", "with code ", "use code: ", "with code: ")
 _NEAR, _FAR = 40, 200

@@ -34,7 +34,7 @@ class Task(Struct):
     """Its live row."""
     rows: list[int]
     names: list[str]
-    """Of its file or folder, and of any that it takes in because their chats became one conversation."""
+    """The name of its file or folder, then of any that it takes in because their chats became one conversation."""
     record: Record
     spans: list[Span]
     size: int

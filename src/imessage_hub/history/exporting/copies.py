@@ -55,7 +55,7 @@ class Copier:
         return Copy(original, *others) if original else None
 
     def _copy(self, source: Path, name: str) -> bool:
-        """Again if it has grown, as a file does that was still downloading."""
+        """Returns whether it copied. A file is copied again if it has grown, as one does that was still downloading."""
         if name in self._present and (self._folder / name).stat().st_size >= source.stat().st_size:
             return False
         create(self._draft).close()

@@ -40,7 +40,7 @@ class Exported(Struct, omit_defaults=True):
     files_unconverted: int = 0
     """Copied, but in no form that a browser shows."""
     without_conversation: int = 0
-    """Of the messages, those that are saved apart."""
+    """How many of the messages belong to no chat, and are saved apart."""
     left_out: dict[str, int] = {}
     """Rows in the whole archive that no export holds, by cause."""
 

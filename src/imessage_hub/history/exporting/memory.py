@@ -20,7 +20,7 @@ Span = tuple[int, int]
 ALWAYS: Span = (0, clock.FOREVER)
 BLOCK = 2048
 CACHE_MEGABYTES = 4
-"""Of chat.db's pages. A conversation's rows lie scattered, and each is visited twice."""
+"""The size of SQLite's page cache. A conversation's rows lie scattered, and each is visited twice."""
 _MARGIN = clock.MINUTE
 """A link's preview is a row of its own, a moment after the text whose line shows it."""
 _decode_runs = msgspec.msgpack.Decoder(dict[int, exports.Run]).decode
@@ -53,11 +53,11 @@ class Record(Struct):
 
 class Memory(Struct):
     setup: str = ""
-    """All that affects every line."""
+    """The settings that affect every line. When they change, every line is stale."""
     blocks: dict[int, tuple[int, bytes]] = {}
-    """Each one's mark and runs. Decoded, a million messages' runs would take 35 MB."""
+    """Each block's mark and encoded runs. Decoded, a million messages' runs would take 35 MB."""
     stale: dict[int, list[Span]] = {}
-    """By chat, until a run takes it up."""
+    """By chat, the spans that changed and that no run has planned for yet."""
     records: dict[str, Record] = {}
 
     @classmethod

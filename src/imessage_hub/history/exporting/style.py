@@ -18,7 +18,7 @@ class Copy(Struct):
     playable: str | None = None
     """A JPEG or M4A, if a browser cannot show the original."""
     film: str | None = None
-    """Of a Live Photo."""
+    """A Live Photo's film."""
 
 
 class Stretch(Struct):

@@ -22,16 +22,14 @@ class Layer(Struct):
     table: Table
     stale_blocks: list[int]
     stale_ids: Array
-    """A later layer has these as they are now."""
+    """The blocks and rows that a later layer holds as they are now."""
 
     def current(self, places: Array) -> Array:
-        """Without the stale ones. They are among the newest rows, so one comparison clears most."""
+        """The places without the stale rows. Those are among the newest rows, so one comparison clears most."""
         lowest = min([block * BLOCK for block in self.stale_blocks] + self.stale_ids[:1].tolist(), default=None)
-        if (
-            lowest is None
-            or not len(places)
-            or not len(late := np.flatnonzero(self.table.ids[places] >= np.int64(lowest)))
-        ):
+        if lowest is None or not len(places):
+            return places
+        if not len(late := np.flatnonzero(self.table.ids[places] >= np.int64(lowest))):
             return places
         ids = self.table.ids[places[late]].astype(np.int64)
         return np.delete(places, late[np.isin(ids // BLOCK, self.stale_blocks) | np.isin(ids, self.stale_ids)])

@@ -26,7 +26,7 @@ Related = Callable[[str], Sequence[tuple[str, float]]]
 _RARE = 3
 _MOST_RELATED = 30
 _CODES_AT_MOST, _NUMBERS_CHECKED = 12, 1000
-"""A word of letters in more messages than the first is no code. Of a number, only the newest so many are looked at."""
+"""A word of letters that is in over 12 messages is no code. A number counts only in its newest 1,000 messages."""
 
 
 class Spelling(Struct):
@@ -156,7 +156,7 @@ class Lexicon:
         return [spelling for spelling in found if len(spelling) and spelling.weight > 0]
 
     def _akin(self, related: list[tuple[str, float]]) -> Iterator[tuple[float, Spelling]]:
-        """Those that the archive has, in their order."""
+        """The related words that the archive has, in the order given."""
         for some in (
             dict(related[start : start + 2 * _MOST_RELATED]) for start in range(0, len(related), 2 * _MOST_RELATED)
         ):

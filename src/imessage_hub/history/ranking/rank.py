@@ -128,14 +128,7 @@ def _hits(
         spread = _CLOSE * (near[6:11] * _CLOSENESS).max(0) + _STRETCH * near.max(0) if len(reach) > 1 else near[8]
         score += (_OWN * near[8] + spread) / _STEPS
     top = np.lexsort((table.seconds[places], score))[-most:]
-    return [
-        *map(
-            _Hit,
-            score[top].tolist(),
-            table.ids[places[top]].tolist(),
-            table.ids[window[7, top]].tolist(),
-        )
-    ]
+    return [*map(_Hit, score[top].tolist(), table.ids[places[top]].tolist(), table.ids[window[7, top]].tolist())]
 
 
 def _said_then(table: Table, question: Question) -> Array:

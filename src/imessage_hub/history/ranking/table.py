@@ -85,7 +85,7 @@ class Table:
         return len(self.ids)
 
     def places_of(self, words: Sequence[str]) -> dict[str, Array]:
-        """Of those that it has."""
+        """By word, the places of the rows that hold it. A word that no row has is left out."""
         wanted = np.array([word.encode(errors="replace") for word in words], f"S{LONGEST}")
         at = np.minimum(self._words.searchsorted(wanted), len(self._words) - 1)
         known = np.flatnonzero(self._words[at] == wanted)

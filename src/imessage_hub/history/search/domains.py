@@ -8,7 +8,7 @@ pl cz pt br mx ar cl jp kr cn tw hk sg ru ua tr gr ie il ir za""".split()
 _WORD_ENDINGS = b"shop store site online blog news link page live tech club social".split()
 _ENDING = rb"(?:(?:%b)(?![\w-])|(?:[a-z]{2}|%b)(?=/\w))" % (b"|".join(_ENDINGS), b"|".join(_WORD_ENDINGS))
 DOT = ord(".")
-"""An entry without one holds no link."""
+"""An entry without a dot holds no link."""
 _INNER_DOT = re.compile(rb"\.[^ .\0]")
 _WEB_HOST = re.compile(rb"www\.(?<![\w@]www\.)[^ .\0]")
 _DOT_AND_ENDING = re.compile(rb"\." + _ENDING)

@@ -115,10 +115,7 @@ class SearchIndex:
         return {block: found for block, found in self._fingerprints.copy().items() if found is not None}
 
     def _scan_rows(self, view: View, query: Query, ids: range | list[int]) -> Iterator[Hit]:
-        return scan_all(self._read(view.reader, ids), query, query.before)
-
-    def _read(self, reader: Reader, ids: range | list[int]) -> list[Segment]:
-        return read_segments(self._archive, reader, ids)
+        return scan_all(read_segments(self._archive, view.reader, ids), query, query.before)
 
     def _await_build(self) -> None:
         """Reading the same rows beside the builder would only slow both."""
@@ -157,7 +154,7 @@ class SearchIndex:
         else:
             reread.update(range(known.id + 1, newest.id + 1))
         self._patched |= reread
-        self._patch = self._read(reader, sorted(self._patched))
+        self._patch = read_segments(self._archive, reader, sorted(self._patched))
         self._mark(reader)
         self._publish()
 
@@ -167,7 +164,7 @@ class SearchIndex:
         self._unlinked.update(row for row, _ in queries.unlinked(reader, after))
 
     def _read_block(self, reader: Reader, block: int, fingerprint: object = None) -> None:
-        self._blocks[block] = self._read(reader, _ids(block))
+        self._blocks[block] = read_segments(self._archive, reader, _ids(block))
         self._fingerprints[block] = fingerprint
         self._patched = {row for row in self._patched if row // BLOCK != block}
 
@@ -186,11 +183,8 @@ class SearchIndex:
                 if not self.is_warm or (version != swept and time.monotonic() >= next_sweep):
                     started = time.monotonic()
                     self._sweep()
-                    took = time.monotonic() - started
-                    swept, next_sweep = (
-                        version,
-                        time.monotonic() + min(took * _SWEEP_PAUSE_FACTOR, _LONGEST_SWEEP_PAUSE),
-                    )
+                    pause = min((time.monotonic() - started) * _SWEEP_PAUSE_FACTOR, _LONGEST_SWEEP_PAUSE)
+                    swept, next_sweep = version, time.monotonic() + pause
             except DatabaseUnavailable:
                 pass  # every read reports it; try again shortly
             except Exception:
@@ -201,7 +195,7 @@ class SearchIndex:
             self._wake.wait(1)
 
     def _take_in_file_texts(self) -> None:
-        """Reads the blocks again whose files have been read since."""
+        """Reads again each block that has a file whose text was cached since the last call."""
         cache, started = self._archive.file_texts, time.monotonic()
         if cache is None or started < self._texts_due:
             return
@@ -215,10 +209,8 @@ class SearchIndex:
             if fresh:
                 self._current()
                 self.after_new_texts()
-            self._texts_mark, self._texts_due = (
-                mark,
-                started + min(60, _TEXTS_PAUSE_FACTOR * (time.monotonic() - started)),
-            )
+            self._texts_mark = mark
+            self._texts_due = started + min(60, _TEXTS_PAUSE_FACTOR * (time.monotonic() - started))
 
     def _sweep(self) -> None:
         """Reads each block that is new, or whose rows changed in a way that no cheap check can see."""

@@ -24,7 +24,7 @@ from imessage_hub.history.search.query import EDGE, Query, all_folded, joined
 
 Hit = tuple[Position, "Segment", int]
 Test = Callable[["Segment", int, int], int]
-"""The first row of a segment, from one row up to another, that passes. If none does, the latter."""
+"""Takes a segment, a row and a stop. Returns the first row from there that passes, or the stop if none does."""
 _FEW_CHATS = 8
 _NEAR = 15
 """A common word's next hit lies within this many rows, and is found by a short bisection."""
@@ -87,7 +87,7 @@ def _containing(needle: bytes) -> Test:
 
 class Segment:
     def __init__(self, kinds: int, *columns: list[Any]) -> None:
-        """The columns of a `Batch`, with entries for texts."""
+        """Takes the first five columns of a `Batch`, with each text replaced by its folded entry."""
         dates, ids, chats, senders, texts = columns
         self.kinds = kinds
         self.newest: Position = dates[0], ids[0]
@@ -98,7 +98,7 @@ class Segment:
         self.chats, self.senders = _characters(chats), _characters(senders)
         self.distinct_chats = _characters({*chats})
         self.grams: Grams | None = None
-        """Added with the word tables, so that search is ready no later."""
+        """Added later, with the word tables, so that building it does not delay search."""
         self.text = EDGE.join([b"", *texts, b""])
         # Row n owns the bytes from its leading edge, at starts[n], up to the next row's.
         self.starts = array("I", [*accumulate([len(text) + 1 for text in texts], initial=0)])
