@@ -6,6 +6,7 @@ from datetime import datetime
 import pytest
 
 import imessage_hub
+from imessage_hub.history.ranking.lexicon import Lexicon
 from imessage_hub.simulator.people import Card, add_cards
 from tests.world import ANN, BOB, CAT, ToolError, ago, eventually
 
@@ -125,6 +126,17 @@ def test_other_chats_change_nothing_for_a_limited_client(world, api):
     before = answers()
     chatter(world, world.bob, *["an apple"] * 30, "divorce", "plumbre", sender=BOB)
     assert (answers(), before[0][0][0], found(api, "divorce")) == (before, "an apple", ["divorce"])
+
+
+def test_a_message_in_another_chat_changes_no_words_rarity(world, api, monkeypatch):
+    """It makes the index read a block again, and the stale copies of the client's own rows must not count."""
+    chatter(world, world.ann, "an apple", "a cherry")
+    client, rarities, rarity = world.client(api, "--chat", ANN), set(), Lexicon.rarity
+    monkeypatch.setattr(Lexicon, "rarity", lambda self, count: rarities.add(rarity(self, 1)) or rarity(self, count))
+    found(client, "apple")
+    world.store.add(world.bob, "hello", BOB)
+    found(client, "apple")
+    assert len(rarities) == 1
 
 
 def test_a_hidden_code_is_neither_found_nor_offered(world, api):

@@ -23,6 +23,16 @@ class Layer(Struct):
     stale_blocks: list[int]
     stale_ids: Array
     """The blocks and rows that a later layer holds as they are now."""
+    counts: dict[bytes, int] = {}
+    """Remembers the answers of `count_in`."""
+
+    def count_in(self, chats: Array) -> int:
+        """The rows of these chats. Stale ones are left out, because a message in any other chat can make them so."""
+        key = chats.tobytes()
+        if key not in self.counts:
+            spans = map(self.table.places_in, chats.tolist())
+            self.counts[key] = sum(len(self.current(np.arange(span.start, span.stop))) for span in spans)
+        return self.counts[key]
 
     def current(self, places: Array) -> Array:
         """The places without the stale rows. Those are among the newest rows, so one comparison clears most."""

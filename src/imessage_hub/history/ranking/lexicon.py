@@ -45,7 +45,7 @@ class Lexicon:
         self._view = view
         self.layers = layers
         self._scope = None if view.scope is None else np.array(sorted(view.scope), np.int64)
-        self.size = sum(len(one.table) if self._scope is None else one.table.count_in(self._scope) for one in layers)
+        self.size = sum(len(one.table) if self._scope is None else one.count_in(self._scope) for one in layers)
 
     def look_up(self, wanted: Iterable[str]) -> dict[str, Spelling]:
         listed, found = list(dict.fromkeys(wanted)), dict[str, Spelling]()

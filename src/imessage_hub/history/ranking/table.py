@@ -104,13 +104,10 @@ class Table:
         return (word.decode() for word in self._words[np.argsort(-sizes)].tolist() if word.isalpha())
 
     def places_in(self, chat: int) -> range:
-        if not len(self) or chat > int(self.chats[-1]):
+        if not len(self) or not 0 <= chat <= int(self.chats[-1]):
             return range(0)
         number = self.chats.dtype.type(chat)  # a Python int would have the whole column converted
         return range(self.chats.searchsorted(number), self.chats.searchsorted(number, "right"))
-
-    def count_in(self, chats: Array) -> int:
-        return int((self.chats.searchsorted(chats, "right") - self.chats.searchsorted(chats)).sum())
 
 
 def _small(numbers: Array) -> Array:
