@@ -1,4 +1,4 @@
-"""Each shortcut that search takes on a large archive gives what the plain way gives."""
+"""Each shortcut that is taken on a large archive gives what the plain way gives."""
 
 import asyncio
 import random
@@ -13,12 +13,13 @@ from imessage_hub.apple import exports
 from imessage_hub.core import clock, lanes
 from imessage_hub.core.grant import OWNER
 from imessage_hub.core.settings import load_settings
+from imessage_hub.history.exporting import job
 from imessage_hub.history.search import helpers, index
 from imessage_hub.history.search.grams import Grams, hashes_of
 from imessage_hub.history.search.query import all_folded, folded
 from imessage_hub.hub import Hub
 from imessage_hub.macos import system
-from imessage_hub.operations import reading
+from imessage_hub.operations import export, reading
 from imessage_hub.operations.invoker import Invoker
 from tests.world import ANN, BOB, ago, eventually
 
@@ -61,8 +62,10 @@ def scattered(world, monkeypatch):
             row = adders[word](date=date) if word else store.add(world.ann, "filler", ANN, date=date)
             if word:
                 holding[word].append((date, row.id))
-    newest = max(holding["walrus"][:5])[1]
-    store.db.execute("UPDATE message SET date = date / 1000000000 WHERE ROWID = ?", (newest,))
+    late = ago(hours=1) // clock.SECOND * clock.SECOND
+    [(_, first), *rest] = holding["walrus"]
+    store.db.execute("UPDATE message SET date = ? WHERE ROWID = ?", (late // clock.SECOND, first))
+    holding["walrus"] = [(late, first), *rest]
     return {word: [row for _, row in sorted(places, reverse=True)] for word, places in holding.items()}
 
 
@@ -166,3 +169,15 @@ def test_an_empty_target_points_at_nothing(world):
     world.serve()
     with world.hub.archive.db.snapshot() as reader:
         assert exports.all_pointers(reader) == {target.guid: (tapback.id,)}
+
+
+def test_a_large_export_finds_the_same_tapbacks_and_votes_as_a_small_one(story, monkeypatch):
+    monkeypatch.setattr(job, "_PROCESSES", 1)
+    hub, exported = Hub(load_settings(demo=True, environ=story.env)), []
+    for name, large_from in (("small", 10**9), ("large", 1)):
+        monkeypatch.setattr(job, "_WORTH_A_PROCESS", large_from)
+        Invoker.serving(hub).invoke(export.export, OWNER, {"folder": story.home / name})
+        exported.append({file.name: file.read_text() for file in (story.home / name).glob("*.jsonl")})
+    hub.close()
+    assert '"reactions":[{' in "".join(exported[0].values())
+    assert exported[0] == exported[1]

@@ -92,3 +92,10 @@ def test_a_catch_up_is_not_told_to_pass_an_argument_that_it_lacks(api):
 
 def test_the_guide_answers_without_the_prefix_too(api):
     assert not api.rpc("tools/call", name="get_readme")["result"].get("isError")
+
+
+def test_a_wait_says_that_its_cursor_was_above_every_message(world, api):
+    row = world.store.add(world.ann, "hello", ANN)
+    for since, is_ahead in ((row.id, False), (row.id + 50, True)):
+        found = api.tool("wait_for_messages", since_msg_id=since, timeout=0, format="json")
+        assert (found.get("cursor_ahead", False), found["next_since_msg_id"]) == (is_ahead, row.id)

@@ -74,7 +74,7 @@ def _catch_up(found: "CatchUp", _: Arguments) -> None:
     for number, item in enumerate(found.items, len(found.missed_sends)):
         title = title_of(item.chat) if item.chat else foreign(item.title)
         print_line(("\n" * bool(number) + title, "bold"), (f"  {wording.reasons_words(item)}", "yellow"))
-        print_conversation(transcript.with_calls(item.messages, item.missed_calls[-3:]))
+        print_conversation(transcript.with_calls(item.messages, item.missed_calls[-transcript.CALLS_SHOWN :]))
     if birthdays := wording.birthdays_words(found):
         print_line(("\n" * bool(found.items or found.missed_sends) + birthdays, "bold"))
     if found.is_empty:

@@ -8,7 +8,7 @@ from imessage_hub.core.model import Call, Conversation, Message, Person
 from imessage_hub.core.text import quoted
 from imessage_hub.formats import transcript, wording
 from imessage_hub.formats.contacts import details_of
-from imessage_hub.mcp.documents import CALLS_SHOWN, Arguments
+from imessage_hub.mcp.documents import Arguments
 from imessage_hub.operations.lookup import Member
 from imessage_hub.operations.pages import Messages, Page
 from imessage_hub.operations.renderers import Renderers
@@ -120,6 +120,6 @@ def _catch_up(found: "CatchUp", _: Arguments) -> str:
 
 def catch_up_item(item: "Item") -> str:
     where = f" (chat {item.chat.id}{', group' * item.chat.is_group})" if item.chat else ""
-    calls = item.missed_calls[-CALLS_SHOWN:]
+    calls = item.missed_calls[-transcript.CALLS_SHOWN :]
     lines = transcript.transcript(transcript.with_calls(item.messages, calls), headings=False)
     return f"{quoted(item.title[:100])}{where}: {wording.reasons_words(item)}\n{lines}"

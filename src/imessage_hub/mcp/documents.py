@@ -11,7 +11,7 @@ import msgspec
 from imessage_hub.core import clock, errors
 from imessage_hub.core.filetypes import SPOKEN
 from imessage_hub.core.model import Call, Conversation, Message, Person, Revision
-from imessage_hub.formats import shapes
+from imessage_hub.formats import shapes, transcript
 from imessage_hub.formats.shapes import Json
 from imessage_hub.formats.transcript import with_calls
 from imessage_hub.operations.lookup import Member, members_of
@@ -40,7 +40,6 @@ SHAPED = ("read", "recent", "search")
 MESSAGE_OVERHEAD = 650
 """No message's JSON is shorter."""
 _CATCH_UP_FRAME = 200
-CALLS_SHOWN = 3
 """How many of one person's missed calls a catch-up lists."""
 
 _OF_EACH = ("target_recipient", "chat_id", "service")
@@ -190,13 +189,13 @@ def _catch_up(found: "CatchUp", _: Arguments) -> Json:
 
 
 def _catch_up_item(item: "Item") -> Json:
-    earlier_calls = item.missed_calls[:-CALLS_SHOWN]
+    earlier_calls = item.missed_calls[: -transcript.CALLS_SHOWN]
     return {
         "name": item.title,
         "chat_id": item.chat and item.chat.id,
         "reasons": item.reasons,
         "unread_count": len(item.unread),
-        "missed_calls": [shapes.call_json(entry) for entry in item.missed_calls[-CALLS_SHOWN:]],
+        "missed_calls": [shapes.call_json(entry) for entry in item.missed_calls[-transcript.CALLS_SHOWN :]],
         **({"more_missed_calls": len(earlier_calls)} if earlier_calls else {}),
         "messages": [shapes.message_json(message) for message in item.messages],
         "more_messages": item.more_messages,

@@ -62,7 +62,10 @@ def wait(
 
     hub, seconds = run.hub, min(timeout, _LONGEST_WAIT)
     found, since = wait_for_messages(hub.archive, hub.feed, run.grant, chat, since_msg_id, seconds, limit)
-    return structs.replace(polled(run, found, 0), waited_from=since, next_cursor=None, reaches_end=False)
+    page = structs.replace(polled(run, found, 0), waited_from=since, next_cursor=None, reaches_end=False)
+    if since < (since_msg_id or 0):  # it was above every message, so the wait started from the newest
+        page.highest_msg_id = found.cursor
+    return page
 
 
 class Event(Struct):

@@ -1,5 +1,6 @@
 """Operations on messages that wait to be sent: ours, and Messages' own Send Later."""
 
+import sys
 from contextlib import suppress
 from typing import Annotated, Literal
 
@@ -60,7 +61,7 @@ def schedules(
         (one.due, _described(run, ledger.poll(run.grant, one.id) if one.checkpoint is not None else one)) for one in own
     ]
     with suppress(Unsupported):
-        found += ((row.date, _from_messages(row)) for row in timeline.scheduled(run.view, 1000).messages)
+        found += ((row.date, _from_messages(row)) for row in timeline.scheduled(run.view, sys.maxsize).messages)
     wanted = (status, "queued") if status == "pending" else (status,)
     listed = [one for _, one in sorted(found, key=lambda pair: pair[0]) if status == "all" or one.status in wanted]
     return page_of(run, listed, limit, cursor)
