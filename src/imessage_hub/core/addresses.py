@@ -59,6 +59,7 @@ def canonical(raw: str, region: str) -> str:
     return _with_mobile_digit(best or (readings[-1][0] if value.startswith("00") else None) or value)
 
 
+@lru_cache(maxsize=4096)  # a card's number is compared with each handle that ends like it
 def _international(text: str, region: str) -> tuple[str | None, bool]:
     """E.164 if it is a whole number, and whether such a number exists."""
     import phonenumbers  # 15 ms, which a command that meets only stored handles never pays

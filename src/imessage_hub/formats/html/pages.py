@@ -40,7 +40,7 @@ class Html:
             return stamp, bubbles.line(message, f'id="{token(message.guid)}" data-t="{stamp}"', time).encode()
         key = (message.chat.id, message.handle, message.service, message.from_me)
         start, name = self._openings.get(key) or self._openings.setdefault(key, opening(message))
-        text = rich(text, ()) if "://" in text else escaped(text)
+        text = rich(text, ())
         return stamp, (
             f'{start} id="{token(message.guid)}" data-t="{stamp}">{name}<p>{text}</p><time>{time}</time></div>\n'
         ).encode()

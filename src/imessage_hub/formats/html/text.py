@@ -46,6 +46,8 @@ def outward(url: str | None) -> str | None:
 
 def rich(text: str, marking: Sequence[str], message: Message | None = None) -> str:
     """With its links and marked words, and the message's mentions and styles."""
+    if not (marking or "://" in text or (message and (message.mentions or message.styles))):
+        return escaped(text)
     spans: list[_Tags] = []
     for found in _URL.finditer(text):
         url = found[0].rstrip(".,;:!?'”’" + ("" if "(" in found[0] else ")"))

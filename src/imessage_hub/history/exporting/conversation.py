@@ -171,7 +171,9 @@ class Writer:
         shown, others = message.shown_files, (*message.previews, *message.reactions)
         # Only pages draw a link's picture and a sticker that is a tapback.
         for file in (file for row in (message, *others) for file in row.attachments) if self._is_paged else shown:
-            size = attachments.size_on_disk(self._archive, file.path) if self._watches_files and file.path else None
+            is_absent = not file.on_disk and file.message_id == message.id and not message.reaction  # as `complete` saw
+            is_watched = self._watches_files and not is_absent
+            size = attachments.size_on_disk(self._archive, file.path) if is_watched and file.path else None
             if copy := self._copier.copy_of(view, file, is_there=size is not None):
                 copies[file.guid] = copy
             if self._watches_files and file in shown:
