@@ -4,6 +4,7 @@ import json
 import os
 import random
 import selectors
+import shutil
 import socket
 import subprocess
 import tempfile
@@ -140,19 +141,30 @@ def export(home, folder, shape="jsonl"):
                 peaks |= {one.pid: usage(one.pid)["peak_mb"] for one in (process, *process.children())}
                 process.wait(0.25)
         count, seconds = json.loads(process.stdout.read())["messages"], time.perf_counter() - started
-    return f"{seconds:.1f} s, {count / seconds:,.0f} messages a second, {sum(peaks.values())} MB"
+    return seconds, count, sum(peaks.values())
+
+
+def first_exports(home, folder, shape):
+    """The median of five runs with the slowest and the fastest, in thousands of messages a second."""
+    runs = []
+    for _ in range(5):
+        shutil.rmtree(folder, ignore_errors=True)
+        runs.append(export(home, folder, shape))
+    slowest, _, median, _, fastest = sorted(count / seconds / 1000 for seconds, count, _ in runs)
+    return f"{median:.0f} ({slowest:.0f} to {fastest:.0f})", f"{max(megabytes for *_, megabytes in runs)} MB"
 
 
 def measure_exports():
     with tempfile.TemporaryDirectory() as folder:
         home, rng, shapes = copy_of("large", folder), random.Random(1), ("jsonl", "html")
-        first = [export(home, f"{folder}/{shape}", shape) for shape in shapes]
+        first = [first_exports(home, f"{folder}/{shape}", shape) for shape in shapes]
         with closing(Store(home)) as store:
             lately = store.db.execute("SELECT chat_id FROM chat_message_join ORDER BY message_id DESC LIMIT 5000")
             for (chat,) in rng.sample(lately.fetchall(), 100):
                 store.add(chat, "one of a hundred new messages")
-        again = [export(home, f"{folder}/{shape}", shape).partition(",")[0] for shape in shapes]
-    table(["", "The first export", "With 100 new messages"], list(map(list, zip(shapes, first, again, strict=True))))
+        again = [export(home, f"{folder}/{shape}", shape)[0] for shape in shapes]
+    rows = [[shape, *whole, f"{seconds:.1f} s"] for shape, whole, seconds in zip(shapes, first, again, strict=True)]
+    table(["", "Thousand messages a second", "Memory", "With 100 new messages"], rows)
 
 
 def idle():
