@@ -21,6 +21,7 @@ def logged_in(port):
         connection.request("POST" if body else "GET", path, body, headers)
         response = connection.getresponse()
         text = response.read().decode()
+        connection.close()  # the server would close it while it idles
         assert response.status < 400, (path, response.status)
         cookies.extend(cookie.partition(";")[0] for cookie in response.headers.get_all("set-cookie", []))
         return response.headers.get("location") or text

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 
@@ -59,6 +59,7 @@ def write(port, home, deadline):
             if number % 100 == 0:
                 command = [IMESSAGE, "--demo", "export", f"{home}/export", "--format", "html"]
                 subprocess.run(command, env=environment(home), check=True, capture_output=True)
+                client.connection.close()  # it has idled, so the server may have closed it
             time.sleep(0.1)
     return number
 
@@ -105,7 +106,8 @@ if __name__ == "__main__":
         readers = [pool.submit(read, process.port, deadline) for _ in range(4)]
         writer = pool.submit(write, process.port, home, deadline)
         for _ in range(10):
-            time.sleep(seconds / 10)
+            for failed in wait([*readers, writer], seconds / 10, FIRST_EXCEPTION).done:
+                failed.result()
             samples.append(usage(process.pid))
             writable += writable_descriptors(process.pid)
         rounds = sum(reader.result() for reader in readers)

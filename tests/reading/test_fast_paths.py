@@ -14,12 +14,13 @@ from imessage_hub.core import clock, lanes
 from imessage_hub.core.grant import OWNER
 from imessage_hub.core.settings import load_settings
 from imessage_hub.history.exporting import job
+from imessage_hub.history.ranking import index as word_index
 from imessage_hub.history.search import helpers, index
 from imessage_hub.history.search.grams import Grams, hashes_of
 from imessage_hub.history.search.query import all_folded, folded
 from imessage_hub.hub import Hub
 from imessage_hub.macos import system
-from imessage_hub.operations import export, reading
+from imessage_hub.operations import export, finding, reading
 from imessage_hub.operations.invoker import Invoker
 from tests.world import ANN, BOB, ago, eventually
 
@@ -181,3 +182,20 @@ def test_a_large_export_finds_the_same_tapbacks_and_votes_as_a_small_one(story, 
     hub.close()
     assert '"reactions":[{' in "".join(exported[0].values())
     assert exported[0] == exported[1]
+
+
+def test_a_search_gives_no_hint_rather_than_wait_for_the_words_of_a_backfill(world, api, monkeypatch):
+    monkeypatch.setattr(finding, "_QUICKLY_INDEXED", 0)
+    monkeypatch.setattr(word_index, "_REBUILD_ROWS", 5)
+    world.store.add(world.ann, "the restaurant", ANN)
+    api.text("find", query="restaurant")
+
+    def has_hint():
+        return "restaurant" in " ".join(api.blocks("search_messages", query="restaurnt"))
+
+    assert has_hint()
+    with world.store.together():
+        for number in range(10):
+            world.store.add(world.ann, "from iCloud", ANN, date=ago(days=50 + number))
+    assert not has_hint()
+    eventually(has_hint)

@@ -49,8 +49,9 @@ def find(
 
 
 def nearest_spellings(run: Run, typed: str) -> list[str]:
-    """Nobody should wait for a hint, so a large archive gives none until its words are indexed."""
-    if not run.hub.has_words and queries.highest_id(run.view.reader) > _QUICKLY_INDEXED:
+    """Nobody should wait for a hint, so a large archive gives none while its words are being indexed."""
+    is_large = queries.highest_id(run.view.reader) > _QUICKLY_INDEXED
+    if is_large and not (run.hub.has_words and run.hub.words.is_at_hand()):
         return []
     from imessage_hub.history.ranking.lexicon import Lexicon
 

@@ -5,10 +5,12 @@ There are three: one large, one for the blocks that were read again since, and o
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from msgspec import Struct
 
+from imessage_hub.core.errors import HubError
 from imessage_hub.core.memory import release_freed_memory
 from imessage_hub.history.ranking.table import Array, Table
 from imessage_hub.history.search.grams import Grams
@@ -63,6 +65,21 @@ class WordIndex:
                 self._layers, self._made_from = self._layered(blocks, patch), (blocks, patch)
             self.is_warm = True
             return self._layers
+
+    def is_at_hand(self) -> bool:
+        """Whether `layers` would answer at once. If it would take seconds, that work starts in the background."""
+        if not self._search.is_warm:
+            return False
+        blocks, large = self._search.everything()[0], self._tables[0].segments
+        if sum(len(segment) for segment in blocks if segment not in large) <= _REBUILD_ROWS:
+            return True
+        if not self._lock.locked():
+            threading.Thread(target=self._catch_up, name="word-index", daemon=True).start()
+        return False
+
+    def _catch_up(self) -> None:
+        with suppress(HubError):  # an unreadable database is reported by each read
+            self.layers()
 
     def _layered(self, blocks: list[Segment], patch: list[Segment]) -> list[Layer]:
         newer = [segment for segment in blocks if segment not in self._tables[0].segments]
