@@ -156,7 +156,7 @@ class Reading:
         for name, results in json.loads(printed).items():
             self.times[name] |= {peer: [one["ms"]] for peer, one in zip(("chatdb", "max"), results, strict=True) if one}
             if name == "Last 50, busiest chat":
-                self.facts["The same page from imessage-max"] = f"{results[1]['characters']:,}"
+                self.facts["Characters in imessage-max's page of 50"] = f"{results[1]['characters']:,}"
         with mcp_client(program, mode="legacy") as call:
             self.record("max stdio", "max", lambda tool: call(*tool))
 
