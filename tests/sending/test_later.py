@@ -2,6 +2,7 @@
 
 import json
 import sys
+import threading
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -257,6 +258,22 @@ def test_after_a_restart_a_reply_has_time_to_sync(world, pass_time):
     schedule(world.serve(), unless_reply=True)
     world.stop()
     pass_time(20)
+    api = world.serve()
+    time.sleep(1.5)
+    world.store.add(world.ann, "written while it was off", ANN, date=ago(minutes=10))
+    assert (ended(api)["status"], world.outgoing()) == ("cancelled", 0)
+
+
+def test_a_scheduler_that_was_stopped_begins_no_send(world, pass_time, monkeypatch):
+    api, looking, stopped = world.serve(), threading.Event(), threading.Event()
+    scheduler = world.hub.outbox.scheduler
+    letter = scheduler.letter
+    monkeypatch.setattr(scheduler, "letter", lambda held: looking.set() or (stopped.wait(10) and letter(held)))
+    schedule(api, unless_reply=True)
+    assert looking.wait(10)
+    world.stop()
+    pass_time(20)
+    stopped.set()
     api = world.serve()
     time.sleep(1.5)
     world.store.add(world.ann, "written while it was off", ANN, date=ago(minutes=10))

@@ -145,7 +145,7 @@ class Scheduler:
                 and request.created < self._woke
                 and 0 <= clock.now() - self._woke < _SYNC_AFTER_SLEEP
             )
-            if request.due > clock.now() or is_syncing:
+            if request.due > clock.now() or is_syncing or not self._is_running:
                 return
             plan = self._planner.plan(grant, letter.draft, letter.approval)
             require_same(plan, letter.signature)
