@@ -1,6 +1,7 @@
 import hashlib
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -15,6 +16,8 @@ from tests.world import CHAT_SCHEMAS, IMESSAGE, chat_schema, made
 
 os.environ["TZ"] = "America/Los_Angeles"
 time.tzset()
+# A shell's background job ignores Ctrl-C, and the commands that tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 examples = int(os.environ.get("FUZZ_EXAMPLES", 100))
 settings.register_profile(
