@@ -11,6 +11,12 @@ from imessage_hub.core.model import Position
 _SAID = f"""chat_message_join j CROSS JOIN message m ON m.ROWID = j.message_id WHERE j.chat_id = chat AND {IS_SHOWN}
     AND NOT ifnull(m.item_type, 0) AND NOT ifnull(m.is_system_message, 0) AND NOT ifnull(m.is_spam, 0)"""
 
+# It changes with an edit or an unsend, and with a body, file or thread's start that comes late.
+# A transcript leaves no mark on the row, so a voice note differs every time.
+_STATE = """printf('%d %d %d %d %d %d %d', m.date_edited, m.date_retracted, length(m.attributedBody), length(m.text),
+    length(m.payload_data), CASE WHEN m.is_audio_message THEN :now ELSE m.cache_has_attachments END,
+    (SELECT first.ROWID FROM message first WHERE first.guid = m.thread_originator_guid))"""
+
 
 class Turn(NamedTuple):
     chat: int
@@ -18,10 +24,12 @@ class Turn(NamedTuple):
     """The owner's latest message or tapback, or zeros."""
     after: str | None
     """What others wrote since. It stays packed, because most turns were judged by an earlier call."""
+    answer_state: str | None
+    """It makes this turn unequal to one in which the answer read differently. `after` does so for the others."""
 
     def messages(self) -> list[tuple[int, bool]]:
         """Ids, oldest first, each with whether it may be meant for the owner: a reply, a mention or a name."""
-        rows = sorted(tuple(map(int, row.split())) for row in self.after.split(",")) if self.after else []
+        rows = sorted(tuple(map(int, row.split()[:3])) for row in self.after.split(",")) if self.after else []
         return [(message_id, bool(is_pointed)) for _, message_id, is_pointed in rows]
 
 
@@ -33,8 +41,10 @@ def turns_since(reader: Reader, date: int, names: Iterable[str]) -> list[Turn]:
     named = " OR ".join(f"instr(ifnull(m.attributedBody, CAST(m.text AS BLOB)), :{word})" for word in words)
     query = f"""
     SELECT chat, ifnull(answer.date, 0), ifnull(answer.ROWID, 0), (
-        SELECT group_concat(printf('%d %d %d', m.date, m.ROWID, m.thread_originator_guid NOT NULL OR {named}))
-        FROM {_SAID} AND j.message_date >= ifnull(answer.date, :date) AND NOT m.is_from_me AND NOT {IS_TAPBACK})
+        SELECT group_concat(
+            printf('%d %d %d ', m.date, m.ROWID, m.thread_originator_guid NOT NULL OR {named}) || {_STATE})
+        FROM {_SAID} AND j.message_date >= ifnull(answer.date, :date) AND NOT m.is_from_me AND NOT {IS_TAPBACK}),
+        (SELECT {_STATE} FROM message m WHERE m.ROWID = answer.ROWID)
     FROM (SELECT DISTINCT +j.chat_id AS chat FROM message m CROSS JOIN chat_message_join j ON j.message_id = m.ROWID
         WHERE m.date >= :date)
     LEFT JOIN message answer ON answer.ROWID = (
@@ -42,4 +52,4 @@ def turns_since(reader: Reader, date: int, names: Iterable[str]) -> list[Turn]:
         AND NOT {IS_PENDING} ORDER BY j.message_date DESC, j.message_id DESC LIMIT 1)
     """
     rows = reader.rows(query, date=date, now=clock.now(), **words)
-    return [Turn(chat, (at, row), after) for chat, at, row, after in rows]
+    return [Turn(chat, (at, row), after, state) for chat, at, row, after, state in rows]

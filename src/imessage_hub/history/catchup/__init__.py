@@ -26,10 +26,9 @@ def catch_up(view: View, days: int, skip: int, budget: int, size_of: Callable[[I
     ledger.add_turns(since)
     ledger.add_failures(since)
     problem = ledger.add_calls(since)
-    pressing = sorted(
-        (item for item in ledger.items.values() if item.reasons), key=lambda item: item.urgency, reverse=True
-    )[skip:]
-    shown = first_that_fit((with_messages(view, item) for item in pressing), budget, size_of)
+    waiting = (item for item in ledger.items.values() if item.unread or item.reasons)
+    pressing = sorted(waiting, key=Item.urgency, reverse=True)[skip:]
+    shown = first_that_fit(with_messages(view, pressing), budget, size_of)
     rest = [*map(left_out_of, pressing[len(shown) :])]
     birthdays = [] if skip else _birthdays(view)
     return CatchUp(shown, rest, skip, problem, birthdays[:_MOST_BIRTHDAYS], len(birthdays[_MOST_BIRTHDAYS:]))

@@ -1,9 +1,11 @@
 """Gathers what is waiting into one item for each person or group."""
 
+from typing import NamedTuple
+
 from imessage_hub.apple import queries
 from imessage_hub.apple.turns import Turn, turns_since
 from imessage_hub.core.errors import CallsUnavailable
-from imessage_hub.core.model import Handle, Message, Position
+from imessage_hub.core.model import Chat, Handle, Message, Position
 from imessage_hub.history.archive import View
 from imessage_hub.history.calls import list_calls
 from imessage_hub.history.catchup.owing import owed_in, owner_names
@@ -19,34 +21,49 @@ def _content(message: Message) -> list[str | None]:
     return [message.text, *(file.name for file in message.attachments)]
 
 
+class _Party(NamedTuple):
+    """Whose item a chat or a call belongs to."""
+
+    key: int | str
+    """A group's first row, or a person's first address."""
+    title: str | None
+    is_contact: bool
+    chat: Chat | None
+
+
 class Ledger:
     def __init__(self, view: View) -> None:
         self.view = view
         self.items: dict[int | str, Item] = {}
-        self._people: dict[str, str] = view.directory.remember(("first addresses", view.grant.chats), dict)
+        self._parties: dict[int, _Party | None] = view.directory.remember(("catch-up items", view.grant.chats), dict)
 
-    def _of_person(self, handle: Handle) -> Item:
-        person = self._people.get(handle.key) or self._people.setdefault(
-            handle.key, min(addresses_with(self.view, handle.key))
-        )
-        return self.items.get(person) or self.items.setdefault(person, Item(handle.label, bool(handle.name)))
+    def _person(self, handle: Handle, chat: Chat | None = None) -> _Party:
+        return _Party(min(addresses_with(self.view, handle.key)), handle.label, bool(handle.name), chat)
 
-    def _of_chat(self, chat_id: int) -> Item | None:
+    def _party_of(self, chat_id: int) -> _Party | None:
         """None for junk and machines."""
         chat = self.view.chat(chat_id)
         if chat is None or chat.is_junk:
             return None
         if chat.is_group or not chat.members:
-            rows = self.view.conversation(chat)
-            if rows[0].id not in self.items:
-                live = chat if len(rows) == 1 else summarize(self.view, rows).chat
-                self.items[rows[0].id] = Item(live.title, any(member.name for member in live.members), live)
-            return self.items[rows[0].id]
-        if chat.members[0].is_machine:
-            return None
-        item = self._of_person(chat.members[0])
-        item.chat = item.chat or chat
+            return _Party(self.view.conversation(chat)[0].id, None, False, chat)
+        return None if chat.members[0].is_machine else self._person(chat.members[0], chat)
+
+    def _item(self, party: _Party) -> Item:
+        key, title, is_contact, chat = party
+        if (item := self.items.get(key)) is None:
+            if chat and title is None:  # a group is known by its live row, which any commit can change
+                rows = self.view.conversation(chat)
+                chat = chat if len(rows) == 1 else summarize(self.view, rows).chat
+                title, is_contact = chat.title, any(member.name for member in chat.members)
+            item = self.items[key] = Item(title or "", is_contact, chat)
         return item
+
+    def _of_chat(self, chat_id: int) -> Item | None:
+        if chat_id not in self._parties:
+            self._parties[chat_id] = self._party_of(chat_id)
+        party = self._parties[chat_id]
+        return self._item(party) if party else None
 
     def add_unread(self) -> None:
         view, unread = self.view, unread_by_chat(self.view)
@@ -65,12 +82,13 @@ class Ledger:
                 item.answer = max(item.answer[0], turn.answer[0]), max(item.answer[1], turn.answer[1])
                 if turn.after:
                     waiting.append((item, turn, item.chat.is_group))
-        # The key holds the grant, which decides what the words are.
-        judged: dict[Turn, tuple[list[Position], list[Position]]] = view.until_next_commit(
-            ("owed", view.grant.chats, view.grant.codes), dict
-        )
+        # The key holds the grant, which decides what the words are. A turn differs once one of its messages does.
+        key = "owed", view.reader.identity, view.grant.chats, view.grant.codes
+        judged: dict[int, tuple[Turn, list[Position], list[Position]]] = view.directory.remember(key, dict)
         for item, turn, is_group in waiting:
-            owed, latest = judged.get(turn) or judged.setdefault(turn, owed_in(view, turn, is_group=is_group))
+            if (verdict := judged.get(turn.chat)) is None or verdict[0] != turn:
+                verdict = judged[turn.chat] = turn, *owed_in(view, turn, is_group=is_group)
+            _, owed, latest = verdict
             item.owed += [place for place in owed if not item.is_answered(place)]
             item.latest += [place for place in latest if not item.is_answered(place)]
 
@@ -92,7 +110,7 @@ class Ledger:
         for call in reversed(calls):
             if not call.handles or call.handles[0].is_machine:
                 continue
-            item = self._of_person(call.handles[0])
+            item = self._item(self._person(call.handles[0]))
             if call.missed:
                 item.missed_calls.append(call)
             elif call.answered or call.outgoing:

@@ -43,12 +43,13 @@ class Item(Struct):
         evidence = (self.failed, self.missed_calls, self.owed, self.unread)
         return [*compress(("failed_send", "missed_call", "owes_reply", "unread"), evidence)]
 
-    @property
     def urgency(self) -> tuple[int, int]:
         weight = 16 * bool(self.failed) + 3 * bool(self.missed_calls) + 2 * bool(self.owed) + 2 * bool(self.unread)
         direct = self.chat is None or not self.chat.is_group
-        dates = [date for date, _ in self.unread + self.owed + self.failed] + [call.date for call in self.missed_calls]
-        return weight + direct + 3 * self.is_contact, max(dates)
+        newest = max(self.unread + self.owed + self.failed, default=queries.BEGINNING)[0]
+        if self.missed_calls:
+            newest = max(newest, *(call.date for call in self.missed_calls))
+        return weight + direct + 3 * self.is_contact, newest
 
 
 class LeftOut(Struct):
