@@ -86,14 +86,16 @@ def test_a_one_off_search_finds_rare_words_in_order(world, scattered, monkeypatc
 @pytest.mark.parametrize("helper", ["works", "dies", "prints"])
 def test_an_index_read_by_other_processes_is_whole(world, scattered, monkeypatch, helper):
     monkeypatch.setattr(helpers, "_PROCESSES", 2)
-    delivered, take = [], index.SearchIndex._take
-    monkeypatch.setattr(index.SearchIndex, "_take", lambda *read: delivered.append(read[1]) or take(*read))
+    read_here, read = [], index.SearchIndex._read_block
+    monkeypatch.setattr(index.SearchIndex, "_read_block", lambda *given: read_here.append(given[2]) or read(*given))
     if program := {"dies": "print(end='\\x80')", "prints": "print('Loaded a site hook')"}.get(helper):
-        monkeypatch.setattr(system, "own_program", lambda _: (sys.executable, "-c", f"input(); {program}"))
+        monkeypatch.setattr(
+            system, "own_program", lambda _: (sys.executable, "-c", f"import sys; sys.stdin.buffer.read(); {program}")
+        )
     api = world.serve()
     world.hub.search.start()
     eventually(lambda: world.hub.search.is_warm, 30)
-    assert len(delivered) == (900 // 16 + 1 if helper == "works" else 0)
+    assert {*range(1, 900 // 16 + 1)} & {*read_here} == (set() if helper == "works" else {*range(1, 900 // 16 + 1)})
     api.tool("find", query="walrus", format="json")  # which adds the bitmaps
     for word, rows in scattered.items():
         assert [item["msg_id"] for item in api.tool("search_messages", query=word, limit=50)] == rows[:50]
@@ -109,7 +111,7 @@ def test_a_hidden_code_changes_no_ranking_however_often_it_is_asked_for(world, a
         return [item["msg_id"] for item in who.tool("search_messages", query="room", order="relevance")]
 
     assert ranked(api) == [others[0].id, others[1].id, coded.id]
-    assert ranked(client) == ranked(client) == [others[0].id, coded.id, others[1].id]
+    assert ranked(client) == ranked(client) == [others[0].id, others[1].id, coded.id]
 
 
 def test_reads_take_turns_but_a_slow_one_holds_up_no_other(monkeypatch):

@@ -11,7 +11,7 @@ from imessage_hub.apple.chatdb import Reader, each
 from imessage_hub.apple.directory import Directory
 from imessage_hub.apple.edits import read_summary
 from imessage_hub.apple.events import add_event, with_changed_numbers
-from imessage_hub.apple.schema import DATE, IS_SHOWN, instant
+from imessage_hub.apple.schema import DATE, HAS_SUMMARY, IS_SHOWN, instant
 from imessage_hub.apple.typedstream import DamagedBlob
 from imessage_hub.core import clock
 from imessage_hub.core.model import (
@@ -33,15 +33,13 @@ _EMOJI = "[\u203c-\u3299\U0001f000-\U0001faff][\u200d\ufe0f\u203c-\u3299\U0001f0
 _BREADCRUMB = "$(kIMTranscriptPluginBreadcrumbTextReceiverIdentifier)"
 _MAX_PARTS = 256
 
-# A translation makes the summary long; an ordinary one is not worth reading.
-_HAS_SUMMARY = "(m.date_edited > 0 OR m.date_retracted > 0 OR length(m.message_summary_info) > 400)"
 _MESSAGES = f"""
 SELECT m.ROWID, CAST(m.guid AS TEXT), j.chat_id, {DATE}, m.is_from_me, m.handle_id, CAST(m.text AS BLOB),
     CAST(m.attributedBody AS BLOB), m.part_count, m.service, m.destination_caller_id, m.error, m.is_sent,
     m.is_delivered, m.is_read, {instant("m.date_delivered")}, {instant("m.date_read")}, m.is_audio_message,
     CAST(m.associated_message_type AS INTEGER), CAST(m.associated_message_guid AS TEXT),
     CAST(m.thread_originator_guid AS TEXT),
-    {_HAS_SUMMARY} OR m.item_type OR m.group_action_type OR m.schedule_type OR m.schedule_state
+    {HAS_SUMMARY} OR m.item_type OR m.group_action_type OR m.schedule_type OR m.schedule_state
         OR coalesce(m.balloon_bundle_id, m.subject, m.expressive_send_style_id, m.thread_originator_guid,
             m.associated_message_emoji) NOT NULL
 FROM json_each(:ids) ids
@@ -53,7 +51,7 @@ _IN_ONE_CHAT = _MESSAGES + "AND j.chat_id = :chat"
 """One chat's links lie together in the primary key, so this reads far fewer pages."""
 _RARE_COLUMNS = f"""
 SELECT m.ROWID, {instant("m.date_edited")}, {instant("m.date_retracted")},
-    CASE WHEN {_HAS_SUMMARY} THEN CAST(m.message_summary_info AS BLOB) END,
+    CASE WHEN {HAS_SUMMARY} THEN CAST(m.message_summary_info AS BLOB) END,
     m.balloon_bundle_id, CAST(m.payload_data AS BLOB), m.associated_message_emoji, m.reply_to_guid,
     CAST(m.subject AS BLOB), m.expressive_send_style_id, CAST(ifnull(m.schedule_type, 0) AS INTEGER),
     CAST(ifnull(m.schedule_state, 0) AS INTEGER), CAST(ifnull(m.item_type, 0) AS INTEGER),

@@ -73,6 +73,22 @@ def positions(
     return sorted(found if len(chats or ()) <= 1 else dict.fromkeys(found), reverse=newest_first)[:limit]
 
 
+_IS_PREVIEW = f"m.balloon_bundle_id IS '{URL_BALLOON}'"
+_HAS_LINK = " OR ".join(f"instr(CAST(m.{name} AS BLOB), CAST('://' AS BLOB))" for name in ("text", "attributedBody"))
+_BESIDE_LINK = {
+    earlier: _lanes(f", {fits}", f"NOT {IS_TAPBACK}", chat=":chat", tail=f"ORDER BY 1 {order}, 2 {order} LIMIT 1")
+    for earlier, order, fits in ((True, "DESC", f"{_IS_PREVIEW} OR {_HAS_LINK}"), (False, "ASC", _IS_PREVIEW))
+}
+
+
+def beside_link(reader: Reader, chat: int, place: Position, *, earlier: bool) -> Position | None:
+    """The chat's next message if it is a preview, or its previous one if that is a preview or has a link."""
+    bounds = _bounds(BEGINNING, place) if earlier else _bounds(place, END)
+    rows = reader.rows(_BESIDE_LINK[earlier], chat=chat, **bounds)
+    date, message_id, fits = (max if earlier else min)(rows, default=(0, 0, False))
+    return (date, message_id) if fits else None
+
+
 ANY_DATE = (BEGINNING[0], END[0])
 _ARRIVED = f"""
 SELECT DISTINCT j.message_id FROM {_IN_CHAT}
@@ -293,7 +309,7 @@ def scheduled(reader: Reader) -> list[Position]:
 
 
 _COUNTED = _lanes(
-    f", m.is_from_me AS mine, m.balloon_bundle_id IS '{URL_BALLOON}' AS preview",
+    f", m.is_from_me AS mine, {_IS_PREVIEW} AS preview",
     f"NOT {IS_TAPBACK} AND NOT {IS_PENDING}",
     chat=":chat",
 )

@@ -41,6 +41,8 @@ IS_SHOWN = f"(ifnull(j.filter_action, 0) != {_JUNK} AND ifnull(m.filter_action, 
 """Needs the join as well as the row: a recently deleted message keeps its row and loses only its link to the chat."""
 IS_PENDING = "(ifnull(m.schedule_type, 0) = 2 AND m.date > :now)"
 """Send Later rows carry their future send time as their date."""
+HAS_SUMMARY = "(m.date_edited > 0 OR m.date_retracted > 0 OR length(m.message_summary_info) > 400)"
+"""Edited, unsent or translated. A translation makes the summary long, and an ordinary one is not worth reading."""
 IS_UNREAD = "m.is_read = 0 AND m.is_from_me = 0 AND m.item_type = 0 AND m.is_finished = 1 AND m.is_system_message = 0"
 
 

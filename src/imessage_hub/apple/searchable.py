@@ -1,7 +1,7 @@
 """The words of many rows at once, for search."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import compress
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from imessage_hub.apple.balloons import APP_MARK, URL_BALLOON, balloon_words, re
 from imessage_hub.apple.body import TRANSCRIPT_KEY, raw_text, read_body
 from imessage_hub.apple.chatdb import Reader, each
 from imessage_hub.apple.edits import read_summary
-from imessage_hub.apple.schema import DATE, IS_SHOWN, IS_TAPBACK
+from imessage_hub.apple.schema import DATE, HAS_SUMMARY, IS_SHOWN, IS_TAPBACK
 from imessage_hub.apple.typedstream import DamagedBlob
 from imessage_hub.core.filetypes import DOCUMENTS
 from imessage_hub.core.model import Attachment, Message
@@ -25,8 +25,9 @@ IN_RANGE = "message m CROSS JOIN chat_message_join j ON j.message_id = m.ROWID W
 _LISTED = """json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
 CROSS JOIN chat_message_join j ON j.message_id = m.ROWID WHERE 1"""
 _TRANSLATED = "instr(m.message_summary_info, CAST('translatedText' AS BLOB))"
+_MAY_BE_UNSENT = f"({HAS_SUMMARY} AND (m.date_retracted > 0 OR instr(m.message_summary_info, CAST('rp' AS BLOB))))"
 IN_COLUMN = "m.text != '' AND NOT (ifnull(m.date_edited, 0) > 0 AND ifnull(length(m.attributedBody), 0))"
-_IS_PLAIN_TEXT, _IS_RARE = 1, 2
+_IS_PLAIN_TEXT, _IS_RARE, _IS_UNSENT = 1, 2, 4
 _STORED_AND_FLAGS = f"""
     CAST(CASE WHEN {IN_COLUMN} THEN m.text ELSE ifnull(m.attributedBody, '') END AS BLOB),
     {_IS_PLAIN_TEXT} * (({IN_COLUMN}) IS 1)
@@ -34,7 +35,8 @@ _STORED_AND_FLAGS = f"""
 """
 _ROWS = f"""
 SELECT {DATE}, m.ROWID, j.chat_id,
-    CASE WHEN m.is_from_me THEN {ME} ELSE max(CAST(ifnull(m.handle_id, 0) AS INTEGER), 0) + 1 END, {_STORED_AND_FLAGS}
+    CASE WHEN m.is_from_me THEN {ME} ELSE max(CAST(ifnull(m.handle_id, 0) AS INTEGER), 0) + 1 END,
+    {_STORED_AND_FLAGS} + {_IS_UNSENT} * ({_MAY_BE_UNSENT} IS 1)
 FROM {{}} AND {IS_SHOWN} AND NOT {IS_TAPBACK} AND NOT ifnull(m.item_type, 0)
 """
 _TEXTS = f"SELECT m.ROWID, {_STORED_AND_FLAGS} FROM message m WHERE m.ROWID BETWEEN :low AND :high AND NOT {IS_TAPBACK}"
@@ -88,6 +90,8 @@ class Batch(NamedTuple):
     texts: list[bytes]
     """Each row's text in UTF-8."""
     others: Others
+    inexact: set[int]
+    """The rows that may show fewer words than they store, such as the file name of an unsent photo."""
 
 
 def read_batch(reader: Reader, folders: Folders, ids: range | Sequence[int]) -> Batch:
@@ -97,7 +101,9 @@ def read_batch(reader: Reader, folders: Folders, ids: range | Sequence[int]) -> 
         rows = reader.rows(_ROWS.format(_LISTED), ids=each(ids))
     rows.sort(reverse=True)
     dates, found, chats, senders, stored, flags = _columns(rows, 6)
-    return Batch(dates, found, chats, senders, *_read_words(reader, folders, ids, found, stored, flags))
+    texts, others = _read_words(reader, folders, ids, found, stored, flags)
+    unsent = {found[place] for place in compress(range(len(flags)), flags) if flags[place] & _IS_UNSENT}
+    return Batch(dates, found, chats, senders, texts, others, unsent | others.cards)
 
 
 def read_words(reader: Reader, folders: Folders, ids: range) -> tuple[Sequence[int], list[bytes], Others]:
@@ -151,6 +157,10 @@ def words_and_kinds(message: Message) -> tuple[list[str], int]:
     return words, _file_kinds(message.attachments) | link | (AUDIO if message.is_audio else 0)
 
 
+def ids_in(block: int, size: int) -> range:
+    return range(block * size, (block + 1) * size)
+
+
 def occupied_blocks(reader: Reader, size: int, lowest: int = 0) -> list[int]:
     """Which runs of `size` row ids hold any row. Ids have gaps, some of them huge."""
     blocks: list[int] = []
@@ -184,3 +194,14 @@ def changeable_since(reader: Reader, date: int) -> list[int]:
         OR m.schedule_type OR m.ROWID > (SELECT max(ROWID) - 100 FROM message))
     """
     return [message_id for (message_id,) in reader.rows(query, date=date)]
+
+
+def in_doubt(reader: Reader, ids: Iterable[int], chats: Collection[int] | None) -> list[int]:
+    """Those that were edited or unsent, or that these chats no longer show."""
+    within = "" if chats is None else "AND +j.chat_id IN (SELECT value FROM json_each(:chats))"
+    query = f"""
+    SELECT ids.value FROM json_each(:ids) ids WHERE NOT EXISTS (
+        SELECT 1 FROM message m CROSS JOIN chat_message_join j ON j.message_id = m.ROWID WHERE m.ROWID = ids.value
+        AND {IS_SHOWN} AND {HAS_SUMMARY} IS NOT 1 {within})
+    """
+    return [message_id for (message_id,) in reader.rows(query, ids=each(ids), chats=each(chats or ()))]

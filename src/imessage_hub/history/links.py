@@ -11,7 +11,7 @@ from imessage_hub.history.archive import View
 
 _URL = re.compile(r"https?://[^\s<>\"]+", re.IGNORECASE)
 _LONGEST_RUN, _MOST_REMEMBERED = 8, 2000
-_SPLIT_WITHIN = clock.MINUTE
+SPLIT_WITHIN = clock.MINUTE
 
 
 def first_url(text: str | None) -> str | None:
@@ -46,7 +46,7 @@ def _belongs(row: Message, root: Message) -> bool:
     urls = [first_url(row.text), *((row.link.original_url, row.link.url) if row.link else ())]
     own = {_plain(url) for url in urls if url}
     # A link sent alone is a preview row too; the same link sent again is another message.
-    is_same_send = not root.is_preview and row.date - root.date < _SPLIT_WITHIN
+    is_same_send = not root.is_preview and row.date - root.date < SPLIT_WITHIN
     return not own or (is_same_send and not own.isdisjoint(map(_plain, _URL.findall(root.text or ""))))
 
 
@@ -79,8 +79,7 @@ def _neighbour(view: View, place: Position, chat: int, *, newest_first: bool) ->
     if key not in view.neighbours:
         if len(view.neighbours) > _MOST_REMEMBERED:
             view.neighbours.clear()
-        after, before = (queries.BEGINNING, place) if newest_first else (place, queries.END)
-        places = queries.positions(view.reader, [chat], 1, after=after, before=before, newest_first=newest_first)
-        rows = view.load([found[1] for found in places], [chat])
-        view.neighbours[key] = (places[0], rows[0]) if rows else (place, None)
+        found = queries.beside_link(view.reader, chat, place, earlier=newest_first)
+        rows = view.load([found[1]], [chat]) if found else ()
+        view.neighbours[key] = found or place, next(iter(rows), None)
     return view.neighbours[key]

@@ -248,7 +248,11 @@ def search(
     wanted = find.build_query(
         view, query, mode=mode, chats=chat_ids(run, chat), sender=sender, has=has, start=first, end=last
     )
-    total = find.total(view, index, wanted) if count else None
+    total = None
+    if count:
+        from imessage_hub.history.search import counting  # numpy takes 60 ms to import
+
+        total = counting.total(view, index, wanted)
     if since is not None:
         since = offset_of(run, cursor) or since
         page = polled(run, find.arrived_after(view, index, wanted, since, limit), since)

@@ -38,6 +38,11 @@ def hide_codes(message: Message, lead_in: str = "") -> None:
         _hide(message, found, marked)
 
 
+def has_hidden_code(message: Message) -> bool:
+    texts = (*texts_of(message), *(file.found_text or "" for file in message.attachments))
+    return any(PLACEHOLDER in text for text in texts)
+
+
 def texts_of(message: Message) -> list[str]:
     """What the message says, each wording once."""
     texts = [message.subject, message.text, message.transcript, message.translation]

@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from imessage_hub.core.errors import HubError
 from imessage_hub.core.memory import release_freed_memory
-from imessage_hub.history.ranking.table import Array, Table
+from imessage_hub.history.ranking.table import Table
+from imessage_hub.history.search.bulk import Array
 from imessage_hub.history.search.grams import Grams
 from imessage_hub.history.search.index import BLOCK, SearchIndex
 from imessage_hub.history.search.segment import Segment
@@ -70,8 +71,7 @@ class WordIndex:
         """Whether `layers` would answer at once. If it would take seconds, that work starts in the background."""
         if not self._search.is_warm:
             return False
-        blocks, large = self._search.everything()[0], self._tables[0].segments
-        if sum(len(segment) for segment in blocks if segment not in large) <= _REBUILD_ROWS:
+        if self._newer(self._search.everything()[0]) is not None:
             return True
         if not self._lock.locked():
             threading.Thread(target=self._catch_up, name="word-index", daemon=True).start()
@@ -81,9 +81,14 @@ class WordIndex:
         with suppress(HubError):  # an unreadable database is reported by each read
             self.layers()
 
+    def _newer(self, blocks: list[Segment]) -> list[Segment] | None:
+        """The segments that the large table lacks, or None if they are so many that it should be made again."""
+        large = self._tables[0].segments
+        newer = [segment for segment in blocks if segment not in large]
+        return newer if sum(map(len, newer)) <= _REBUILD_ROWS else None
+
     def _layered(self, blocks: list[Segment], patch: list[Segment]) -> list[Layer]:
-        newer = [segment for segment in blocks if segment not in self._tables[0].segments]
-        if not len(self._tables[0]) or sum(map(len, newer)) > _REBUILD_ROWS:
+        if (newer := self._newer(blocks)) is None or not len(self._tables[0]):
             self._tables[0] = Table([])  # two large ones at once would double the memory
             self._tables[0], newer = Table(blocks), []
             release_freed_memory()

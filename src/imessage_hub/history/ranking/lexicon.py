@@ -19,7 +19,7 @@ from imessage_hub.history.archive import View
 from imessage_hub.history.files.found import load_with_text
 from imessage_hub.history.ranking import words
 from imessage_hub.history.ranking.index import Layer
-from imessage_hub.history.ranking.table import Array
+from imessage_hub.history.search.bulk import Array
 from imessage_hub.history.search.query import as_seen
 
 Related = Callable[[str], Sequence[tuple[str, float]]]

@@ -15,7 +15,8 @@ from imessage_hub.history.models import Models
 from imessage_hub.history.ranking import cues
 from imessage_hub.history.ranking.lexicon import Lexicon, Spelling
 from imessage_hub.history.ranking.question import Question, understand
-from imessage_hub.history.ranking.table import ASKS, Array, Table
+from imessage_hub.history.ranking.table import ASKS, Table
+from imessage_hub.history.search.bulk import Array
 from imessage_hub.history.search.query import Query, as_seen
 
 # For each word, a message gets a share of its own weight, of the best close by, and of the best in its stretch.

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from imessage_hub.core import clock
 from imessage_hub.history.ranking.words import ASCII_WORDS, LONGEST, STOP_WORDS, joined_in, words_in
+from imessage_hub.history.search.bulk import Array, numbers_in
 from imessage_hub.history.search.segment import Segment
 
-Array = NDArray[Any]
 ASKS = 128
 """Beside a row's kinds: it ends in a question mark."""
 _LONG, _DOCUMENT = 255, 1000
@@ -58,19 +56,16 @@ class Table:
         def column(parts: Iterable[Array]) -> Array:
             return np.concatenate([np.zeros(0, np.uint8), *map(_small, parts)])
 
-        def numbers(characters: str) -> Array:
-            return np.frombuffer(characters.encode("utf-32-le", "surrogatepass"), np.uint32)
-
         def kinds(segment: Segment) -> Array:
             last = np.frombuffer(segment.text, np.uint8)[np.asarray(segment.starts)[1:] - 1]
             return np.asarray(np.where(last == ord("?"), segment.kinds | ASKS, segment.kinds))
 
-        chats = column(numbers(segment.chats) for segment in segments)
+        chats = column(numbers_in(segment.chats) for segment in segments)
         ids = column(np.asarray(segment.ids, np.int64) + segment.lowest for segment in segments)
         seconds = column(np.asarray(segment.dates) // clock.SECOND for segment in segments)
         order = np.lexsort((ids, seconds, chats)).astype(np.int32)
         self.chats, self.ids, self.seconds = chats[order], ids[order], seconds[order]
-        self.senders = column(numbers(segment.senders) for segment in segments)[order]
+        self.senders = column(numbers_in(segment.senders) for segment in segments)[order]
         self.kinds = column(map(kinds, segments)).astype(np.uint8)[order]
         lengths = column(np.diff(segment.starts) for segment in segments)[order]
         self.lengths = lengths.clip(0, _LONG).astype(np.uint8)

@@ -48,17 +48,11 @@ def build_query(
 
 
 def newest(view: View, index: "SearchIndex", query: Query, limit: int, before: Position = queries.END) -> Excerpt:
-    places = (hit[0] for hit in index.candidates(view, query, min(before, query.before)))
+    places = index.candidates(view, structs.replace(query, before=min(before, query.before)))
     found = list(islice(confirmed(view, query, places, limit + 1), limit + 1))
     messages = [message for _, message in found[:limit]]
     complete(view, messages)
     return Excerpt(messages, len(found) > limit, found[len(messages) - 1][0] if messages else None)
-
-
-def total(view: View, index: "SearchIndex", query: Query) -> int:
-    """Every hit is read again, because the index may be stale and knows the hidden codes."""
-    places = (hit[0] for hit in index.candidates(view, query, query.before))
-    return sum(1 for _ in confirmed(view, query, places, 500))
 
 
 def arrived_after(view: View, index: "SearchIndex", query: Query, since: int, limit: int) -> Arrivals:
@@ -68,7 +62,7 @@ def arrived_after(view: View, index: "SearchIndex", query: Query, since: int, li
     low, width = since + 1, 1024
     while low <= highest and len(found) <= limit:
         window = structs.replace(query, ids=range(low, min(low + width, highest + 1)))
-        places = sorted((hit[0] for hit in index.candidates(view, window, query.before)), key=lambda place: place[1])
+        places = sorted(index.candidates(view, window), key=lambda place: place[1])
         found += islice(confirmed(view, window, iter(places), limit + 1), limit + 1)
         low, width = low + width, width * 4
     messages = sorted((message for _, message in found[:limit]), key=lambda row: row.position, reverse=True)
@@ -77,14 +71,25 @@ def arrived_after(view: View, index: "SearchIndex", query: Query, since: int, li
 
 
 def confirmed(view: View, query: Query, places: Iterator[Position], batch: int) -> Iterator[tuple[Position, Message]]:
-    """A link split over several rows is found once, at the newest of them that matches."""
+    return as_shown(view, query, still_matching(view, query, places, batch))
+
+
+def still_matching(view: View, query: Query, places: Iterator[Position], batch: int) -> Iterator[Message]:
+    """The rows at these places that match as the caller reads them now."""
     while some := list(islice(places, batch)):
         messages = {message.id: message for message in load_with_text(view, [place[1] for place in some], query.chats)}
-        for place in some:
-            message = messages.get(place[1])
-            if message is None or message.position != place or not query.matches(message):
-                continue
-            root = root_of(view, message) or message
-            if not any(row.position > place and query.matches(row) for row in previews_of(view, root)):
-                keep_matches([root], [needle.strip(EDGE).decode() for needle in query.needles])
-                yield place, root
+        for date, row in some:
+            if (message := messages.get(row)) and message.date == date and query.matches(message):
+                yield message
+
+
+def as_shown(view: View, query: Query, rows: Iterable[Message]) -> Iterator[tuple[Position, Message]]:
+    """A link split over several rows is found once, at the newest of them that matches."""
+    words = [needle.strip(EDGE).decode() for needle in query.needles]
+    for message in rows:
+        place, root = message.position, root_of(view, message) or message
+        previews = previews_of(view, root)
+        if not (previews and any(row.position > place and query.matches(row) for row in previews)):
+            if root.attachments:
+                keep_matches([root], words)
+            yield place, root

@@ -7,10 +7,13 @@ Stale entries do no harm, because each hit is read again from chat.db and matche
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from itertools import chain
+from contextlib import closing, suppress
+from itertools import chain, starmap
+
+from msgspec import structs
 
 from imessage_hub.apple import queries, searchable
 from imessage_hub.apple.chatdb import Anchor, Reader
@@ -18,24 +21,29 @@ from imessage_hub.core import clock
 from imessage_hub.core.errors import DatabaseUnavailable, StateUnavailable
 from imessage_hub.core.model import Position
 from imessage_hub.history.archive import Archive, View
+from imessage_hub.history.search.helpers import in_helpers
 from imessage_hub.history.search.query import Query
-from imessage_hub.history.search.segment import Hit, Segment, newest_first, read_segments, scan_all
+from imessage_hub.history.search.segment import (
+    Segment,
+    as_characters,
+    newest_first,
+    read_segments,
+    read_with_fingerprint,
+    scan_all,
+)
 from imessage_hub.history.search.sifting import sift
 
 log = logging.getLogger(__name__)
 
 BLOCK = 8192
 _PATCH_ROWS = 1024
+_FEW_CHATS = 8
 _LATE_LINKS = 20_000
 """How far back a new index looks for rows without a chat. From then on it keeps track of every one."""
 _STREAM_BEFORE_WAITING = 10_000
 _LONGEST_SWEEP_PAUSE = 240
 _SWEEP_PAUSE_FACTOR, _TEXTS_PAUSE_FACTOR = 250, 50
 """A sweep, or taking in the text of files, is followed by this many times its own length in rest."""
-
-
-def _ids(block: int) -> range:
-    return range(block * BLOCK, (block + 1) * BLOCK)
 
 
 class SearchIndex:
@@ -56,6 +64,8 @@ class SearchIndex:
     def _forget(self) -> None:
         self.is_warm = False
         self._blocks: dict[int, list[Segment]] = {}
+        self._by_chat: dict[int, list[Segment]] = defaultdict(list)
+        """The blocks' segments that have each chat, because most lack a quiet one."""
         self._fingerprints: dict[int, object] = {}
         self._patched: set[int] = set()
         self._patch: list[Segment] = []
@@ -63,6 +73,7 @@ class SearchIndex:
         self._anchor: Anchor | None = None
         self._unlinked: set[int] = set()
         self._version: object = None
+        self._swept: object = None
 
     def start(self) -> None:
         with self._built:
@@ -76,28 +87,37 @@ class SearchIndex:
         if self._thread:
             self._thread.join()
 
-    def candidates(self, view: View, query: Query, before: Position) -> Iterator[Hit]:
+    def candidates(self, view: View, query: Query) -> Iterator[Position]:
         """Newest first, unless the query names ids. May include messages that no longer match."""
+        return chain.from_iterable(starmap(scan_all, self.batches(view, query)))
+
+    def batches(self, view: View, query: Query) -> Iterator[tuple[list[Segment], Query]]:
+        """Segments that together hold every match, each batch with the query for its stretch of time."""
         self.start()
         streamed, size = 0, 512
-        while (segments := self._current()) is None:
+        while (segments := self._current(query.chats)) is None:
             if self._keep and streamed >= _STREAM_BEFORE_WAITING:
                 self._await_build()
                 streamed = 0
                 continue
-            if streamed >= _STREAM_BEFORE_WAITING and query.needles and query.chats is None:
-                yield from sift(view, query, before, BLOCK)
-                return
+            batches: Iterable[range | list[int]]
             if query.ids is not None:
-                for low in query.ids[::BLOCK]:
-                    yield from self._scan_rows(view, query, range(low, min(low + BLOCK, query.ids.stop)))
+                batches, is_last = (query.ids[low : low + BLOCK] for low in range(0, len(query.ids), BLOCK)), True
+            elif streamed >= _STREAM_BEFORE_WAITING and query.needles and query.chats is None:
+                batches, is_last = sift(view, query, BLOCK), True
+            else:
+                places = queries.positions(view.reader, query.chats, size, after=query.after, before=query.before)
+                batches, is_last = [[place[1] for place in places]], len(places) < size
+            for ids in batches:
+                yield read_segments(self._archive, view.reader, ids), query
+            if is_last:
                 return
-            places = queries.positions(view.reader, query.chats, size, after=query.after, before=before)
-            yield from self._scan_rows(view, query, [place[1] for place in places])
-            if len(places) < size:
-                return
-            before, streamed, size = places[-1], streamed + size, min(4 * size, BLOCK)
-        yield from scan_all(segments, query, before)
+            query, streamed, size = structs.replace(query, before=places[-1]), streamed + size, min(4 * size, BLOCK)
+        yield segments, query
+
+    def may_be_stale(self) -> bool:
+        """Whether chat.db has had a commit since the last sweep began."""
+        return self._keep and self._swept != self._archive.db.version()
 
     def everything(self) -> tuple[list[Segment], list[Segment]]:
         """The blocks' segments and the patch's, once they are all read."""
@@ -114,9 +134,6 @@ class SearchIndex:
         """By block, as the last sweep found them."""
         return {block: found for block, found in self._fingerprints.copy().items() if found is not None}
 
-    def _scan_rows(self, view: View, query: Query, ids: range | list[int]) -> Iterator[Hit]:
-        return scan_all(read_segments(self._archive, view.reader, ids), query, query.before)
-
     def _await_build(self) -> None:
         """Reading the same rows beside the builder would only slow both."""
         with self._built:
@@ -124,7 +141,7 @@ class SearchIndex:
             self._wake.set()
             self._built.wait_for(lambda: self.is_warm or self._builds > builds, timeout=30)
 
-    def _current(self) -> list[Segment] | None:
+    def _current(self, chats: Collection[int] | None = None) -> list[Segment] | None:
         if not self.is_warm:
             return None
         with self._lock:
@@ -133,6 +150,9 @@ class SearchIndex:
                 with self._archive.db.snapshot() as reader:
                     self._take_in_changes(reader)
                 self._version = version
+            if self.is_warm and chats is not None and len(chats) <= _FEW_CHATS:
+                having = (self._by_chat.get(ord(chat), ()) for chat in as_characters(chats))
+                return newest_first(set(self._patch).union(*having))
             return self._segments if self.is_warm else None
 
     def _take_in_changes(self, reader: Reader) -> None:
@@ -164,15 +184,22 @@ class SearchIndex:
         self._unlinked.update(row for row, _ in queries.unlinked(reader, after))
 
     def _read_block(self, reader: Reader, block: int, fingerprint: object = None) -> None:
-        self._blocks[block] = read_segments(self._archive, reader, _ids(block))
-        self._fingerprints[block] = fingerprint
+        self._put(block, fingerprint, read_segments(self._archive, reader, searchable.ids_in(block, BLOCK)))
         self._patched = {row for row in self._patched if row // BLOCK != block}
+
+    def _put(self, block: int, fingerprint: object, segments: list[Segment]) -> None:
+        for former in self._blocks.get(block, ()):
+            for chat in map(ord, former.distinct_chats):
+                self._by_chat[chat].remove(former)
+        for segment in segments:
+            for chat in map(ord, segment.distinct_chats):
+                self._by_chat[chat].append(segment)
+        self._blocks[block], self._fingerprints[block] = segments, fingerprint
 
     def _publish(self) -> None:
         self._segments = newest_first(chain(*self._blocks.values(), self._patch))
 
     def _maintain(self) -> None:
-        swept: object = None
         next_sweep = 0.0
         while not self._stopping:
             self._wake.clear()
@@ -180,11 +207,11 @@ class SearchIndex:
                 self._take_in_file_texts()
                 self._current()
                 version = self._archive.db.version()
-                if not self.is_warm or (version != swept and time.monotonic() >= next_sweep):
+                if not self.is_warm or (version != self._swept and time.monotonic() >= next_sweep):
                     started = time.monotonic()
                     self._sweep()
                     pause = min((time.monotonic() - started) * _SWEEP_PAUSE_FACTOR, _LONGEST_SWEEP_PAUSE)
-                    swept, next_sweep = version, time.monotonic() + pause
+                    self._swept, next_sweep = version, time.monotonic() + pause
             except DatabaseUnavailable:
                 pass  # every read reports it; try again shortly
             except Exception:
@@ -218,7 +245,7 @@ class SearchIndex:
 
         def fingerprint(block: int) -> object:
             with db.snapshot() as reader:
-                return None if self._stopping else searchable.fingerprint(reader, _ids(block))
+                return None if self._stopping else searchable.fingerprint(reader, searchable.ids_in(block, BLOCK))
 
         with self._lock, db.snapshot() as reader:
             if not self.is_warm:
@@ -227,9 +254,7 @@ class SearchIndex:
             building = not self.is_warm
             blocks = searchable.occupied_blocks(reader, BLOCK)
         if building:
-            from imessage_hub.history.search.helpers import read_blocks
-
-            read_blocks(self._archive.settings, blocks, BLOCK, self._take)
+            self._read_in_helpers(blocks)
             blocks = [block for block in blocks if block not in self._blocks]
         # SQLite computes fingerprints without the GIL, ahead of the reading here.
         with ThreadPoolExecutor(1, "search-sweep") as ahead:
@@ -243,7 +268,11 @@ class SearchIndex:
                 self._publish()
                 self.is_warm = True
 
-    def _take(self, block: int, fingerprint: object, segments: list[Segment]) -> bool:
+    def _read_in_helpers(self, blocks: list[int]) -> None:
         """Needs no lock, because nothing reads the blocks until the index is warm."""
-        self._blocks[block], self._fingerprints[block] = segments, fingerprint
-        return not self._stopping
+        ranges = [searchable.ids_in(block, BLOCK) for block in blocks]
+        with closing(in_helpers(self._archive.settings, read_with_fingerprint, ranges)) as results:
+            for block, result in zip(blocks, results, strict=False):
+                self._put(block, *result)
+                if self._stopping:
+                    return

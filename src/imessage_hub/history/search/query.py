@@ -100,4 +100,5 @@ class Query(Struct, frozen=True):
 
 def _in_text(needle: bytes, text: str) -> bool:
     """Most hits are in the text itself, which is several times quicker to check than the whole entry."""
-    return PLACEHOLDER not in text and needle.decode() in fold(text)
+    word = needle.decode()
+    return PLACEHOLDER not in text and ((needle.isascii() and word in text.lower()) or word in fold(text))

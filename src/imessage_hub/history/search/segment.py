@@ -15,17 +15,15 @@ from typing import Any
 import stringzilla
 
 from imessage_hub.apple.chatdb import Reader
-from imessage_hub.apple.searchable import LINK, Batch, read_batch
+from imessage_hub.apple.searchable import LINK, Batch, fingerprint, read_batch
 from imessage_hub.core.model import Position
 from imessage_hub.history.archive import Archive
 from imessage_hub.history.search.domains import DOT, mentions_link
 from imessage_hub.history.search.grams import Grams, hashes_of
 from imessage_hub.history.search.query import EDGE, Query, all_folded, joined
 
-Hit = tuple[Position, "Segment", int]
 Test = Callable[["Segment", int, int], int]
 """Takes a segment, a row and a stop. Returns the first row from there that passes, or the stop if none does."""
-_FEW_CHATS = 8
 _NEAR = 15
 """A common word's next hit lies within this many rows, and is found by a short bisection."""
 
@@ -35,6 +33,10 @@ def read_segments(archive: Archive, reader: Reader, ids: range | list[int]) -> l
     for row, entry in cache.entries(reader, ids) if cache else ():
         inside[row.message_id].append(entry.found.text)
     return _segments_of(read_batch(reader, archive.folders, ids), inside)
+
+
+def read_with_fingerprint(archive: Archive, reader: Reader, ids: range) -> tuple[object, list["Segment"]]:
+    return fingerprint(reader, ids), read_segments(archive, reader, ids)
 
 
 def _segments_of(batch: Batch, inside: Mapping[int, list[str]]) -> list["Segment"]:
@@ -51,13 +53,16 @@ def _segments_of(batch: Batch, inside: Mapping[int, list[str]]) -> list["Segment
             is_plain[row] = False
             by_kinds[kinds].append(row)
     columns: tuple[Sequence[Any], ...] = (batch.dates, ids, batch.chats, batch.senders, entries)
-    segments = [Segment(kinds, *([one[row] for row in rows] for one in columns)) for kinds, rows in by_kinds.items()]
+    segments = [
+        Segment(kinds, batch.inexact, *([one[row] for row in rows] for one in columns))
+        for kinds, rows in by_kinds.items()
+    ]
     if any(is_plain):
-        segments.append(Segment(0, *([*compress(one, is_plain)] for one in columns)))
+        segments.append(Segment(0, batch.inexact, *([*compress(one, is_plain)] for one in columns)))
     return newest_first(segments)
 
 
-def _characters(numbers: Iterable[int]) -> str:
+def as_characters(numbers: Iterable[int]) -> str:
     """A string is the most compact array of small numbers, and a regular expression can scan it for a set."""
     listed = list(numbers)
     if max(listed, default=0) > sys.maxunicode or min(listed, default=0) < 0:
@@ -66,7 +71,7 @@ def _characters(numbers: Iterable[int]) -> str:
 
 
 def _among(column: str, numbers: Collection[int]) -> Test:
-    characters, column_of = _characters(numbers), attrgetter(column)
+    characters, column_of = as_characters(numbers), attrgetter(column)
     if len(characters) == 1:
         return lambda segment, row, stop: at if (at := column_of(segment).find(characters, row, stop)) >= 0 else stop
     search = re.compile(f"[{re.escape(characters)}]" if characters else "(?!)").search
@@ -86,8 +91,8 @@ def _containing(needle: bytes) -> Test:
 
 
 class Segment:
-    def __init__(self, kinds: int, *columns: list[Any]) -> None:
-        """Takes the first five columns of a `Batch`, with each text replaced by its folded entry."""
+    def __init__(self, kinds: int, inexact: set[int], *columns: list[Any]) -> None:
+        """Takes the columns of a `Batch`, with each text replaced by its folded entry."""
         dates, ids, chats, senders, texts = columns
         self.kinds = kinds
         self.newest: Position = dates[0], ids[0]
@@ -95,8 +100,9 @@ class Segment:
         self.lowest, self._highest = min(ids), max(ids)
         self.dates = array("q", dates)
         self.ids = array("H" if self._highest - self.lowest < 1 << 16 else "Q", [n - self.lowest for n in ids])
-        self.chats, self.senders = _characters(chats), _characters(senders)
-        self.distinct_chats = _characters({*chats})
+        self.chats, self.senders = as_characters(chats), as_characters(senders)
+        self.distinct_chats = as_characters({*chats})
+        self.inexact = array("q", inexact.intersection(ids) if inexact else ())
         self.grams: Grams | None = None
         """Added later, with the word tables, so that building it does not delay search."""
         self.text = EDGE.join([b"", *texts, b""])
@@ -104,8 +110,8 @@ class Segment:
         self.starts = array("I", [*accumulate([len(text) + 1 for text in texts], initial=0)])
 
     @cached_property
-    def lacks_code(self) -> bytearray:
-        """For each row, whether its entry has been found to hold no one-time code."""
+    def code_signs(self) -> bytearray:
+        """For each row, what `bulk` has learnt about one-time codes in it."""
         return bytearray(len(self))
 
     def __len__(self) -> int:
@@ -117,8 +123,9 @@ class Segment:
     def words(self, row: int) -> bytes:
         return self.text[self.starts[row] : self.starts[row + 1] + 1]
 
-    def _rows(self, query: Query, before: Position) -> range:
-        rows = range(len(self.dates))
+    def rows_within(self, query: Query) -> range:
+        """The rows between the query's dates, and around its ids."""
+        rows, before = range(len(self.dates)), query.before
         start = 0 if before > self.newest else bisect_left(rows, True, key=lambda row: self._position(row) < before)
         is_cut = query.after >= self.oldest
         stop = bisect_left(rows, True, key=lambda row: self._position(row) <= query.after) if is_cut else len(rows)
@@ -132,10 +139,10 @@ class Segment:
             start, stop = (max(start, wanted[0]), min(stop, wanted[-1] + 1)) if wanted else (0, 0)
         return range(start, stop)
 
-    def scan(self, query: Query, tests: Sequence[Test], before: Position, first: int) -> Iterator[Hit]:
+    def scan(self, query: Query, tests: Sequence[Test], first: int) -> Iterator[Position]:
         """Each test skips ahead to its own next match, in turn, until all agree on a row. So a common word
         in a quiet chat costs no more than a rare word in a busy one. No row before `first` matches."""
-        rows, dates, ids, lowest = self._rows(query, before), self.dates, self.ids, self.lowest
+        rows, dates, ids, lowest = self.rows_within(query), self.dates, self.ids, self.lowest
         row, stop, (leading, *others) = max(first, rows.start), rows.stop, tests
         while row < stop and (row := leading(self, row, stop)) < stop:
             for test in others:
@@ -144,7 +151,7 @@ class Segment:
                     break
             else:
                 if query.ids is None or lowest + ids[row] in query.ids:
-                    yield (dates[row], lowest + ids[row]), self, row
+                    yield dates[row], lowest + ids[row]
                 row += 1
 
 
@@ -152,27 +159,28 @@ def newest_first(segments: Iterable[Segment]) -> list[Segment]:
     return sorted(segments, key=attrgetter("newest"), reverse=True)
 
 
-def scan_all(segments: Sequence[Segment], query: Query, before: Position) -> Iterator[Hit]:
+def worth_opening(segments: Sequence[Segment], query: Query) -> Iterator[Segment]:
+    """Of segments that are `newest_first`, those that their summaries do not rule out."""
+    kinds, hashes, after, before = query.kinds, hashes_of(query.needles), query.after, query.before
+    for segment in segments:
+        if segment.newest <= after:
+            return
+        is_eligible = segment.kinds & kinds == kinds and segment.oldest < before
+        if is_eligible and (not segment.grams or segment.grams.may_hold(hashes)):
+            yield segment
+
+
+def scan_all(segments: Sequence[Segment], query: Query) -> Iterator[Position]:
     """Newest first over segments that are `newest_first`, and may overlap in time. Each is opened at its turn."""
     filters = (("chats", query.chats), ("senders", query.senders))
     tests = [_among(column, numbers) for column, numbers in filters if numbers is not None]
     tests = [*tests, *map(_containing, query.needles)] or [lambda _, row, __: row]
-    if query.chats is not None and len(query.chats) <= _FEW_CHATS:  # most segments lack a quiet chat
-        segments = newest_first(
-            {one for chat in _characters(query.chats) for one in segments if chat in one.distinct_chats}
-        )
-    merger, leading, kinds, hashes = _Merger(), tests[0], query.kinds, hashes_of(query.needles)
-    for segment in segments:
-        if segment.newest <= query.after:
-            break
-        if segment.kinds & kinds != kinds or segment.oldest >= before:
-            continue
+    merger, leading = _Merger(), tests[0]
+    for segment in worth_opening(segments, query):
         if merger.waiting:
             yield from merger.hits_after(segment.newest)
-        if segment.grams and not segment.grams.may_hold(hashes):
-            continue
         if (first := leading(segment, 0, size := len(segment.dates))) < size:
-            merger.add(segment.scan(query, tests, before, first))
+            merger.add(segment.scan(query, tests, first))
     yield from merger.hits_after(query.after)
 
 
@@ -180,28 +188,28 @@ class _Merger:
     """Puts the hits of several segments in order, each once: a message can be in two chats, and in the patch too."""
 
     def __init__(self) -> None:
-        self.waiting: list[tuple[int, int, int, Hit, Iterator[Hit]]] = []
+        self.waiting: list[tuple[int, int, int, Position, Iterator[Position]]] = []
         self._previous: Position | None = None
 
-    def add(self, hits: Iterator[Hit]) -> None:
+    def add(self, hits: Iterator[Position]) -> None:
         if hit := next(hits, None):
             self._push(hit, hits)
 
-    def _push(self, hit: Hit, hits: Iterator[Hit]) -> None:
-        heappush(self.waiting, (-hit[0][0], -hit[0][1], id(hits), hit, hits))
+    def _push(self, hit: Position, hits: Iterator[Position]) -> None:
+        heappush(self.waiting, (-hit[0], -hit[1], id(hits), hit, hits))
 
-    def hits_after(self, edge: Position) -> Iterator[Hit]:
+    def hits_after(self, edge: Position) -> Iterator[Position]:
         waiting = self.waiting
-        while waiting and waiting[0][3][0] > edge:
+        while waiting and waiting[0][3] > edge:
             *_, first, hits = heappop(waiting)
-            if first[0] != self._previous:
-                self._previous = first[0]
+            if first != self._previous:
+                self._previous = first
                 yield first
             # One segment often has many hits in a row, and those need not pass through the heap.
-            rival = max(edge, waiting[0][3][0]) if waiting else edge
+            rival = max(edge, waiting[0][3]) if waiting else edge
             for hit in hits:
-                if not rival < hit[0] < self._previous:
+                if not rival < hit < self._previous:
                     self._push(hit, hits)
                     break
-                self._previous = hit[0]
+                self._previous = hit
                 yield hit

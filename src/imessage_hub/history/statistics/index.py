@@ -23,10 +23,6 @@ _BLOCK, _BLOCKS_AT_ONCE = 512, 64
 _BLOCKS_PER_SWEPT = search_index.BLOCK // _BLOCK
 
 
-def _ids(block: int) -> range:
-    return range(block * _BLOCK, (block + 1) * _BLOCK)
-
-
 class StatisticsIndex:
     def __init__(self, archive: Archive, search: search_index.SearchIndex, *, keep: bool) -> None:
         self._archive, self._search, self._keep = archive, search, keep
@@ -78,12 +74,14 @@ class StatisticsIndex:
                 self._forget()
             anchor, deleted = Anchor.at(reader), countable.recently_deleted(reader)
             blocks = self._changed_blocks(reader, deleted, swept)
-            links = self._links | {block: countable.links_between(reader, _ids(block)) for block in blocks}
+            links = self._links | {
+                block: countable.links_between(reader, searchable.ids_in(block, _BLOCK)) for block in blocks
+            }
             all_links = countable.all_links(reader)
             if self._anchor and all_links != self._stray_links + sum(count for count, _ in links.values()):
                 # An old row has gained or lost its chat, and only counting each block shows which.
                 occupied = {*links, *searchable.occupied_blocks(reader, _BLOCK)}
-                links = {block: countable.links_between(reader, _ids(block)) for block in occupied}
+                links = {block: countable.links_between(reader, searchable.ids_in(block, _BLOCK)) for block in occupied}
                 moved = {block for block in links if links[block] != self._links.get(block)}
                 blocks |= moved | {block + 1 for block in moved}  # a link's preview may lie in the next block
         self._read(sorted(blocks))
@@ -109,7 +107,7 @@ class StatisticsIndex:
     def _read(self, blocks: list[int]) -> None:
         """A few blocks at a time, which keeps each snapshot short and needs little memory for sorting."""
         for _, nearby in groupby(blocks, lambda block: block // _BLOCKS_AT_ONCE):
-            table, ids = self._table, [*map(_ids, nearby)]
+            table, ids = self._table, [searchable.ids_in(block, _BLOCK) for block in nearby]
             with self._archive.checking(OWNER) as view:
                 messages, marks = zip(*(table.read(view, some) for some in ids), strict=True)
             self._table = table._replace(

@@ -1,0 +1,104 @@
+"""All of a query's matches at once, as numpy columns, for the answers that must look at every one."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import stringzilla
+from numpy.typing import NDArray
+
+from imessage_hub.history.archive import View
+from imessage_hub.history.codes.words import NOUN
+from imessage_hub.history.search.index import SearchIndex
+from imessage_hub.history.search.query import EDGE, Query
+from imessage_hub.history.search.segment import Segment, as_characters, worth_opening
+
+Array = NDArray[Any]
+_NONE = np.zeros(0, np.int64)
+_IS_IN_WORD = np.array([bytes([code]).isalnum() for code in range(256)])
+# A digit, a colon, a link, or a character of another script. Symbols start with the byte E2, and emoji with F0 9F.
+_SIGN_OF_A_CODE = re.compile(rb"[0-9:/\xc2-\xe1\xe3-\xef]|\xf0[^\x9f]|cod|kod|pass|pin|otp")
+_UNKNOWN, _NO_SIGN, _HAS_SIGN = range(3)
+
+
+class Matches(NamedTuple):
+    """Those of one segment. A message in two chats, or in the index's patch too, matches twice."""
+
+    segment: Segment
+    rows: Array
+    whole_words: Array
+    """The row of each needle that stands as a whole word."""
+
+    @property
+    def dates(self) -> Array:
+        return np.asarray(self.segment.dates)[self.rows]
+
+    @property
+    def ids(self) -> Array:
+        return np.asarray(np.asarray(self.segment.ids)[self.rows].astype(np.int64) + self.segment.lowest)
+
+
+def all_matches(view: View, index: SearchIndex, query: Query) -> Iterator[Matches]:
+    """No match is newer than the `newest` of a segment that came before its own."""
+    filters = (("chats", query.chats), ("senders", query.senders))
+    wanted = {column: flags_at(numbers) for column, numbers in filters if numbers is not None}
+    for segments, narrowed in index.batches(view, query):
+        for segment in worth_opening(segments, narrowed):
+            if all(stringzilla.find(segment.text, needle) >= 0 for needle in query.needles):
+                found = _matches_in(segment, narrowed, wanted)
+                if len(found.rows):
+                    yield found
+
+
+def numbers_in(characters: str) -> Array:
+    return np.frombuffer(characters.encode("utf-32-le", "surrogatepass"), np.uint32)
+
+
+def flags_at(numbers: Collection[int]) -> Array:
+    """Set at each of the numbers. The last is clear, and stands for all higher ones."""
+    places = numbers_in(as_characters(numbers))
+    flags = np.zeros(int(places.max(initial=0)) + 2, bool)
+    flags[places] = True
+    return flags
+
+
+def _matches_in(segment: Segment, query: Query, wanted: dict[str, Array]) -> Matches:
+    within, needles = segment.rows_within(query), query.needles
+    text, starts = segment.text, np.asarray(segment.starts)
+    rows = picked = None  # None is all, which saves listing thousands of rows for a few matches
+    if wanted or not needles or len(within) < len(segment):
+        rows = np.arange(within.start, within.stop)
+        for column, flags in wanted.items():
+            rows = rows[flags.take(numbers_in(getattr(segment, column))[rows], mode="clip")]
+        # Copying a few rows costs less than finding a common word in all the others.
+        if needles and 3 * len(rows) < stringzilla.count(text, needles[0]):
+            picked, entries = rows, [segment.words(row) for row in rows.tolist()]
+            text, starts = b"".join(entries), np.cumsum([0, *map(len, entries)])
+    letters, whole_words = np.frombuffer(text, np.uint8), [_NONE]
+    for needle in needles:
+        word = needle.strip(EDGE)
+        gaps = np.fromiter(map(len, stringzilla.split_iter(text, word)), starts.dtype)[:-1]
+        ends = (gaps + len(word)).cumsum(dtype=starts.dtype)
+        before, after, owners = letters[ends - (len(word) + 1)], letters[ends], starts.searchsorted(ends) - 1
+        owners = owners if picked is None else picked[owners]
+        whole_words.append(owners[~(_IS_IN_WORD[before] | _IS_IN_WORD[after])])
+        holding = each_once(owners if word == needle else owners[(before | after) == ord(EDGE)])
+        rows = holding if rows is None else np.intersect1d(rows, holding, assume_unique=True)
+    return Matches(segment, _NONE if rows is None else rows, np.concatenate(whole_words))
+
+
+def each_once(ordered: Array) -> Array:
+    """Quicker than `np.unique`, which would sort them again."""
+    return np.concatenate((ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
+
+
+def lack_codes(segment: Segment, rows: Array) -> Array:
+    """For each row, whether it surely holds no one-time code. A code without digits has a word that names it."""
+    signs = np.frombuffer(segment.code_signs, np.uint8)
+    for row in rows[signs[rows] == _UNKNOWN].tolist():
+        entry = segment.words(row)
+        segment.code_signs[row] = (
+            _HAS_SIGN if _SIGN_OF_A_CODE.search(entry) or NOUN.search(entry.decode()) else _NO_SIGN
+        )
+    return np.asarray(signs[rows] == _NO_SIGN)

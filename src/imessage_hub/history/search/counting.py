@@ -1,0 +1,53 @@
+"""How many messages match a search. Only the matches that the index cannot vouch for are read in full."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from imessage_hub.apple import queries, searchable
+from imessage_hub.history.archive import View
+from imessage_hub.history.links import SPLIT_WITHIN, first_url
+from imessage_hub.history.search.bulk import Matches, all_matches, each_once, flags_at, lack_codes, numbers_in
+from imessage_hub.history.search.find import confirmed
+from imessage_hub.history.search.index import SearchIndex
+from imessage_hub.history.search.query import EDGE, Query
+
+_Link = tuple[str, int, int, bool]
+"""A match that has a link: its chat, date and id, and whether its text spells the link out."""
+
+
+def total(view: View, index: SearchIndex, query: Query) -> int:
+    may_be_stale = index.may_be_stale()
+    parts, doubtful, links = [np.zeros(0, np.int64)], set[int](), list[_Link]()
+    # A link to a chat can outlive that chat, and nothing shows its message then.
+    existing = view.directory.remember("chat flags", lambda: flags_at(list(view.directory.tables.chats)))
+    for found in all_matches(view, index, query):
+        segment, ids = found.segment, found.ids
+        is_sure = existing.take(numbers_in(segment.chats)[found.rows], mode="clip")
+        if not view.grant.codes:
+            is_sure &= lack_codes(segment, found.rows)
+        parts.append(ids)
+        doubtful.update(ids[~is_sure].tolist(), segment.inexact and set(segment.inexact).intersection(ids.tolist()))
+        if segment.kinds & searchable.LINK:
+            links += _links_in(found)
+    ids = each_once(np.sort(np.concatenate(parts)))
+    doubtful.update(_may_be_split(links))
+    if may_be_stale:
+        doubtful.update(searchable.in_doubt(view.reader, ids.tolist(), query.chats))
+    places = ((date, row) for row, date in queries.dates_of(view.reader, sorted(doubtful)).items())
+    return len(ids) - len(doubtful) + sum(1 for _ in confirmed(view, query, places, 500))
+
+
+def _links_in(found: Matches) -> Iterator[_Link]:
+    segment = found.segment
+    for row, date, message_id in zip(found.rows.tolist(), found.dates.tolist(), found.ids.tolist(), strict=True):
+        text = segment.words(row).split(EDGE, 2)[1]
+        yield segment.chats[row], date, message_id, first_url(text.decode()) is not None
+
+
+def _may_be_split(links: list[_Link]) -> Iterator[int]:
+    """The rows that may be parts of one send, which counts once. See `history.links`."""
+    for (chat, date, row, _), (next_chat, next_date, next_row, has_url) in pairwise(sorted(links)):
+        if chat == next_chat and (next_date - date < SPLIT_WITHIN or not has_url):
+            yield from (row, next_row)
