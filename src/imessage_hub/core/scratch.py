@@ -6,6 +6,7 @@ import os
 import shutil
 import signal
 import threading
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
@@ -16,19 +17,32 @@ _held: dict[Path, tuple[int, int]] = {}
 """By folder, the process that made it and the descriptor whose lock says that it still lives."""
 
 
+def hold(folder: Path) -> int:
+    """Locks the folder until the returned descriptor closes, which shows that its maker still lives.
+
+    Raises an OSError if another process holds the folder, or if it is a link."""
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+def remove_abandoned(folders: Iterable[Path], remove: Callable[[Path], None] = shutil.rmtree) -> None:
+    """Removes those that nobody holds. The caller keeps new folders from being made meanwhile."""
+    for folder in folders:
+        with suppress(OSError):
+            os.close(hold(folder))
+            remove(folder)
+
+
 def sweep(parent: Path) -> None:
     """Removes the folders of processes that were killed."""
-    if not parent.is_dir():
-        return
-    with file_lock(parent.with_suffix(".lock")):
-        for folder in parent.iterdir():
-            with suppress(OSError):
-                descriptor = os.open(folder, os.O_RDONLY)
-                try:
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    shutil.rmtree(folder)
-                finally:
-                    os.close(descriptor)
+    if parent.is_dir():
+        with file_lock(parent.with_suffix(".lock")):
+            remove_abandoned(parent.iterdir())
 
 
 def claim(folder: Path) -> bool:
@@ -42,9 +56,7 @@ def claim(folder: Path) -> bool:
             return False
         folder.parent.mkdir(mode=0o700, exist_ok=True)
         folder.mkdir(mode=0o700)
-        descriptor = os.open(folder, os.O_RDONLY)
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        _held[folder] = os.getpid(), descriptor
+        _held[folder] = os.getpid(), hold(folder)
     return True
 
 

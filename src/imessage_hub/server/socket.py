@@ -1,7 +1,6 @@
 """The owner-only socket on which this program's other commands reach the server."""
 
 import asyncio
-import fcntl
 import hashlib
 import os
 import tempfile
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from imessage_hub.core import scratch
 from imessage_hub.core.files import file_lock
 from imessage_hub.core.lanes import run_in
 from imessage_hub.macos import system
@@ -40,26 +40,17 @@ def _own_folder(state: Path) -> Iterator[str]:
     with ExitStack() as held:
         # Servers that start together take turns, so that none finds another's folder before it is locked.
         with file_lock(state / "socket.lock"):
-            for earlier in parent.glob(f"{prefix}*"):
-                with suppress(OSError), _locked(earlier):
-                    (earlier / "s").unlink(missing_ok=True)
-                    earlier.rmdir()
+            scratch.remove_abandoned(parent.glob(f"{prefix}*"), _remove)
             folder = held.enter_context(tempfile.TemporaryDirectory(prefix=prefix, dir=parent))
-            held.enter_context(_locked(Path(folder)))
+            held.callback(os.close, scratch.hold(Path(folder)))
         yield folder
 
 
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """Raises an OSError if another process holds the folder, or if it is a link or another user's."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        if os.fstat(descriptor).st_uid != os.getuid():
-            raise PermissionError(f"{folder} belongs to another user.")
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)
+def _remove(folder: Path) -> None:
+    """Another user's folder stays, and so does one with more than a socket in it."""
+    if folder.lstat().st_uid == os.getuid():
+        (folder / "s").unlink(missing_ok=True)
+        folder.rmdir()
 
 
 async def _serve(invoker: Invoker, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
