@@ -60,7 +60,8 @@ TRANSITIONS: dict[Phase, tuple[Phase, ...]] = {
     # chat.db shows the change.
     "applied": (),
 }
-_PROGRESS: tuple[Status, ...] = ("sent", "delivered", "read")
+SUCCESSES: tuple[Status, ...] = ("sent", "delivered", "read")
+"""In the order in which a message reaches them."""
 
 
 class Piece(Struct, omit_defaults=True):
@@ -140,10 +141,12 @@ class Request(Struct, omit_defaults=True):
         """The waking time since the dispatch. A restart of the Mac can only make it too short."""
         if not self.awake:
             return clock.now() - self.dispatched
-        return now - self.awake if (now := clock.awake()) >= self.awake else now
+        awake = clock.awake()
+        return awake - self.awake if awake >= self.awake else awake
 
     @property
     def is_matching(self) -> bool:
+        """It was dispatched, and some of its rows have not been found in chat.db yet."""
         waiting = self.phase in ("dispatching", "accepted", "unknown") and self.checkpoint is not None
         return waiting and not all(piece.message for piece in self.pieces)
 
@@ -168,35 +171,41 @@ class Request(Struct, omit_defaults=True):
     @property
     def status(self) -> Status:
         statuses = {piece.status for piece in self.pieces}
-        if self.is_cancelled or self.is_refused:
-            return "cancelled" if self.is_cancelled else "refused"
-        if self.phase == "scheduled":
-            return "scheduled"
-        if self.phase == "failed" or "failed" in statuses:
-            return "sending" if self.may_fall_back and self.phase != "failed" else "failed"
+        if self.is_cancelled:
+            return "cancelled"
+        if self.is_refused:
+            return "refused"
+        if self.phase in ("scheduled", "failed"):
+            return self.phase
+        if "failed" in statuses:
+            return "sending" if self.may_fall_back else "failed"
         if self.phase in ("queued", "applied"):
             return "queued" if self.phase == "queued" else "sent"
         if self.phase in ("reserved", "dispatching"):
             return "sending"
         if self.correlation != "complete":
             return "accepted" if self.phase == "accepted" else "result_unknown"
-        if statuses <= set(_PROGRESS):
-            return min(statuses, key=_PROGRESS.index)
+        if statuses <= set(SUCCESSES):
+            return min(statuses, key=SUCCESSES.index)
         return "sending" if "sending" in statuses else "accepted"
 
     @property
     def is_settled(self) -> bool:
         """Sent or failed for certain; only receipts can follow."""
-        return self.correlation == "complete" and self.status in ("failed", "cancelled", "refused", *_PROGRESS)
+        return self.correlation == "complete" and self.status in ("failed", "cancelled", "refused", *SUCCESSES)
 
     def messages(self) -> list[tuple[str, Status]]:
         pieces = sorted(self.pieces, key=lambda piece: (piece.row, piece.status == "failed"))
         return list({piece.message: piece.status for piece in pieces if piece.message}.items())
 
 
+def plain_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def text_hash(state: State, text: str) -> str:
     """Messages may store another Unicode form, or other line ends, than it was given."""
-    plain = unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n").strip()
+    plain = plain_lines(unicodedata.normalize("NFC", text)).strip()
     plain = re.sub(r"(?<![\w@])@(?=\w)", "", plain)  # a mention loses its @
     return state.keyed_hash("text", plain.encode(errors="replace"))
 
@@ -210,9 +219,8 @@ decode = msgspec.json.Decoder(Request).decode
 
 def select(db: sqlite3.Connection, condition: str, *parameters: object) -> list[Request]:
     try:
-        return [
-            decode(record) for (record,) in db.execute(f"SELECT record FROM requests WHERE {condition}", parameters)
-        ]
+        rows = db.execute(f"SELECT record FROM requests WHERE {condition}", parameters)
+        return [decode(record) for (record,) in rows]
     except msgspec.DecodeError as error:
         raise sqlite3.DatabaseError("a request is unreadable") from error
 
@@ -223,10 +231,9 @@ def insert(db: sqlite3.Connection, request: Request, key_hash: str | None, finge
 
 
 def save(db: sqlite3.Connection, request: Request) -> None:
-    query = "UPDATE requests SET open = ?1, record = ?2, waits_until = ?4 WHERE id = ?3 AND record != ?2"
-    db.execute(
-        query, (request.is_open, _encode(request), request.id, request.due if request.phase == "scheduled" else None)
-    )
+    waits_until = request.due if request.phase == "scheduled" else None
+    query = "UPDATE requests SET open = ?1, record = ?2, waits_until = ?3 WHERE id = ?4 AND record != ?2"
+    db.execute(query, (request.is_open, _encode(request), waits_until, request.id))
 
 
 def _encode(request: Request) -> str:

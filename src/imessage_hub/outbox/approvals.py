@@ -10,7 +10,7 @@ from imessage_hub.core import clock
 from imessage_hub.core.errors import BadContent, DisallowedRecipient, HubError, RateLimited, Unavailable, UnknownRequest
 from imessage_hub.core.grant import OWNER, Grant
 from imessage_hub.core.model import Handle
-from imessage_hub.core.request import APPROVAL_WAIT, Request, changing, text_hash
+from imessage_hub.core.request import APPROVAL_WAIT, Request, changing, plain_lines, text_hash
 from imessage_hub.outbox.changes import Edit
 from imessage_hub.outbox.draft import Draft
 from imessage_hub.outbox.files import File
@@ -88,31 +88,28 @@ class Approvals:
 
     def hold(self, grant: Grant, plans: dict[str, Plan], go_on: Callable[[str, Plan, Approval], object]) -> None:
         request_id = next(iter(plans))
+        proposal = _proposal(request_id, grant.client, clock.now(), plans)
         with self._lock:
-            self._waiting[request_id] = _Held(
-                _proposal(request_id, grant.client, clock.now(), plans), grant, plans, go_on
-            )
+            self._waiting[request_id] = _Held(proposal, grant, plans, go_on)
         self.announce(request_id)
 
     def waiting(self) -> list[Proposal]:
+        """First drops those that have waited too long, and those whose client was revoked."""
         with self._lock:
-            oldest = clock.now() - APPROVAL_WAIT
-            revoked = set(filter(self._policy.is_revoked, {held.grant for held in self._waiting.values()}))
+            revoked = set(filter(self._policy.clients.is_revoked, {held.grant for held in self._waiting.values()}))
             dropped = [one for held in self._waiting.values() if held.grant in revoked for one in held.plans]
-            self._waiting = {
-                key: held
-                for key, held in self._waiting.items()
-                if held.proposal.created > oldest and held.grant not in revoked
-            }
+            for key, held in list(self._waiting.items()):
+                if held.grant in revoked or clock.now() - held.proposal.created >= APPROVAL_WAIT:
+                    del self._waiting[key]
             for request_id in dropped:
                 self._ledger.fail(request_id, REVOKED)
             return [held.proposal for held in self._waiting.values()]
 
     def get(self, request_id: str) -> Proposal:
-        proposal = next((proposal for proposal in self.waiting() if proposal.id == request_id), None)
-        if proposal is None:
-            raise self._gone(request_id)
-        return proposal
+        for proposal in self.waiting():
+            if proposal.id == request_id:
+                return proposal
+        raise self._gone(request_id)
 
     def refuse(self, request_id: str) -> Request:
         for one in self._take(request_id).plans:
@@ -156,8 +153,9 @@ class Approvals:
                     self.corrections = dict([*self.corrections.items()][-_MAX_WAITING:]) | {one: text}
                     assert isinstance(plan.write, Draft | Edit)
                     plan = structs.replace(plan, write=structs.replace(plan.write, text=text), text=text)
-                for key in unlisted if admit == "always" else ():
-                    allowlist.add(key)
+                if admit == "always":
+                    for key in unlisted:
+                        allowlist.add(key)
                 held.go_on(one, plan, approval)
             except HubError as error:
                 if self._ledger.poll(OWNER, one).phase in ("queued", "reserved"):
@@ -191,12 +189,8 @@ def _proposal(request_id: str, client: str, created: int, plans: dict[str, Plan]
 
 def _correction(proposal: Proposal, typed: str | None) -> str | None:
     """The owner's new text, or None if it is unchanged. Line ends do not count, since a browser rewrites them."""
-    if typed is None or (text := checked_text(_plain_lines(typed))) == _plain_lines(proposal.text):
+    if typed is None or (text := checked_text(plain_lines(typed))) == plain_lines(proposal.text):
         return None
     if not text or not proposal.can_be_corrected:
         raise BadContent("Only a text can be corrected, and not to an empty one.", "text")
     return text
-
-
-def _plain_lines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")

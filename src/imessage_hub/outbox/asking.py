@@ -51,10 +51,8 @@ def dialog_words(proposal: Proposal, unlisted: list[Handle]) -> str | None:
     if proposal.text:
         lines += ["", "It becomes:" if proposal.action == "edit" else "From you:", *quote(proposal.text)]
     words = "\n".join(lines)
-    is_too_much = (
-        len(proposal.recipients) > _MOST_RECIPIENTS or len(words) > _MOST_CHARACTERS or len(lines) > _MOST_LINES
-    )
-    return None if proposal.files or is_too_much else words
+    is_too_long = len(words) > _MOST_CHARACTERS or len(lines) > _MOST_LINES
+    return None if proposal.files or len(proposal.recipients) > _MOST_RECIPIENTS or is_too_long else words
 
 
 class Asker:

@@ -108,9 +108,8 @@ class Dispatcher:
             with suppress(HubError):
                 self._ledger.settle(request_id)  # removes the staged copies
             refusal = MessagesUnavailable if plan.action == "read" else SenderUnavailable
-            raise refusal(
-                f"Nothing was {'sent' if plan.is_send else 'changed'}. {outcome.detail}", request_id=request_id
-            )
+            verb = "sent" if plan.is_send else "changed"
+            raise refusal(f"Nothing was {verb}. {outcome.detail}", request_id=request_id)
         return (self._confirm_send if plan.is_send else self._confirm_change)(request_id, plan, outcome)
 
     def _confirm_change(self, request_id: str, plan: Plan, outcome: Outcome) -> Request:
@@ -126,7 +125,8 @@ class Dispatcher:
     def _confirm_send(self, request_id: str, plan: Plan, outcome: Outcome) -> Request:
         with changing(self._state, request_id) as request:
             request.move("accepted" if outcome.kind == "done" else "unknown", outcome.detail or None)
-            request.window = request.age + AFTER_AN_ERROR if outcome.cause == "error" else request.window
+            if outcome.cause == "error":
+                request.window = request.age + AFTER_AN_ERROR
         if outcome.kind == "unknown":
             advice = "The message may have been sent: ask for this request's status, and do not send it again."
             raise _unknown(plan, f"{outcome.detail} {advice}", request_id)

@@ -30,6 +30,7 @@ class File(Struct, frozen=True):
     mime_type: str
     size: int
     digest: str
+    """The SHA-256 of its bytes. An upload never changes, so it has its id here instead."""
     is_sealed: bool = False
     """It lies in the vault, under its id."""
 

@@ -38,9 +38,13 @@ class Ledger:
         self._archive = archive
         self._policy = policy
 
+    def _select(self, condition: str, *parameters: object) -> list[Request]:
+        with self.state.transaction(durable=False) as db:
+            return select(db, condition, *parameters)
+
     def replay(self, grant: Grant, key: str, fingerprint: str) -> Request | None:
         with self.state.transaction(durable=False) as db:
-            request = _by_key(db, grant.principal, key, fingerprint) or _from_before_names(db, grant, key, fingerprint)
+            request = _by_key(db, grant.principal, key, fingerprint) or _by_version_1_key(db, grant, key, fingerprint)
         return request and self._recovered(request)
 
     def reserve(
@@ -59,9 +63,9 @@ class Ledger:
             earlier = _by_key(db, request.principal, key, fingerprint) if key else None
             if stands_in and not key:
                 earlier = next(filter(stands_in, _twins(db, request)), None)
-            if earlier is None and is_capped:
-                self._policy.count_write(db)
             if earlier is None:
+                if is_capped:
+                    self._policy.count_write(db)
                 insert(db, request, key, fingerprint)
         return self._recovered(earlier) if earlier else request
 
@@ -69,14 +73,10 @@ class Ledger:
         """The caller's latest request for the same thing, if it is recent or has not ended."""
         with self.state.transaction(durable=False) as db:
             twins = _twins(db, request)
-        return next(
-            (
-                twin
-                for twin in twins
-                if twin.is_open or twin.phase == "scheduled" or twin.age < WINDOW or self._is_unheard(twin)
-            ),
-            None,
-        )
+        for twin in twins:
+            if twin.is_open or twin.phase == "scheduled" or twin.age < WINDOW or self._is_unheard(twin):
+                return twin
+        return None
 
     def stands_in(self, request: Request, twin: Request) -> bool:
         """The same message for the same moment is a repeat, even if its caller heard of the first."""
@@ -105,9 +105,9 @@ class Ledger:
 
     def poll(self, grant: Grant, request_id: str) -> Request:
         """The request as things stand now. Never sends."""
-        with self.state.transaction(durable=False) as db:
-            own = "id = ? AND (principal IN (?, ?) OR ?)"
-            found = select(db, own, request_id.lower(), grant.principal, grant.assistant and grant.client, grant.owner)
+        # Version 1 of the state filed every assistant on stdio under the client's name alone.
+        own = "id = ? AND (principal IN (?, ?) OR ?)"
+        found = self._select(own, request_id.lower(), grant.principal, grant.assistant and grant.client, grant.owner)
         if not found:
             raise UnknownRequest("No request has this id.")
         request = self._recovered(found[0])
@@ -118,10 +118,7 @@ class Ledger:
     def of_proposal(self, request_id: str) -> list[Request]:
         """This request, and the others that the owner approved or refused together with it."""
         first = self.poll(OWNER, request_id)
-        with self.state.connection() as db:
-            soon_after = select(
-                db, "created BETWEEN ? AND ? ORDER BY ROWID", first.created, first.created + clock.MINUTE
-            )
+        soon_after = self._select("created BETWEEN ? AND ? ORDER BY ROWID", first.created, first.created + clock.MINUTE)
         return [first, *(self.poll(OWNER, one.id) for one in soon_after if one.proposal == first.id)]
 
     def mark_heard(self, grant: Grant, request_id: str, *, is_heard: bool) -> Request:
@@ -134,8 +131,7 @@ class Ledger:
         raise UnknownRequest("No request has this id.")
 
     def recent(self, limit: int) -> list[Request]:
-        with self.state.transaction(durable=False) as db:
-            requests = select(db, "json_extract(record, '$.action') != 'each' ORDER BY created DESC LIMIT ?", limit)
+        requests = self._select("json_extract(record, '$.action') != 'each' ORDER BY created DESC LIMIT ?", limit)
         with suppress(DatabaseUnavailable), self._archive.reading(OWNER) as view:
             for request in requests:
                 matching.refresh_statuses(view, request)
@@ -167,22 +163,9 @@ class Ledger:
         """A dispatch happens under the lock, so one that the lock's next holder finds was interrupted."""
         with self.state.transaction(durable=False) as db:
             for request in select(db, "open"):
-                if not request.is_in_hand:
-                    continue
-                age = clock.now() - request.created
-                request.may_fall_back &= not holding_lock
-                if request.phase == "dispatching" and holding_lock:
-                    request.move(
-                        "unknown" if request.pieces else "ambiguous", "The sender was interrupted after it began."
-                    )
-                elif request.phase == "reserved" and (not _is_alive(request.pid) or age > APPROVAL_WAIT + WINDOW):
-                    request.move("failed", "The sender was interrupted before its turn, so nothing was sent.")
-                elif request.phase == "queued" and (not _is_alive(request.pid) or age > APPROVAL_WAIT):
-                    why = (
-                        "The owner did not approve within 15 minutes" if age > APPROVAL_WAIT else "The server restarted"
-                    )
-                    request.move("failed", f"{why}, so nothing was sent.")
-                save(db, request)
+                if request.is_in_hand:
+                    _end_if_abandoned(request, holding_lock=holding_lock)
+                    save(db, request)
 
     def _recover_if_free(self) -> None:
         with file_lock(self.turns.path, wait=False) as lock:
@@ -192,8 +175,7 @@ class Ledger:
         if not request.is_in_hand:
             return request
         self._recover_if_free()
-        with self.state.transaction(durable=False) as db:
-            return select(db, "id = ?", request.id)[0]
+        return self._select("id = ?", request.id)[0]
 
     def _unstage(self, view: View, request: Request) -> None:
         """Removes a finished request's staged copies, except one that Messages kept as the attachment itself."""
@@ -206,14 +188,26 @@ class Ledger:
         folder = staging_folder(self._archive.settings, request.id)
         rows = [row for piece in request.pieces if piece.message and (row := view.load_guid(piece.message))]
         adopted = {file.path for row in rows for file in row.attachments}
-        for copy in list(folder.glob("*/*")):
-            if str(copy) not in adopted and not (
-                doubtful and owners_by_path(view.reader, view.archive.folders, str(copy))
-            ):
+        for copy in [copy for copy in folder.glob("*/*") if str(copy) not in adopted]:
+            if not (doubtful and owners_by_path(view.reader, view.archive.folders, str(copy))):
                 shutil.rmtree(copy.parent, ignore_errors=True)
         with suppress(OSError):
             folder.rmdir()
         request.staged = False
+
+
+def _end_if_abandoned(request: Request, *, holding_lock: bool) -> None:
+    age = clock.now() - request.created
+    if holding_lock:
+        request.may_fall_back = False
+    if request.phase == "dispatching" and holding_lock:
+        request.move("unknown" if request.pieces else "ambiguous", "The sender was interrupted after it began.")
+    elif request.phase == "reserved" and (not _is_alive(request.pid) or age > APPROVAL_WAIT + WINDOW):
+        request.move("failed", "The sender was interrupted before its turn, so nothing was sent.")
+    elif request.phase == "queued" and age > APPROVAL_WAIT:
+        request.move("failed", "The owner did not approve within 15 minutes, so nothing was sent.")
+    elif request.phase == "queued" and not _is_alive(request.pid):
+        request.move("failed", "The server restarted, so nothing was sent.")
 
 
 def _by_key(db: sqlite3.Connection, principal: str, key: str, fingerprint: str) -> Request | None:
@@ -224,7 +218,7 @@ def _by_key(db: sqlite3.Connection, principal: str, key: str, fingerprint: str) 
     return select(db, "id = ?", found[0])[0] if found else None
 
 
-def _from_before_names(db: sqlite3.Connection, grant: Grant, key: str, fingerprint: str) -> Request | None:
+def _by_version_1_key(db: sqlite3.Connection, grant: Grant, key: str, fingerprint: str) -> Request | None:
     """Finds a key stored by version 1 of the state, in which all assistants on stdio were one principal."""
     alike = "principal = ? AND key_hash = ? AND fingerprint = ?"
     return next(iter(select(db, alike, grant.client, key, fingerprint)), None) if grant.assistant else None

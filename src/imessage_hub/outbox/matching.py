@@ -42,7 +42,7 @@ def _match(view: View, state: State, db: sqlite3.Connection, request: Request, t
     same_file = view.reader.identity == request.database
     # After sleep or a change of the clock, the dispatch has two dates: as it was recorded, and as it seems now.
     first, last = sorted((request.dispatched, clock.now() - request.age))
-    earliest, above = first - WINDOW if same_file else request.dispatched, (request.checkpoint or 0) * same_file
+    earliest, above = (first - WINDOW, request.checkpoint or 0) if same_file else (request.dispatched, 0)
     latest = last + request.window
     if same_file and request.action != "send":
         latest = min(latest, _first_ghost(view, above, earliest) + AFTER_AN_ERROR)
@@ -121,10 +121,8 @@ def _text_row(state: State, rows: list[Message], piece: Piece) -> _Found:
 
 def _file_rows(state: State, rows: list[Message], request: Request, piece: Piece, awaited: set[str]) -> _Found:
     used = {other.attachment for other in request.pieces}
-    everything = [(row, file) for row in rows for file in row.shown_files]
-    named = [
-        (row, file) for row, file in everything if file.guid not in used and text_hash(state, file.name) == piece.hash
-    ]
+    unused = [(row, file) for row in rows for file in row.shown_files if file.guid not in used]
+    named = [(row, file) for row, file in unused if text_hash(state, file.name) == piece.hash]
     if named:
         exact = [(row, file) for row, file in named if (file.mime_type, file.size) == (piece.mime_type, piece.size)]
         return list(exact or named)
@@ -152,5 +150,5 @@ def _status(row: Message, piece: Piece) -> Status:
     if state == "failed" or any(file.transfer_failed for file in row.attachments if file.guid == piece.attachment):
         return "failed"
     if state in ("sent", "delivered"):
-        return "read" if row.is_read else "sent" if state == "sent" else "delivered"
+        return "read" if row.is_read else state
     return "sending"

@@ -41,11 +41,10 @@ class Submission(Struct):
 
 class _Previewed(Struct):
     plans: list[Plan]
+    """Empty once the token is used. It is kept until it expires, so that `each_of` still recognises a retry."""
     each: ToEach | None
     principal: str
     expires: int
-    is_used: bool = False
-    """A used token is kept until it expires, so that `each_of` still recognises a retry of a `to_each` send."""
 
 
 class Pipeline:
@@ -111,32 +110,34 @@ class Pipeline:
         asked = write.encode() if isinstance(write, str) else write.fingerprint() if isinstance(write, Draft) else b""
         fingerprint = self._state.keyed_hash("request", asked)
         if hashed and (earlier := self._ledger.replay(grant, hashed, fingerprint)):
-            done = Submission(None, earlier, is_repeat=True)
-        elif (plan := self._plans(grant, write, approval, use_token=True)[0]).is_done:
-            done = Submission(plan, None)
+            return Submission(None, earlier, is_repeat=True)
+        plan = self._plans(grant, write, approval, use_token=True)[0]
+        if plan.is_done:
+            return Submission(plan, None)
+        fresh = self._record(grant, plan, request_id or str(uuid.uuid4()))
+        stands_in = partial(self._ledger.stands_in, fresh) if catch_repeats else None
+        request = self._ledger.reserve(fresh, hashed, fingerprint, stands_in, is_capped=_is_capped(grant, plan))
+        if request is not fresh:
+            return Submission(plan, request, is_repeat=True)
+        if grant.send == "ask":
+            self._hold(grant, {request.id: plan})
         else:
-            fresh = self._record(grant, plan, request_id or str(uuid.uuid4()))
-            stands_in = partial(self._ledger.stands_in, fresh) if catch_repeats else None
-            request = self._ledger.reserve(fresh, hashed, fingerprint, stands_in, is_capped=_is_capped(grant, plan))
-            done = Submission(plan, request, is_repeat=request is not fresh)
-            if request is fresh and grant.send == "ask":
-                self._hold(grant, {request.id: plan})
-            elif request is fresh:
-                done.request = self._go_on(grant, request.id, plan, approval)
-                plan.is_done = done.request.phase == "applied" and done.request.driver is None
-        return done
+            request = self._go_on(grant, request.id, plan, approval)
+            plan.is_done = request.phase == "applied" and request.driver is None  # Someone else did it meanwhile.
+        return Submission(plan, request)
 
     def submit_each(self, grant: Grant, write: ToEach | str, each: ToEach, key: str | None) -> list[Submission]:
         """A retry, with its key or within the hour, goes only to those for whom it never began or provably failed."""
         hashed, fingerprint = key_hash(key), self._state.keyed_hash("request", each.fingerprint())
-        whole = Request(str(uuid.uuid4()), grant.principal, grant.client, clock.now(), 0, "applied", "each", [], None)
         if hashed:
             self._ledger.replay(grant, hashed, fingerprint)  # This raises if the key was used for another message.
         tries = [self._last_try(grant, hashed, name, fingerprint) for name in each.names()]
         if all(earlier for earlier, _ in tries):
             return [Submission(None, earlier, is_repeat=True) for earlier, _ in tries]
         plans, done, fresh = self._plans(grant, write, None, use_token=True), [], dict[str, Plan]()
-        if hashed:
+        if hashed:  # Each person's request has a key of its own, so this record holds the caller's key.
+            whole_id = str(uuid.uuid4())
+            whole = Request(whole_id, grant.principal, grant.client, clock.now(), 0, "applied", "each", [], None)
             self._ledger.reserve(whole, hashed, fingerprint, None, is_capped=False)
         for plan, (earlier, own_key) in zip(plans, tries, strict=True):
             request = self._record(grant, plan, str(uuid.uuid4()))
@@ -152,7 +153,8 @@ class Pipeline:
                 done.append(Submission(plan, self._ledger.fail(request.id, error.message)))
                 continue
             done.append(Submission(plan, stored, is_repeat=stored is not request))
-            fresh |= {request.id: plan} if stored is request else {}
+            if stored is request:
+                fresh[request.id] = plan
         if fresh and grant.send == "ask":
             self._hold(grant, fresh)
             return done
@@ -176,9 +178,8 @@ class Pipeline:
         self, grant: Grant, write: Write | ToEach | str, approval: Approval | None, *, use_token: bool
     ) -> list[Plan]:
         if isinstance(write, str):
-            plans = [
-                self._planner.again(grant, plan, approval) for plan in self._previewed(grant, write, use=use_token)
-            ]
+            previewed = self._previewed(grant, write, use=use_token)
+            plans = [self._planner.again(grant, plan, approval) for plan in previewed]
         elif isinstance(write, ToEach):
             plans = write.plans(self._planner, grant)
         else:
@@ -192,14 +193,15 @@ class Pipeline:
     def _previewed(self, grant: Grant, token: str, *, use: bool) -> list[Plan]:
         with self._previews_lock:
             found = self._previews.get(token)
-            if found is None or found.is_used or found.principal != grant.principal or found.expires < clock.now():
+            if found is None or not found.plans or found.principal != grant.principal or found.expires < clock.now():
                 raise BadArgument(
                     "This confirm_token is unknown, used or expired, and this call sent nothing. "
                     "If it was used, do not send again; otherwise preview again with dry_run.",
                     "confirm_token",
                 )
-            found.is_used = use
-            plans, found.plans = found.plans, [] if use else found.plans
+            plans = found.plans
+            if use:
+                found.plans = []
             return plans
 
     def _record(self, grant: Grant, plan: Plan, request_id: str) -> Request:

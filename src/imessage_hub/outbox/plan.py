@@ -78,7 +78,12 @@ class Checks(Struct):
     """False when a write is planned again after a wait. A recent answer about Accessibility is then enough."""
 
     def require_allowed(self, recipients: Sequence[Handle]) -> None:
-        self.policy.require_allowed(self.view.grant, recipients, self.approval)
+        """A write that is yet to be approved may name anyone, because the owner will see each recipient."""
+        grant = self.view.grant
+        if self.approval:
+            recipients = [person for person in recipients if person.key not in self.approval.admitted]
+        if self.approval or grant.send != "ask":
+            self.policy.allowlist.require(recipients, by_name=grant.read)
 
     def require_accessibility(self, refusal: type[HubError]) -> None:
         self.policy.require_accessibility(refusal, fresh=self.is_first)

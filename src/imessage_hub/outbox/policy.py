@@ -2,7 +2,6 @@
 
 import sqlite3
 import time
-from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -11,7 +10,6 @@ from imessage_hub.access.clients import Clients
 from imessage_hub.core import clock
 from imessage_hub.core.errors import Forbidden, HubError, RateLimited, SenderUnavailable
 from imessage_hub.core.grant import Grant
-from imessage_hub.core.model import Handle
 from imessage_hub.core.settings import Settings
 from imessage_hub.core.state import State
 from imessage_hub.macos import permissions
@@ -33,38 +31,23 @@ class Policy:
     def __init__(self, settings: Settings, state: State, allowlist: Allowlist, clients: Clients, mac: Mac) -> None:
         self.settings = settings
         self.allowlist = allowlist
+        self.clients = clients
         self.mac = mac
         self._state = state
-        self._clients = clients
         self._accessibility: tuple[float, permissions.Granted] = (-_STATUS_SECONDS, "unknown")
 
-    def require_allowed(self, grant: Grant, recipients: Sequence[Handle], approval: Approval | None) -> None:
-        """A write that is yet to be approved may name anyone, because the owner will see each recipient."""
-        if approval:
-            self.allowlist.require(
-                [person for person in recipients if person.key not in approval.admitted], by_name=grant.read
-            )
-        elif grant.send != "ask":
-            self.allowlist.require(recipients, by_name=grant.read)
-
     def require_still_granted(self, grant: Grant) -> None:
-        if self.is_revoked(grant):
+        if self.clients.is_revoked(grant):
             raise Forbidden(REVOKED)
-
-    def is_revoked(self, grant: Grant) -> bool:
-        return self._clients.is_revoked(grant)
-
-    def client_ids(self) -> list[str]:
-        return [client.id for client in self._clients.all()]
 
     def as_granted_now(self, grant: Grant, approval: Approval | None) -> Grant:
         """The client's present grant, for a scheduled send. Logging in again does not make it another client."""
         if grant.record is None:
             return grant
-        current = next((one.grant for one in self._clients.all() if one.grant.principal == grant.principal), None)
+        current = next((one.grant for one in self.clients.all() if one.grant.principal == grant.principal), None)
         if current is None:
             raise Forbidden(REVOKED)
-        if (current.send == "ask" and approval is None) or current.files < grant.files:
+        if (current.send == "ask" and approval is None) or (grant.files and not current.files):
             raise Forbidden("The client's grant was narrowed while this waited, so nothing was sent.")
         return current
 

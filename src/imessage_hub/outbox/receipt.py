@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from imessage_hub.core import clock
-from imessage_hub.core.request import Correlation, Request, Status
+from imessage_hub.core.request import SUCCESSES, Correlation, Request, Status
 
 
 class SentMessage(Struct):
@@ -46,7 +46,7 @@ def receipt(request: Request, approval_url: str | None, corrected_text: str | No
         f"/v1/requests/{request.id}",
         request.chat,
         request.service,
-        None if request.is_settled and request.phase != "failed" and request.status != "failed" else request.detail,
+        None if request.status in SUCCESSES else request.detail,
         approval_url,
         request.id if request.due else None,
         clock.local_iso(request.due),

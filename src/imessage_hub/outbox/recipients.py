@@ -78,11 +78,8 @@ def resolve(view: View, typed: str) -> Destination:
         return live
     recipient = _recipient(view, meant, "destination")
     chats = view.direct_chats([recipient.key])
-    if (
-        not chats
-        and view.grant.chats is not None
-        and recipient.key not in map(view.directory.tables.key, view.grant.chats)
-    ):
+    granted = view.grant.chats
+    if not chats and granted is not None and recipient.key not in map(view.directory.tables.key, granted):
         raise _outside_grant()
     chat = (len(chats) > 1 and _last_used(view, chats)) or (live_row(view, chats) if chats else None)
     return Destination(chat, (recipient,), by_address=True)

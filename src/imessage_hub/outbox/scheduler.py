@@ -27,6 +27,7 @@ _MOST_WAITING = 100
 _LOOK_SECONDS, _IDLE_SECONDS = 1, 60
 """Timers stand still while the Mac sleeps, so the clock is read often."""
 _SYNC_AFTER_SLEEP = clock.MINUTE
+"""After the Mac wakes, a send with `unless_reply` waits this long for a reply that has not synced yet."""
 _LETTER = "letter"
 
 
@@ -90,11 +91,11 @@ class Scheduler:
     def cancel(self, request_id: str, why: str) -> Request:
         """Cancelling and dispatching each change the record in one transaction, so only one of them can succeed."""
         with changing(self._ledger.state, request_id, durable=True) as request:
-            if request.phase not in ("queued", "reserved", "scheduled") and not request.is_cancelled:
-                raise Conflict(f"It is {request.status} already, so it cannot be cancelled.")
-            if not request.is_cancelled:
+            if request.phase in ("queued", "reserved", "scheduled"):
                 request.move("failed", why)
                 request.is_cancelled = True
+            elif not request.is_cancelled:
+                raise Conflict(f"It is {request.status} already, so it cannot be cancelled.")
         self._vault.erase(request_id)
         return request
 
@@ -121,10 +122,11 @@ class Scheduler:
         if not self._ledger.state.path.exists():
             return False
         waiting = self._waiting()
-        clients, known = self._policy.client_ids() if waiting else [], self._clients
-        self._clients = clients
+        # When the clients change, every send is looked at, so that a revoked client's text is erased at once.
+        clients = [client.id for client in self._policy.clients.all()] if waiting else []
+        have_clients_changed, self._clients = clients != self._clients, clients
         for request in waiting:
-            if self._is_running and (request.due <= clock.now() or request.unless_reply or clients != known):
+            if self._is_running and (request.due <= clock.now() or request.unless_reply or have_clients_changed):
                 self._attend_to(request)
         for request_id in {*self._vault.held()} - {request.id for request in waiting}:  # A crash can leave these.
             self._erase_if_ended(request_id)
@@ -140,12 +142,8 @@ class Scheduler:
             letter = self.letter(request.id)
             grant = self._policy.as_granted_now(letter.grant, letter.approval)
             self._require_wanted(request.id, letter)
-            is_syncing = (
-                request.unless_reply
-                and request.created < self._woke
-                and 0 <= clock.now() - self._woke < _SYNC_AFTER_SLEEP
-            )
-            if request.due > clock.now() or is_syncing or not self._is_running:
+            has_just_woken = request.created < self._woke <= clock.now() < self._woke + _SYNC_AFTER_SLEEP
+            if request.due > clock.now() or (request.unless_reply and has_just_woken) or not self._is_running:
                 return
             plan = self._planner.plan(grant, letter.draft, letter.approval)
             require_same(plan, letter.signature)

@@ -5,6 +5,7 @@ import re
 import time
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -85,9 +86,8 @@ class Uploads:
             raise UnsafeMedia("The body is empty. Send the file's bytes as the body, without multipart.")
 
     def get(self, grant: Grant, upload_id: str) -> Upload:
-        query = (
-            "SELECT id, filename, mime_type, size FROM uploads WHERE id = ? AND created > ? AND (principal = ? OR ?)"
-        )
+        query = "SELECT id, filename, mime_type, size FROM uploads"
+        query += " WHERE id = ? AND created > ? AND (principal = ? OR ?)"
         rows = self._state.query(query, upload_id, clock.now() - _LIFETIME, grant.principal, grant.owner)
         if not rows or not self.path(Upload(*rows[0])).is_file():
             raise UnknownMedia("No upload has this id. Uploads expire after 7 days; upload the file again.")
@@ -98,11 +98,9 @@ class Uploads:
         self._state.execute("DELETE FROM uploads WHERE created <= ?", clock.now() - _LIFETIME)
         live = {upload_id for (upload_id,) in self._state.query("SELECT id FROM uploads")}
         for path in self._folder.glob(f"{PREFIX}*.data"):
-            try:
+            with suppress(FileNotFoundError):
                 if path.stem not in live and path.stat().st_mtime < time.time() - 3600:
                     path.unlink()
-            except FileNotFoundError:
-                continue
 
 
 def _checked_name(filename: str) -> str:
