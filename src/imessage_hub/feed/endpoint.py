@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from hashlib import sha256
 
@@ -75,6 +75,7 @@ class Endpoint:
         self._positions = positions
         self._saved = position = positions[key]
         self._read = min(position.seq, feed.head)  # A power cut or a restore can shorten the journal.
+        # `Position` says what each of these means.
         self._began = position.seq if position.began is None else position.began
         self._held = position.held
         self._delivered = {name: seq for name, seq in position.delivered.items() if seq <= feed.head}
@@ -115,10 +116,6 @@ class Endpoint:
         if self._retired:
             self._save(now=True)
 
-    def _pins(self, names: Iterable[str]) -> set[str] | None:
-        """The GUIDs and addresses that these names follow, or None for every chat."""
-        return None if EVERY_CHAT in names else {pin for name in names for pin in self.followed[name].pins}
-
     def _resolve(self) -> None:
         """Looks up new names, and queues the past events of chats that the rule has only now come to match."""
         names, followed = tuple(dict.fromkeys(map(str, self.rule.chats))), dict(self.followed)
@@ -128,13 +125,11 @@ class Endpoint:
             log.warning("%s: %s", self.place, reasons[name])
         matching = tuple(name for name in names if name not in reasons)
         kept = [name for name in matching if name in self._matching]
-        if (known := self._pins(kept)) is not None:
+        if (known := _pins(kept, self.followed)) is not None:
             grown = {pin for name in kept for pin in followed[name].pins}
             owed = self._missed(self._began, grown, known) if grown - known else []
             if self._held is not None and len(kept) < len(matching):
-                every = EVERY_CHAT in matching
-                gained = None if every else {pin for name in matching for pin in followed[name].pins}
-                owed += self._missed(self._held, gained, grown)
+                owed += self._missed(self._held, _pins(matching, followed), grown)
                 if self._held < self._read and not self._feed.journal.reaches_back_to(self._held):
                     self._reset()
             for event in owed:
@@ -149,9 +144,8 @@ class Endpoint:
         """The events that were passed over since `seq`, and that only the new pins concern."""
         missed: list[Event] = []
         while seq < self._read and (events := self._feed.journal.after(seq)):
-            missed += (
-                one for one in events if one.seq <= self._read and one.concerns(pins) and not one.concerns(known)
-            )
+            passed = [event for event in events if event.seq <= self._read]
+            missed += [event for event in passed if event.concerns(pins) and not event.concerns(known)]
             seq = events[-1].seq
         return missed
 
@@ -172,7 +166,7 @@ class Endpoint:
                 self._reset()
             if not events:
                 return
-            pins = self._pins(self._matching)
+            pins = _pins(self._matching, self.followed)
             for event in events:
                 if event.kind == "stream.reset" and not event.same_ids:
                     self.pending.clear()  # Their ids now belong to other messages.
@@ -245,6 +239,11 @@ class Endpoint:
         if position != self._saved and (now or time.monotonic() > self._next_save):
             self._saved, self._next_save = position, time.monotonic() + 5
             self._positions.save(self.key, position, self._row)
+
+
+def _pins(names: Collection[str], followed: dict[str, Followed]) -> set[str] | None:
+    """The GUIDs and addresses that these names follow, or None for every chat."""
+    return None if EVERY_CHAT in names else {pin for name in names for pin in followed[name].pins}
 
 
 def _follow(view: View, name: str, followed: dict[str, Followed]) -> str | None:

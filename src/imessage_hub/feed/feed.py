@@ -45,8 +45,9 @@ class Feed:
         self._started = threading.Event()
         self._thread: threading.Thread | None = None
         self._files: FileEvents | None = None
-        self._leads = self._is_server = False
+        self._is_server = False
         self._watcher: Watcher | None = None
+        """Only while this process holds the feed's lock. Without one, it follows the journal."""
         self._next_prune = 0.0
 
     def start(self) -> None:
@@ -89,7 +90,7 @@ class Feed:
             return recent
         return [event for event in self.journal.after(seq) if event.seq <= self.head]
 
-    def wait(self, seq: int, seconds: float, *, unless: Callable[[], bool] = bool) -> None:
+    def wait(self, seq: int, seconds: float, *, unless: Callable[[], bool] = lambda: False) -> None:
         """Until there is an event after this one. `unless` is asked again at each `announce`."""
         with self._moved:
             self._moved.wait_for(lambda: self.head > seq or self.stopping or unless(), seconds)
@@ -110,15 +111,10 @@ class Feed:
                     self.problem = None
                 except Exception as error:
                     self._resign(leadership)  # another process may have the permission that we lack
-                    problem = (
-                        error.message if isinstance(error, HubError) else f"Internal error ({type(error).__name__})."
-                    )
-                    if problem != self.problem:
-                        log.warning("The change feed is waiting. %s", problem, exc_info=not isinstance(error, HubError))
-                    self.problem, pause = problem, self._poll_seconds
-                    self.announce()
+                    self._report(error)
+                    pause = self._poll_seconds
                 self._started.set()
-                follows = not self._leads and not self.problem
+                follows = self._watcher is None and not self.problem
                 longest = min(self._poll_seconds, _FOLLOW_SECONDS) if follows else self._poll_seconds
                 # The log is written before its commit shows, so look again soon after, and then less often.
                 written = files.wait(min(pause, longest, 1 if self._watcher and self._watcher.has_timers else longest))
@@ -126,9 +122,16 @@ class Feed:
                 if self.problem and written:
                     time.sleep(0.05)
 
+    def _report(self, error: Exception) -> None:
+        problem = error.message if isinstance(error, HubError) else f"Internal error ({type(error).__name__})."
+        if problem != self.problem:
+            log.warning("The change feed is waiting. %s", problem, exc_info=not isinstance(error, HubError))
+        self.problem = problem
+        self.announce()
+
     def _resign(self, leadership: ExitStack) -> None:
         leadership.close()
-        self._leads, self._watcher = False, None
+        self._watcher = None
 
     def _another_serves(self) -> bool:
         """The server watches, if there is one: its clients must not depend on some command's settings."""
@@ -137,20 +140,17 @@ class Feed:
         return server is not None and not self._is_server
 
     def _step(self, leadership: ExitStack) -> None:
+        took_over = False
         if self._another_serves():
             self._resign(leadership)
-        elif not self._leads:
-            self._leads = (
-                leadership.enter_context(file_lock(self.journal.state.lock_path("feed"), wait=False)) is not None
-            )
-            if not self._leads:
-                leadership.close()
-        took_over = self._leads and self._watcher is None
-        if took_over:
-            self._watcher = Watcher(self._archive, self.journal)
+        elif self._watcher is None:
+            if leadership.enter_context(file_lock(self.journal.state.lock_path("feed"), wait=False)) is None:
+                self._resign(leadership)
+            else:
+                self._watcher, took_over = Watcher(self._archive, self.journal), True
         if self._watcher is None or self._watcher.look() or took_over:
             self._follow()
-        if self._leads and time.monotonic() > self._next_prune:
+        if self._watcher and time.monotonic() > self._next_prune:
             self._next_prune = time.monotonic() + _PRUNE_SECONDS
             self.journal.prune()
 

@@ -14,6 +14,9 @@ from pathlib import Path
 if sys.platform == "darwin":
     import select
 
+    _NOTES = select.KQ_NOTE_WRITE | select.KQ_NOTE_EXTEND | select.KQ_NOTE_DELETE | select.KQ_NOTE_RENAME
+    _FLAGS = select.KQ_EV_ADD | select.KQ_EV_CLEAR
+
     class _Source:
         """kqueue, because FSEvents misses writes to a file that stays open."""
 
@@ -31,12 +34,7 @@ if sys.platform == "darwin":
                         os.close(self._open.pop(path))
                     if path not in self._open:
                         self._open[path] = os.open(path, os.O_EVTONLY)
-                        notes = (
-                            select.KQ_NOTE_WRITE | select.KQ_NOTE_EXTEND | select.KQ_NOTE_DELETE | select.KQ_NOTE_RENAME
-                        )
-                        event = select.kevent(
-                            self._open[path], select.KQ_FILTER_VNODE, select.KQ_EV_ADD | select.KQ_EV_CLEAR, notes
-                        )
+                        event = select.kevent(self._open[path], select.KQ_FILTER_VNODE, _FLAGS, _NOTES)
                         self._queue.control([event], 0)
 
         def drain(self) -> None:

@@ -53,6 +53,11 @@ def is_late(message: Message) -> bool:
     return clock.now() - message.date > clock.HOUR
 
 
+def lacks_a_file(message: Message) -> bool:
+    """Its body names more attachments than Messages has linked to it so far."""
+    return sum(part.kind == "attachment" for part in message.parts or ()) > len(message.attachments)
+
+
 def news_among(view: View, horizon: Horizon, messages: list[Message], unjudged: Container[int] = ()) -> list[Message]:
     """Drops old messages and copies. The original of several copies is one already judged, or else the first."""
     admitted = [message for message in messages if horizon.admits(message.id, message.date)]
@@ -67,8 +72,7 @@ def news_among(view: View, horizon: Horizon, messages: list[Message], unjudged: 
 def _essence(view: View, row: Message) -> Hashable:
     files = [(file.name, file.size) for file in row.attachments]
     content = (row.text, row.subject, files, row.balloon, row.reaction, row.raw_target, row.event, row.vote)
-    awaits_file = sum(part.kind == "attachment" for part in row.parts or ()) > len(files)
-    if awaits_file or not any(content):
+    if lacks_a_file(row) or not any(content):
         return row.id  # What it holds is not known yet, so it cannot be called a copy.
     return view.directory.conversation(row.chat.id), row.from_me, row.sender_key, row.date, repr(content)
 

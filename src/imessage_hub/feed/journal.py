@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from imessage_hub.core import clock
 from imessage_hub.core.state import State
@@ -130,12 +130,9 @@ class Journal:
         return seq == self.head() or bool(self.state.query("SELECT 1 FROM events WHERE seq = ?", seq + 1))
 
     def after(self, seq: int, limit: int = 500) -> list[Event]:
-        rows = self.state.query(
-            "SELECT seq, observed, record FROM events WHERE seq > ? ORDER BY seq LIMIT ?", seq, limit
-        )
-        return [
-            msgspec.structs.replace(_decode(record), seq=number, observed=observed) for number, observed, record in rows
-        ]
+        query = "SELECT seq, observed, record FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
+        rows = self.state.query(query, seq, limit)
+        return [structs.replace(_decode(record), seq=number, observed=observed) for number, observed, record in rows]
 
     def announced(self) -> set[str]:
         """The GUIDs of the messages and tapbacks that it still has an event for."""

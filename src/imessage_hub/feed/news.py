@@ -5,7 +5,7 @@ from typing import Any, Literal
 from imessage_hub.apple import queries
 from imessage_hub.core import clock
 from imessage_hub.core.model import Message
-from imessage_hub.feed.horizon import is_late
+from imessage_hub.feed.horizon import is_late, lacks_a_file
 from imessage_hub.feed.journal import Event, Kind
 from imessage_hub.history.archive import View
 from imessage_hub.history.links import root_of
@@ -18,9 +18,8 @@ Verdict = Literal["announce", "wait", "skip"]
 
 
 def is_empty(message: Message) -> bool:
-    awaits_file = any(part.kind == "attachment" for part in message.parts or ())
     said = (message.text, message.subject, message.attachments, message.balloon, message.damaged, message.unsent_at)
-    return not (awaits_file or message.event or message.reaction or message.vote or any(said))
+    return not (lacks_a_file(message) or message.event or message.reaction or message.vote or any(said))
 
 
 def rule_event(message: Message) -> str | None:

@@ -75,6 +75,7 @@ class Positions:
         return self._file.rules[key]
 
     def _keys(self, rule: Rule) -> Iterator[str]:
+        """The names under which a rule with this URL can be stored. The URL itself may be a secret."""
         for number in range(1, MAX_RULES + 1):
             yield self._hash("rule", f"{number} {rule.webhook_url}".encode(errors="replace"))[:24]
 
@@ -84,27 +85,30 @@ class Positions:
     def assign(self, rules: list[Rule], problems: list[str], head: int) -> list[str]:
         """The key of each rule's position. A new rule starts now, or when the mistake that hid it was first seen."""
         with self._lock:
-            file, keys = self._file, dict[int, str]()
+            file, keys = self._file, self._choose_keys(rules)
             present = {self._hash("rule problem", ascii(problem).encode())[:24] for problem in problems}
             start = min((seq for problem, seq in file.problems.items() if problem not in present), default=head)
             file.problems = {problem: file.problems.get(problem, start) for problem in present}
-            shapes = [self._shape(rule) for rule in rules]
-            for must_fit in (True, False):
-                for index, rule in enumerate(rules):
-                    for key in () if index in keys else self._keys(rule):
-                        fits = key in file.rules and file.rules[key].shape == shapes[index]
-                        if key not in keys.values() and (fits or not must_fit):
-                            keys[index] = key
-                            break
-            stopped = [file.rules[key] for key in file.running if key in file.rules and key not in keys.values()]
-            for index, key in keys.items():
+            stopped = [file.rules[key] for key in file.running if key in file.rules and key not in keys]
+            for key, shape in zip(keys, map(self._shape, rules), strict=True):
                 # The same rule under another URL has moved, or its URL was mended.
-                moved = next((old for old in stopped if old.shape == shapes[index]), None)
+                moved = next((old for old in stopped if old.shape == shape), None)
                 position = file.rules.get(key) or moved or Position(start, owes_reset=self._was_lost)
-                file.rules[key] = structs.replace(position, shape=shapes[index])
-            file.running, self._was_lost = [keys[index] for index in range(len(rules))], False
+                file.rules[key] = structs.replace(position, shape=shape)
+            file.running, self._was_lost = keys, False
             self._write()
-            return file.running
+            return keys
+
+    def _choose_keys(self, rules: list[Rule]) -> list[str]:
+        """Rules that share a URL draw on the same keys. Those that find their own shape stored choose first."""
+        stored, keys = self._file.rules, [""] * len(rules)
+        for index, rule in enumerate(rules):
+            shape = self._shape(rule)
+            own = (key for key in self._keys(rule) if key in stored and stored[key].shape == shape)
+            keys[index] = next((key for key in own if key not in keys), "")
+        for index, rule in enumerate(rules):
+            keys[index] = keys[index] or next(key for key in self._keys(rule) if key not in keys)
+        return keys
 
     def forget(self, rule: Rule, *, unless: list[str]) -> None:
         with self._lock:

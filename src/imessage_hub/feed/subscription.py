@@ -64,7 +64,8 @@ class Subscription:
             if event.kind == "stream.reset":
                 self.gap = Gap("database_changed", "The Messages database was replaced.", self.position)
                 break
-            visible += [event] if event.concerns(self._grant.chats) and event.concerns(self._only) else []
+            if event.concerns(self._grant.chats) and event.concerns(self._only):
+                visible.append(event)
         return visible
 
     def wait(self, seconds: float) -> list[Event]:

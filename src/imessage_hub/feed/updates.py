@@ -12,6 +12,7 @@ from imessage_hub.apple.changes import DELIVERED, FAILED, READ, SENT, Signature
 from imessage_hub.core import clock
 from imessage_hub.core.model import Message
 from imessage_hub.core.state import State
+from imessage_hub.feed.horizon import lacks_a_file
 from imessage_hub.feed.journal import Event
 from imessage_hub.feed.news import event_for
 from imessage_hub.history.archive import View
@@ -47,7 +48,7 @@ class Watched:
         found = changes.signatures(view.reader, ids)
         for message_id, signature in found.items():
             self._put(message_id, _Row(signature))
-        for message in view.load(message_id for message_id, signature in found.items() if signature[2]):
+        for message in view.load(message_id for message_id, (_, _, files) in found.items() if files):
             self._files(view, message, found[message.id])
 
     def add(self, view: View, messages: list[Message]) -> dict[int, list[Event]]:
@@ -91,12 +92,10 @@ class Watched:
         announced = self._rows[message.id].announced if message.id in self._rows else ()
         waiting = [file for file in message.shown_files if file.guid not in announced]
         arrived = [file.guid for file in waiting if is_on_disk(view, file)]
-        unlinked = sum(part.kind == "attachment" for part in message.parts or ()) > len(message.attachments)
-        awaits = len(arrived) < len(waiting) or (unlinked and not message.balloon)
+        awaits = len(arrived) < len(waiting) or (lacks_a_file(message) and not message.balloon)
         # A file that has not come within a day was offloaded. If it is fetched, its row changes too.
-        self._put(
-            message.id, _Row(signature, (*announced, *arrived), awaits and message.date > clock.now() - clock.DAY)
-        )
+        is_recent = message.date > clock.now() - clock.DAY
+        self._put(message.id, _Row(signature, (*announced, *arrived), awaits and is_recent))
         return [event_for(view, "media.available", message, media=guid) for guid in arrived]
 
 
@@ -105,10 +104,11 @@ def _delivery(bits: int) -> int:
 
 
 def _update(view: View, message: Message, before: Signature, now: Signature) -> Event | None:
-    changed = ["delivery_state"] * (_delivery(before[0]) != _delivery(now[0]))
-    changed += ["read_state"] * bool((before[0] ^ now[0]) & READ)
-    if before[1] != now[1]:
-        partly_unsent = message.unsent_parts and abs(message.edited_at - now[1]) > clock.SECOND
+    (old_bits, old_edit, _), (bits, edit, _) = before, now
+    changed = ["delivery_state"] if _delivery(old_bits) != _delivery(bits) else []
+    changed += ["read_state"] if old_bits & READ != bits & READ else []
+    if old_edit != edit:
+        partly_unsent = message.unsent_parts and abs(message.edited_at - edit) > clock.SECOND
         if message.unsent_at:
             changed += ["unsent_at", "text", "parts", "attachments"]
         elif partly_unsent:
@@ -117,7 +117,7 @@ def _update(view: View, message: Message, before: Signature, now: Signature) -> 
             changed += ["edited_at", "text", "parts"]
     if not changed:
         return None
-    reached = now[0] & ~before[0] if message.from_me else 0
+    reached = bits & ~old_bits if message.from_me else 0
     receipts = tuple(name for bit, name in ((DELIVERED, "delivered"), (READ, "read_receipt")) if reached & bit)
     date = (message.read_at if reached & READ else message.delivered_at if reached & DELIVERED else 0) or clock.now()
     return event_for(view, "message.updated", message, changed=tuple(changed), receipts=receipts, date=date)

@@ -65,10 +65,9 @@ class Watcher:
         awaiting: list[int] = []
         if moment >= self._next_file_check:
             awaiting, self._next_file_check = self._watched.awaiting_files(), moment + 1
-        patient = cursor and any(
-            abs(clock.now() - seen) < (LINK_PATIENCE + 2) * clock.SECOND for seen in cursor.waiting.values()
-        )
-        if cursor and version == self._version and not (compare_all or awaiting or patient or cursor.backfilled):
+        first_seen = cursor.waiting.values() if cursor else ()
+        has_young_rows = any(abs(clock.now() - seen) < (LINK_PATIENCE + 2) * clock.SECOND for seen in first_seen)
+        if cursor and version == self._version and not (compare_all or awaiting or has_young_rows or cursor.backfilled):
             return False
         with self._archive.reading(OWNER) as view:
             if cursor is None:
