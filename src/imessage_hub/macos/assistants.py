@@ -54,12 +54,8 @@ def _path(home: Path, assistant: Assistant) -> Path:
 
 
 def installed(home: Path) -> list[Assistant]:
-    paths = {assistant: _path(home, assistant) for assistant in ASSISTANTS}
-    return [
-        assistant
-        for assistant, path in paths.items()
-        if path.exists() or (path.parent != home and path.parent.is_dir())
-    ]
+    paths = {name: _path(home, name) for name in ASSISTANTS}
+    return [name for name, path in paths.items() if path.exists() or (path.parent != home and path.parent.is_dir())]
 
 
 class SettingsFile:

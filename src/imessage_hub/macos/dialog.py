@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
+from imessage_hub.macos.applescript import FROM_STDIN
 from imessage_hub.macos.system import Mac, run
 
 SCRIPT = Path(__file__).with_name("dialog.applescript")
@@ -21,9 +22,7 @@ def ask(mac: Mac, words: str, is_wanted: Callable[[], bool]) -> Answer | None:
         if mac.osascript is None or not is_wanted():
             break
         script = SCRIPT.read_bytes()
-        finished = run(
-            mac.osascript, "-l", "AppleScript", "-", words, stdin=script, timeout=_TIMEOUT, is_wanted=is_wanted
-        )
+        finished = run(mac.osascript, *FROM_STDIN, words, stdin=script, timeout=_TIMEOUT, is_wanted=is_wanted)
         # A timeout exits with 0 too.
         pressed = re.fullmatch(rb"(Send|Refuse|Open in console)\|false\|(\d+)\s*", finished.output)
         if finished.code != 0 or pressed is None:

@@ -47,9 +47,8 @@ def this_mac(settings: Settings) -> Mac:
         return Mac(ocr=shutil.which("tesseract"))
     import platform
 
-    imsg = shutil.which(settings.imsg_bin or "imsg") or (
-        not settings.imsg_bin and shutil.which("/opt/homebrew/bin/imsg")
-    )
+    places = [settings.imsg_bin] if settings.imsg_bin else ["imsg", "/opt/homebrew/bin/imsg"]
+    imsg = next(filter(None, map(shutil.which, places)), None)
     return Mac(
         osascript=("/usr/bin/osascript",),
         imsg=(imsg,) if imsg else None,

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 
-from imessage_hub.macos.window.desktop import RETURN, Element, Unanswered, V
-from imessage_hub.macos.window.guard import Guard
+from imessage_hub.macos.window.desktop import RETURN, Element, V
+from imessage_hub.macos.window.guard import Guard, on_refusal
 from imessage_hub.macos.window.screen import Doubt
 
 TYPING = " "
@@ -35,7 +34,12 @@ class Composer:
             is_ours = self._is_ours(value, self.job.text) and value.count(_FILE) == files
             return is_ours and (is_new or self.has_focus(composer)) and in_place()
 
-        try:
+        def take_back() -> None:
+            if not is_new and not guard.in_chat():
+                guard.open_chat()  # our text stayed behind as a draft there
+            self.erase(self.job.text, in_place if is_new else guard.in_chat)
+
+        with on_refusal(take_back):
             self.desktop.set(composer, "AXValue", self.job.text)
             for path in self.job.files:
                 self._paste(composer, path, in_place)
@@ -45,12 +49,6 @@ class Composer:
             else:
                 self.focus(composer)
             guard.commit(ready, lambda: self.desktop.press(RETURN))
-        except (Doubt, Unanswered):
-            with suppress(Doubt, Unanswered):
-                if not is_new and not guard.in_chat():
-                    guard.open_chat()  # our text stayed behind as a draft there
-                self.erase(self.job.text, in_place if is_new else guard.in_chat)
-            raise
         screen.wait(lambda: not screen.text(screen.composer(), "AXValue"), "The text stayed unsent.")
 
     def erase(self, text: str, in_place: Callable[[], bool]) -> bool:

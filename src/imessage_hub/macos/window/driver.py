@@ -12,7 +12,7 @@ from imessage_hub.core.text import fold
 from imessage_hub.macos.outcome import DONE, Outcome
 from imessage_hub.macos.window.composer import DRAFT, TYPING, Composer
 from imessage_hub.macos.window.desktop import ESCAPE, RETURN, Desktop, Element, U, Unanswered
-from imessage_hub.macos.window.guard import MOVED, REDUCED, Guard
+from imessage_hub.macos.window.guard import MOVED, REDUCED, Guard, on_refusal
 from imessage_hub.macos.window.job import COMMITTING, Bubble, Job
 from imessage_hub.macos.window.outline import outline
 from imessage_hub.macos.window.screen import DIRECT_ACTIONS, PICKER_ACTIONS, Doubt
@@ -40,16 +40,6 @@ def drive(desktop: Desktop, job: Job, announce: Callable[[], None]) -> Outcome:
     except Unanswered:
         return Outcome("unknown" if guard.committed else "not_started", "Messages' window stopped answering.")
     return DONE
-
-
-@contextmanager
-def _on_refusal(close: Callable[[], None]) -> Iterator[None]:
-    try:
-        yield
-    except (Doubt, Unanswered):
-        with suppress(Doubt, Unanswered):
-            close()
-        raise
 
 
 def main(desktop: Desktop, arguments: list[str]) -> None:
@@ -92,7 +82,7 @@ class _Driver:
 
     def edit(self) -> None:
         guard, screen, desktop = self.guard, self.screen, self.desktop
-        with self._bubble(overlay=False) as bubble, _on_refusal(self._close_edit):
+        with self._bubble(overlay=False) as bubble, on_refusal(self._close_edit):
             if screen.action(bubble, "edit.button"):
                 self._perform(bubble, MOVED, "edit.button")
             else:
@@ -105,14 +95,12 @@ class _Driver:
             guard.require(lambda: opened == fold(self._target().text or "") and guard.in_chat())
             desktop.set(field, "AXValue", self.job.text)
             self.composer.focus(field)
-            guard.commit(
-                lambda: (
-                    screen.text(field, "AXValue") == self.job.text
-                    and self.composer.has_focus(field)
-                    and guard.in_chat()
-                ),
-                lambda: desktop.press(RETURN),
-            )
+
+            def ready() -> bool:
+                is_ours = screen.text(field, "AXValue") == self.job.text
+                return is_ours and self.composer.has_focus(field) and guard.in_chat()
+
+            guard.commit(ready, lambda: desktop.press(RETURN))
             screen.wait(lambda: not screen.edit_field(), "The edit stayed open.")
 
     def unsend(self) -> None:
@@ -136,7 +124,7 @@ class _Driver:
                 self.desktop.perform(earlier, "AXPress")
 
         self.guard.open_link(self.job.chat_query)
-        with _on_refusal(go_back):
+        with on_refusal(go_back):
             self.desktop.sleep(3)  # for the addresses to resolve
             screen.wait(
                 as_asked, "Messages did not show exactly these recipients. Close its new message if it is open."
@@ -213,7 +201,7 @@ class _Driver:
             else:
                 desktop.press(ESCAPE)
 
-        with _on_refusal(close):
+        with on_refusal(close):
             if toggle:
                 self._perform(bubble, MOVED, *PICKER_ACTIONS)
             elif desktop.version >= 27 and in_place() and (item := screen.menu_item("tapback_last_message…")):

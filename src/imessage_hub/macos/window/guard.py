@@ -1,7 +1,7 @@
 """The checks around every step: the owner is not using the Mac, and the window still shows the right chat."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from imessage_hub.macos.window.desktop import Desktop, Unanswered
 from imessage_hub.macos.window.job import Job
@@ -13,6 +13,17 @@ REDUCED = (
     "Click a conversation in Messages, and try again."
 )
 _STILL_SECONDS = 1
+
+
+@contextmanager
+def on_refusal(undo: Callable[[], None]) -> Iterator[None]:
+    """If the steps inside stop midway, `undo` tries to leave the window as it was found."""
+    try:
+        yield
+    except (Doubt, Unanswered):
+        with suppress(Doubt, Unanswered):
+            undo()
+        raise
 
 
 class Guard:

@@ -158,10 +158,8 @@ class Screen:
             if identifier == "CKBalloonTextView" and self.desktop.get(element, "AXFocused"):
                 return element
             if self.text(element, "AXRole") == "AXTextField" and identifier != "messageBodyField":
-                is_other = self.text(element, "AXSubrole") == "AXSearchField" or any(
-                    map(self._is_token, self.children(element))
-                )
-                if not is_other:
+                is_search = self.text(element, "AXSubrole") == "AXSearchField"
+                if not is_search and not any(map(self._is_token, self.children(element))):
                     return element
         return None
 
