@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal, Self
 
 import msgspec
 from msgspec import Struct
@@ -21,14 +21,32 @@ Fault = Literal[
     "refused",
     "unloaded_group",
     "forgotten_chat",
-    "renames_file",
     "keeps_staged_file",
     "wrong_thread",
     "other_account",
 ]
 
 
-class Behaviour(Struct, forbid_unknown_fields=True):
+class Saved:
+    """Kept as JSON in the demo's folder, where each stand-in finds it. Without the file, the defaults hold."""
+
+    __slots__ = ()
+    FILE: ClassVar[str]
+
+    @classmethod
+    def load(cls, home: Path) -> Self:
+        path = home / cls.FILE
+        return msgspec.json.decode(path.read_bytes(), type=cls) if path.exists() else cls()
+
+    def save(self, home: Path) -> None:
+        draft = home / f"{self.FILE}.{os.getpid()}.tmp"
+        draft.write_bytes(msgspec.json.encode(self))
+        draft.replace(home / self.FILE)
+
+
+class Behaviour(Saved, Struct, forbid_unknown_fields=True):
+    FILE = "simulator.json"
+
     macos: int = 15
     language: Literal["en", "de"] = "en"
     patience: float = 1.0
@@ -59,16 +77,6 @@ class Behaviour(Struct, forbid_unknown_fields=True):
     sheet: bool = False
     ignores_links: bool = False
     opening_marks_read: bool = False
-
-    @classmethod
-    def load(cls, home: Path) -> "Behaviour":
-        path = home / "simulator.json"
-        return msgspec.json.decode(path.read_bytes(), type=cls) if path.exists() else cls()
-
-    def save(self, home: Path) -> None:
-        draft = home / f"simulator.{os.getpid()}.tmp"
-        draft.write_bytes(msgspec.json.encode(self))
-        draft.replace(home / "simulator.json")
 
 
 def note(home: Path, what: str) -> None:

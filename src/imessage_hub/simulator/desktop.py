@@ -31,8 +31,7 @@ class SimulatedDesktop:
         self.behaviour = behaviour
         self.version = behaviour.macos
         self.system_library = home / "System/Library"
-        saved = home / "window.json"
-        self.state = msgspec.json.decode(saved.read_bytes(), type=WindowState) if saved.exists() else WindowState()
+        self.state = WindowState.load(home)
         self.variants = Variants.load(home)
         self._clock = 0.0
         self._work: list[Work] = []
@@ -54,7 +53,7 @@ class SimulatedDesktop:
     def finish(self, run: Callable[[Work], None]) -> None:
         """Saves the window, and has `run` write the rows that the operation caused."""
         if self._tree[0]:
-            (self.home / "window.json").write_bytes(msgspec.json.encode(self.state))
+            self.state.save(self.home)
         self.shown.store.close()
         work = self._work + ([self._tapback[1]] if self._tapback else [])
         if work and self.behaviour.fault != "no_row":
@@ -90,10 +89,8 @@ class SimulatedDesktop:
         """The pretend window is never hidden."""
 
     def open_url(self, url: str) -> None:
-        query = {
-            name: unquote(value)
-            for name, _, value in (pair.partition("=") for pair in url.partition("?")[2].split("&"))
-        }
+        pairs = (pair.partition("=") for pair in url.partition("?")[2].split("&"))
+        query = {name: unquote(value) for name, _, value in pairs}  # Unlike in a form, a plus is not a space.
         state = self.state
         if self.behaviour.ignores_links:
             return

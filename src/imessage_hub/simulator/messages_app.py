@@ -11,6 +11,8 @@ from imessage_hub.core import clock
 from imessage_hub.simulator.behaviour import Behaviour
 from imessage_hub.simulator.store import OWNER_ADDRESS, Row, Store
 
+_UNROUTABLE, _TRANSFER_FAILED = 22, 25
+
 
 def in_background(home: Path, work: Callable[[Store], object]) -> None:
     """Messages is its own process: it goes on after the script has returned, and holds none of its locks.
@@ -48,22 +50,22 @@ def deliver(
     if fault == "ghost_row":
         store.add(chat, None, service="SMS", **unsent)
         return
-    with store.together():
-        rows = [store.add(chat, text, **unsent) for _ in range(bool(text) * (1 + (fault == "twin")))]
-    file_rows = []
+    errors: dict[Row, int] = {}
+    if text:
+        with store.together():
+            errors = {store.add(chat, text, **unsent): 0 for _ in range(2 if fault == "twin" else 1)}
     for path in map(Path, files):
-        name = f"converted{path.suffix}" if fault == "renames_file" else path.name
         # The sandbox lets Messages read only its own folder.
         readable = path.is_relative_to(store.home / "Library/Messages") and fault != "file_fails"
-        row = store.add(chat, None, files={name: path.read_bytes() if readable else None}, **unsent)
+        row = store.add(chat, None, files={path.name: path.read_bytes() if readable else None}, **unsent)
         if fault == "keeps_staged_file":
             store.db.execute("UPDATE attachment SET filename = ? WHERE guid = ?", (str(path), f"at_0_{row.guid}"))
-        file_rows.append((row, 0 if readable else 25))
+        errors[row] = 0 if readable else _TRANSFER_FAILED
 
     members = store.members(chat)
     is_imessage = store.value("SELECT service_name FROM chat WHERE ROWID = ?", chat) == "iMessage"
     unroutable = fault == "error" or (is_imessage and members[0] in behaviour.not_on_imessage)
-    errors = {row: 22 if unroutable else error for row, error in [*((row, 0) for row in rows), *file_rows]}
+    errors = dict.fromkeys(errors, _UNROUTABLE) if unroutable else errors
     time.sleep(behaviour.link_delay)
     with store.together():
         for row in errors:

@@ -8,6 +8,7 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
+from imessage_hub.simulator.blobs import binary_plist
 from imessage_hub.simulator.store import new_guid
 
 CONTACTS_SCHEMA = """
@@ -73,28 +74,28 @@ def _writing(path: Path, schema: str) -> Iterator[sqlite3.Connection]:
 
 
 def add_cards(home: Path, cards: Iterable[Card], source: str = "iCloud", schema: str = CONTACTS_SCHEMA) -> None:
-    with _writing(
-        home / "Library/Application Support/AddressBook/Sources" / source / "AddressBook-v22.abcddb", schema
-    ) as db:
+    folder = home / "Library/Application Support/AddressBook/Sources" / source
+    with _writing(folder / "AddressBook-v22.abcddb", schema) as db:
 
         def insert(table: str, **row: object) -> int | None:
             sql = f"INSERT INTO ZABCD{table} ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
             return db.execute(sql, [*row.values()]).lastrowid
 
         for card in cards:
-            names = {
-                "ZFIRSTNAME": card.first,
-                "ZLASTNAME": card.last,
-                "ZSUFFIX": card.suffix,
-                "ZNICKNAME": card.nickname,
-            }
-            link = {
-                "ZLINKID": card.link,
-                "ZPREFERREDFORLINKNAME": card.is_preferred,
-                "ZMODIFICATIONDATE": card.modified,
-            }
-            about = {"ZORGANIZATION": card.organization, "ZBIRTHDAY": _noon(card.birthday)}
-            owner = insert("RECORD", Z_ENT=22, ZCONTAINERWHERECONTACTISME=card.is_me or None, **names, **link, **about)
+            owner = insert(
+                "RECORD",
+                Z_ENT=22,
+                ZFIRSTNAME=card.first,
+                ZLASTNAME=card.last,
+                ZSUFFIX=card.suffix,
+                ZNICKNAME=card.nickname,
+                ZORGANIZATION=card.organization,
+                ZBIRTHDAY=_noon(card.birthday),
+                ZLINKID=card.link,
+                ZPREFERREDFORLINKNAME=card.is_preferred,
+                ZMODIFICATIONDATE=card.modified,
+                ZCONTAINERWHERECONTACTISME=card.is_me or None,
+            )
             for label, address in map(_labelled, card.addresses):
                 table, column = ("EMAILADDRESS", "ZADDRESS") if "@" in address else ("PHONENUMBER", "ZFULLNUMBER")
                 insert(table, ZOWNER=owner, ZLABEL=label, **{column: address})
@@ -121,7 +122,7 @@ def mark_as_childs(home: Path, source: str, *, is_childs: bool = True) -> None:
     archive = {"$archiver": "NSKeyedArchiver", "$top": {"root": plistlib.UID(1)}, "$objects": ["$null", is_childs]}
     with _writing(home / "Library/Accounts/Accounts4.sqlite", _ACCOUNTS_SCHEMA) as db:
         account = db.execute("INSERT INTO ZACCOUNT (ZIDENTIFIER) VALUES (?)", (source,)).lastrowid
-        value = plistlib.dumps(archive, fmt=plistlib.FMT_BINARY)
+        value = binary_plist(archive)
         db.execute("INSERT INTO ZACCOUNTPROPERTY VALUES (NULL, ?, 'isChildDelegate', ?)", (account, value))
 
 

@@ -218,11 +218,8 @@ class Store:
             "transfer_state": 0 if data is None else 5,
         }
         with self.together():
-            self.insert(
-                "message_attachment_join",
-                message_id=row.id,
-                attachment_id=self.insert("attachment", **values | columns),
-            )
+            attachment = self.insert("attachment", **values | columns)
+            self.insert("message_attachment_join", message_id=row.id, attachment_id=attachment)
         return path
 
     def tapback(self, target: Row, code: int, sender: str | None = None, **columns: Any) -> Row:
@@ -234,17 +231,14 @@ class Store:
         return self.add(chat, url, sender, **balloon | columns)
 
     def poll(self, chat: int, title: str, options: Sequence[str], sender: str | None = None, **columns: Any) -> Row:
-        item = {
-            "title": title,
-            "orderedPollOptions": [{"optionIdentifier": f"id-{text}", "text": text} for text in options],
-        }
+        choices = [{"optionIdentifier": f"id-{text}", "text": text} for text in options]
+        item = {"title": title, "orderedPollOptions": choices}
         balloon: dict[str, Any] = {"balloon_bundle_id": APP_BALLOON + POLLS, "payload_data": blobs.poll_payload(item)}
         return self.add(chat, None, sender, associated_message_type=3, **balloon | columns)
 
     def vote(self, poll: Row, options: Sequence[str], sender: str | None = None, **columns: Any) -> Row:
-        votes = [
-            {"voteOptionIdentifier": f"id-{text}", "participantHandle": sender or OWNER_ADDRESS} for text in options
-        ]
+        voter = sender or OWNER_ADDRESS
+        votes = [{"voteOptionIdentifier": f"id-{text}", "participantHandle": voter} for text in options]
         columns |= {"balloon_bundle_id": APP_BALLOON + POLLS, "payload_data": blobs.poll_payload({"votes": votes})}
         return self.add(
             poll.chat, " ", sender, associated_message_type=VOTE_TYPE, associated_message_guid=poll.guid, **columns
@@ -263,15 +257,8 @@ class Store:
         self.update(row, attributedBody=versions[-1]["t"], date_edited=date, message_summary_info=summary)
 
     def unsend(self, row: Row, date: int | None = None) -> None:
-        summary = blobs.binary_plist(self._summary(row) | {"rp": [0]})
-        self.update(
-            row,
-            text=None,
-            attributedBody=None,
-            part_count=0,
-            date_edited=date or clock.now(),
-            message_summary_info=summary,
-        )
+        summary, date = blobs.binary_plist(self._summary(row) | {"rp": [0]}), date or clock.now()
+        self.update(row, text=None, attributedBody=None, part_count=0, date_edited=date, message_summary_info=summary)
 
     def delete(self, row: Row) -> None:
         """To Recently Deleted: the row stays, and only its link moves."""
@@ -285,13 +272,6 @@ class Store:
     def set_read(self, chat: int, *, read: bool) -> None:
         """Marking unread touches only the last incoming message."""
         incoming = "is_from_me = 0 AND ROWID IN (SELECT message_id FROM chat_message_join WHERE chat_id = ?)"
-        if read:
-            self.db.execute(
-                f"UPDATE message SET is_read = 1, date_read = ? WHERE is_read = 0 AND {incoming}", (clock.now(), chat)
-            )
-        else:
-            self.db.execute(
-                f"UPDATE message SET is_read = 0, date_read = 0 "
-                f"WHERE ROWID = (SELECT max(ROWID) FROM message WHERE {incoming})",
-                (chat,),
-            )
+        rows = f"is_read = 0 AND {incoming}" if read else f"ROWID = (SELECT max(ROWID) FROM message WHERE {incoming})"
+        date = clock.now() if read else 0
+        self.db.execute(f"UPDATE message SET is_read = ?, date_read = ? WHERE {rows}", (read, date, chat))

@@ -72,12 +72,8 @@ class _Story:
         by_sms = store.chat(ALEX, service="SMS")
         add(by_sms, "No signal up here, so plain texts for now. Back on Sunday", ALEX, date=self.ago(days=41))
         add(by_sms, "Enjoy the mountains!", date=later())
-        add(
-            store.chat(ALEX_EMAIL),
-            "Writing from the laptop: the cabin's door code is 4417",
-            ALEX_EMAIL,
-            date=self.ago(days=38),
-        )
+        by_email = store.chat(ALEX_EMAIL)
+        add(by_email, "Writing from the laptop: the cabin's door code is 4417", ALEX_EMAIL, date=self.ago(days=38))
         add(self.alex, "Old trailhead photo", ALEX, files={"IMG_1893.HEIC": None}, date=self.ago(days=35))
 
         add(self.priya, "Do you know a good plumber? The kitchen tap won't stop dripping", date=self.ago(days=27))
@@ -91,84 +87,46 @@ class _Story:
         url = "https://books.example.com/the-salt-road"
         add(self.club, f"Next up: {url}", PRIYA, date=later())
         store.preview(self.club, url, "The Salt Road: a novel", PRIYA, date=later(1))
-        add(
-            self.mum,
-            "Happy birthday, Mum! 🎂",
-            date=self.ago(days=12),
-            expressive_send_style_id="com.apple.messages.effect.CKConfettiEffect",
-        )
+        confetti = "com.apple.messages.effect.CKConfettiEffect"
+        add(self.mum, "Happy birthday, Mum! 🎂", date=self.ago(days=12), expressive_send_style_id=confetti)
         add(self.mum, "Thank you, love. The flowers are beautiful", MUM, date=later(900))
         add(self.mum, "So glad they arrived", date=later())
 
     def this_week(self) -> None:
         store, add, later = self.store, self.store.add, self.next
         add(self.plumber, "Hi Rosa, could you quote for a new kitchen tap?", date=self.ago(days=4, hours=1))
-        add(
-            self.plumber,
-            "Quote attached. I can come on Tuesday at 9",
-            PLUMBER,
-            files={"Quote-1042.pdf": media.pdf(_QUOTE)},
-            date=later(2400),
-        )
-        add(
-            self.plumber,
-            "Tuesday works, thank you",
-            date=later(),
-            is_read=1,
-            date_read=later(),
-            date_delivered=self.cursor - clock.MINUTE,
-        )
+        quote = {"Quote-1042.pdf": media.pdf(_QUOTE)}
+        add(self.plumber, "Quote attached. I can come on Tuesday at 9", PLUMBER, files=quote, date=later(2400))
+        thanks = add(self.plumber, "Tuesday works, thank you", date=later())
+        store.update(thanks, is_read=1, date_read=later(), date_delivered=self.cursor - clock.MINUTE)
 
-        lake = add(
-            self.family,
-            "The lake this morning",
-            DAD,
-            files={"IMG_2041.HEIC": media.heic_photo()},
-            date=self.ago(days=3, hours=4),
-        )
+        photo = {"IMG_2041.HEIC": media.heic_photo()}
+        lake = add(self.family, "The lake this morning", DAD, files=photo, date=self.ago(days=3, hours=4))
         store.tapback(lake, 2000, MUM, date=later())
         store.tapback(lake, 2006, SAM, associated_message_emoji="🎣", date=later())
         lunch = add(self.family, "Who's bringing what to Sunday lunch?", MUM, date=self.ago(days=2, hours=8))
         add(self.family, "I'll bring the apple pie", reply_to=lunch, date=later())
         store.unsend(add(self.family, "wrong chat, sorry", SAM, date=later()), later(20))
 
-        poll = store.poll(
-            self.club, "Which evening this month?", ["Tuesday", "Thursday"], PRIYA, date=self.ago(days=2, hours=3)
-        )
+        evenings = ["Tuesday", "Thursday"]
+        poll = store.poll(self.club, "Which evening this month?", evenings, PRIYA, date=self.ago(days=2, hours=3))
         store.vote(poll, ["Thursday"], ALEX, date=later())
-        store.vote(poll, ["Tuesday", "Thursday"], JORDAN, date=later())
+        store.vote(poll, evenings, JORDAN, date=later())
         store.vote(poll, ["Thursday"], date=later())
 
-        dinner = add(
-            self.alex,
-            "Dinner on Friday at 7?",
-            date=self.ago(days=1, hours=5),
-            date_delivered=later(2),
-            is_read=1,
-            date_read=later(30),
-        )
+        dinner = add(self.alex, "Dinner on Friday at 7?", date=self.ago(days=1, hours=5))
+        store.update(dinner, date_delivered=later(2), is_read=1, date_read=later(30))
         store.edit(dinner, "Dinner on Friday at 7:30?", later(40))
         store.tapback(dinner, 2001, ALEX, date=later())
         song = "https://open.spotify.example.com/track/harbour-lights"
         payload = blobs.link_payload(song, "Harbour Lights", summary="The Tidelines · Song · 2024", siteName="Spotify")
         link = store.preview(self.alex, song, "", ALEX, payload_data=payload, date=later())
         store.attach(link, "artwork.pluginPayloadAttachment", media.photo("PNG", (60, 40)), hide_attachment=1)
-        add(
-            self.alex,
-            None,
-            ALEX,
-            balloon_bundle_id=APP_BALLOON + "com.apple.PassbookUIService.PeerPaymentMessagesExtension",
-            payload_data=blobs.app_payload("Apple Cash", "Sent $18 with Apple Cash."),
-            date=later(),
-        )
-        sticker = add(self.alex, None, date=later())
-        store.attach(
-            sticker,
-            "sticker.png",
-            media.photo("PNG", (96, 64)),
-            is_sticker=1,
-            emoji_image_short_description="a calm lake",
-        )
+        cash = APP_BALLOON + "com.apple.PassbookUIService.PeerPaymentMessagesExtension"
+        payment = blobs.app_payload("Apple Cash", "Sent $18 with Apple Cash.")
+        add(self.alex, None, ALEX, balloon_bundle_id=cash, payload_data=payment, date=later())
+        sticker, picture = add(self.alex, None, date=later()), media.photo("PNG", (96, 64))
+        store.attach(sticker, "sticker.png", picture, is_sticker=1, emoji_image_short_description="a calm lake")
         add(self.jordan, "Can you lend me the book when you're done?", JORDAN, date=self.ago(days=1))
         add(self.jordan, "Sure, I'll drop it off tomorrow", date=later(), is_sent=0, error=4)
 
@@ -179,24 +137,12 @@ class _Story:
             (" is your Example Bank code", {blobs.PART: 0}),
         ]
         add(store.chat("55501", service="SMS"), code, "55501", date=self.ago(hours=5), is_read=0)
-        add(
-            store.chat("+12025550199", service="SMS", is_filtered=2),
-            "You have won a cruise! Reply YES",
-            "+12025550199",
-            date=later(),
-            is_read=0,
-        )
+        junk = store.chat("+12025550199", service="SMS", is_filtered=2)
+        add(junk, "You have won a cruise! Reply YES", "+12025550199", date=later(), is_read=0)
         add(self.priya, "Found our table", PRIYA, files={"IMG_0412.jpeg": media.photo()}, date=self.ago(hours=3))
         voice = {"Audio Message.caf": media.voice_note(4)}
-        add(
-            self.priya,
-            None,
-            PRIYA,
-            files=voice,
-            transcript="My train gets in at ten past six, can you pick me up?",
-            date=self.ago(minutes=70),
-            is_read=0,
-        )
+        said = "My train gets in at ten past six, can you pick me up?"
+        add(self.priya, None, PRIYA, files=voice, transcript=said, date=self.ago(minutes=70), is_read=0)
         mention: list[blobs.Run] = [
             ("Robin", {blobs.PART: 0, blobs.MENTION: OWNER_ADDRESS}),
             (" can you bring the folding chairs too?", {blobs.PART: 0}),
@@ -204,15 +150,8 @@ class _Story:
         add(self.family, mention, DAD, date=self.ago(minutes=40), is_read=0)
         add(self.alex, "Booked Osteria Verde for Friday 🍝", ALEX, date=self.ago(minutes=12), is_read=0)
         add(self.alex, "Should I invite Priya as well?", ALEX, date=later(40), is_read=0)
-        add(
-            store.chat(SAM),
-            "Good luck in the exam today!",
-            date=self.ago(days=-2),
-            is_sent=0,
-            is_delivered=0,
-            schedule_type=2,
-            schedule_state=1,
-        )
+        send_later = add(store.chat(SAM), "Good luck in the exam today!", date=self.ago(days=-2))
+        store.update(send_later, is_sent=0, is_delivered=0, schedule_type=2, schedule_state=1)
 
     def before_the_club_moved(self) -> None:
         """A group that changed service has a second row, and an iCloud sync brings its messages last."""

@@ -1,15 +1,15 @@
 """The ways in which Messages' window is reported to differ. Tests write them to `window-variants.json`."""
 
-from pathlib import Path
 from typing import Literal
 
-import msgspec
 from msgspec import Struct
 
-_FILE = "window-variants.json"
+from imessage_hub.simulator.behaviour import Saved
 
 
-class Variants(Struct, forbid_unknown_fields=True):
+class Variants(Saved, Struct, forbid_unknown_fields=True):
+    FILE = "window-variants.json"
+
     names: Literal["short", "full"] = "short"
     """A short name is the card's nickname, or else its given name."""
     to_field: Literal["tokens", "labelled_tokens", "list"] = "tokens"
@@ -32,11 +32,3 @@ class Variants(Struct, forbid_unknown_fields=True):
     # In seconds since the operation began.
     reduced_until: float = 0
     owner_is_busy: tuple[float, float] | None = None
-
-    @classmethod
-    def load(cls, home: Path) -> "Variants":
-        path = home / _FILE
-        return msgspec.json.decode(path.read_bytes(), type=cls) if path.exists() else cls()
-
-    def save(self, home: Path) -> None:
-        (home / _FILE).write_bytes(msgspec.json.encode(self))

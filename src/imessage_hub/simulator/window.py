@@ -6,6 +6,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from imessage_hub.simulator.behaviour import Saved
+
 TABLES = (
     "AccessibilityBundles/ChatKitFramework.axbundle/Contents/Resources/Accessibility.loctable",
     "PrivateFrameworks/ChatKit.framework/Contents/Resources/ChatKit.loctable",
@@ -35,8 +37,10 @@ DIRECT_TAPBACKS = [key for key in WORDS if key.startswith("acknowledgment.type."
 PICKER_BUTTONS = ("heart", "thumbsUp", "thumbsDown", "ha", "exclamation", "questionMark")
 
 
-class WindowState(Struct):
+class WindowState(Saved, Struct):
     """What outlives one operation. Chats are row ids; messages are GUIDs."""
+
+    FILE = "window.json"
 
     chat: int = 0
     selected: str | None = None
