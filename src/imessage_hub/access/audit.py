@@ -35,10 +35,7 @@ class Audit:
         try:
             yield line
         except Exception as error:
-            line |= {
-                "status": "error",
-                "error_message": error.code if isinstance(error, HubError) else "internal_error",
-            }
+            line.update(status="error", error_message=error.code if isinstance(error, HubError) else HubError.code)
             raise
         finally:
             self.write(line, started)
@@ -55,20 +52,16 @@ class Audit:
     def write(self, line: dict[str, object], started: float) -> None:
         if not self.enabled or not line or _repeating.get():
             return
-        whole = {
-            "timestamp": clock.utc_iso(clock.now()),
-            **line,
-            "duration_ms": round((time.monotonic() - started) * 1000),
-        }
+        duration = round((time.monotonic() - started) * 1000)
+        whole = {"timestamp": clock.utc_iso(clock.now()), **line, "duration_ms": duration}
+        encoded = msgspec.json.encode({key: value for key, value in whole.items() if value is not None})
         try:
             # Several processes append and rotate, which logging's own handlers cannot do safely.
             with file_lock(self.path.with_name(".audit.lock")):
                 if self.path.exists() and self.path.stat().st_size > _MAX_BYTES:
                     self._rotate()
                 with os.fdopen(open_private(self.path, os.O_WRONLY | os.O_APPEND), "ab") as file:
-                    file.write(
-                        msgspec.json.encode({key: value for key, value in whole.items() if value is not None}) + b"\n"
-                    )
+                    file.write(encoded + b"\n")
         except OSError as error:
             log.error("Cannot write the audit log %s (%s)", self.path, error.strerror)
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -34,7 +35,7 @@ class Entry(Struct):
 
 def latest(path: Path) -> Iterator[Entry]:
     """The actions in the last 20 MiB, newest first. A damaged line is left out."""
-    for _, block in zip(range(_MOST_BLOCKS), _blocks(path), strict=False):
+    for block in islice(_blocks(path), _MOST_BLOCKS):
         for found in reversed(list(_ACTION.finditer(block))):
             start, end = block.rfind(b"\n", 0, found.start()) + 1, block.find(b"\n", found.end())
             with suppress(msgspec.DecodeError, UnicodeError):

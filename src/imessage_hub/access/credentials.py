@@ -5,7 +5,7 @@ import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import jwt
@@ -39,9 +39,9 @@ class Throttle:
         self._what = what
         self._lock = threading.Lock()
 
-    def check(self, given: str, guessable: Iterable[str], random: Iterable[str] = ()) -> bool:
+    def check(self, given: str, guessable: Sequence[str], random: Sequence[str]) -> bool:
         """Whether `given` is one of the secrets. Long `random` ones are accepted even during a flood of guesses."""
-        if is_one_of(given, _long(random := list(random))):
+        if is_one_of(given, _long(random)):
             return True
         with self._lock:
             self._require_turn()
@@ -140,15 +140,9 @@ class Credentials:
 
     def issue_access_token(self, client: Client, subject: str, scope: str, issuer: str, audience: str) -> str:
         now = int(time.time())
-        claims = {
-            "sub": subject,
-            "scope": scope,
-            "iat": now,
-            "exp": now + ACCESS_SECONDS,
-            "iss": issuer,
-            "aud": audience,
-        }
-        return jwt.encode(claims | {"grant": client.id, "jti": secrets.token_hex(8)}, self._jwt_key, "HS256")
+        claims = {"sub": subject, "scope": scope, "iss": issuer, "aud": audience, "grant": client.id}
+        validity = {"iat": now, "exp": now + ACCESS_SECONDS, "jti": secrets.token_hex(8)}
+        return jwt.encode({**claims, **validity}, self._jwt_key, "HS256")
 
     def verify_access_token(self, token: str) -> tuple[Client | None, str]:
         try:

@@ -35,7 +35,7 @@ def parse_future(typed: str, name: str) -> int:
 def in_full(due: int) -> str:
     """`Sun 2027-01-03 09:00 PST`."""
     moment = clock.local(due)
-    return f"{moment:%a %Y-%m-%d %H:%M}{f':{moment:%S}' * bool(moment.second)} {moment:%Z}"
+    return moment.strftime("%a %Y-%m-%d %H:%M:%S %Z" if moment.second else "%a %Y-%m-%d %H:%M %Z")
 
 
 def _after(words: str, now: int) -> int | None:
@@ -46,7 +46,10 @@ def _after(words: str, now: int) -> int | None:
     for count, unit in re.findall(_SPAN, words.replace("and ", "")):
         size = next(size for names, size in _UNITS.items() if re.fullmatch(names, unit))
         span = size * (1 if count[0] == "a" else float(count))
-        days, seconds = (days + span / 86_400, seconds) if size >= 86_400 else (days, seconds + span)
+        if size >= 86_400:
+            days += span / 86_400
+        else:
+            seconds += span
     start = clock.from_datetime(wall_clock(now) + timedelta(days)) if days else now
     return start + round(seconds * clock.SECOND)
 

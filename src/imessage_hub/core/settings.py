@@ -156,8 +156,8 @@ def load_settings(
     user_home = Path(environ.get("HOME") or Path.home())
     home = _demo_home(environ, user_home) if demo else user_home
 
-    named = _read_env_file(env_file) if env_file else {}
-    typed = "" if demo else {**named, **environ}.get("IMESSAGE_ARCHIVE", "").strip()
+    given = {**(_read_env_file(env_file) if env_file else {}), **environ}
+    typed = "" if demo else given.get("IMESSAGE_ARCHIVE", "").strip()
     archive = Path(os.path.realpath(_path(typed, user_home))) if typed else None
 
     def own_state(values: Mapping[str, str]) -> Path:
@@ -168,11 +168,11 @@ def load_settings(
         return _archive_state(archive, environ, user_home) if archive else own_state(values)
 
     presence_dir = state_folder(environ)
-    running = presence.find(presence_dir)
-    values = {**named, **environ, **(running.variables if running and not serving else {})}
+    server = None if serving else presence.find(presence_dir)
+    values = given | server.variables if server else given
     state_dir = state_folder(values)
     values = _read_env_file(state_dir / ".env") | values
-    if "IMESSAGE_ARCHIVE" not in {**named, **environ} and values.get("IMESSAGE_ARCHIVE") and not demo:
+    if "IMESSAGE_ARCHIVE" not in given and values.get("IMESSAGE_ARCHIVE") and not demo:
         raise BadSetting(f"Take IMESSAGE_ARCHIVE out of {state_dir / '.env'}. Set it in the environment instead.")
     if serving and not values.get("RELAY_TOKEN", "unset").strip():
         raise BadSetting("RELAY_TOKEN is blank. Give it a value, or unset it to have a token generated.")
@@ -206,7 +206,8 @@ def load_settings(
                 raise BadSetting(f"{name} is not valid: {error}.") from None
     if "region" not in fields:
         fields["region"] = _system_region(home, {} if demo else environ)
-    if "RELAY_ALLOWED_RECIPIENTS" in values and not (running and not serving):
+    # A blank list allows nobody. A server, though, passes on a blank to say that it has no list.
+    if "RELAY_ALLOWED_RECIPIENTS" in values and not server:
         fields.setdefault("allowed_recipients", ())
     return Settings(**fields)  # type: ignore[arg-type]
 

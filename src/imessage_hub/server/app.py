@@ -57,7 +57,7 @@ class App:
             *console.routes(),
         ]
         self._router = Router(self.routes, redirect_slashes=False, default=_no_route)
-        self.asgi = Guard(self._route, hub, PUBLIC, console.owns, console.gate)
+        self.asgi = Guard(self._route, hub, PUBLIC, console)
 
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["app"] = self  # with it, Starlette raises for a wrong method instead of answering in plain text

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 import uuid
-from collections.abc import Callable
 from urllib.parse import quote
 
 import anyio
@@ -14,6 +13,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from imessage_hub.access.hosts import is_loopback
+from imessage_hub.console.pages import Console
 from imessage_hub.core.errors import INTERNAL, BodyTooLarge, Forbidden, HubError, RateLimited, Unauthenticated
 from imessage_hub.core.grant import OWNER, Grant
 from imessage_hub.core.settings import MAX_MEDIA_BYTES
@@ -39,21 +39,13 @@ class _ForeignHost(Forbidden):
 
 
 class Guard:
-    def __init__(
-        self,
-        app: ASGIApp,
-        hub: Hub,
-        public: frozenset[str],
-        is_console: Callable[[str], bool],
-        console_gate: Callable[[Request], Response | None],
-    ) -> None:
+    def __init__(self, app: ASGIApp, hub: Hub, public: frozenset[str], console: Console) -> None:
         """`public` is the exact list of paths that need nothing. The console takes a login, never a token."""
         self._app = app
         self._hub = hub
         self._credentials = hub.credentials
         self._public = public
-        self._is_console = is_console
-        self._console_gate = console_gate
+        self._console = console
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -105,8 +97,8 @@ class Guard:
             )
         scope["base"] = hosts.base_url(scope["scheme"], host)
 
-        if path not in self._public and self._is_console(path):
-            if login := self._console_gate(Request(scope)):
+        if path not in self._public and self._console.owns(path):
+            if login := self._console.gate(Request(scope)):
                 await login(scope, receive, send)
                 return
             scope["grant"] = OWNER
@@ -183,18 +175,21 @@ class Guard:
     def _record(self, scope: Scope, status: int, started: float) -> None:
         grant, route = scope["grant"], scope.get("route")
         # Only the route's pattern is logged, because the path itself may hold names or search words.
-        path = getattr(route, "path_format", None) or (
-            scope["path"] if scope["path"] in (*self._public, "/mcp", "/sse", "/messages") else "(other)"
-        )
+        is_fixed = scope["path"] in (*self._public, "/mcp", "/sse", "/messages")
+        path = getattr(route, "path_format", None) or (scope["path"] if is_fixed else "(other)")
         log.debug("%s %s %s", quote(scope["method"]), path, status)
         if self._hub.audit.enabled and not (scope.get("is_repeat") and status == 200):
-            line = {"type": "http_connection", "client_id": grant.client if grant else "anonymous"}
-            line |= {
+            line = {
+                "type": "http_connection",
+                "client_id": grant.client if grant else "anonymous",
                 "client_ip": (scope.get("client") or ("",))[0],
                 "user_agent": Headers(scope=scope).get("user-agent", "")[:200],
+                "method": scope["method"][:16],
+                "path": path,
+                "status_code": status,
+                "status": "success" if 0 < status < 400 else "error",
             }
-            outcome = {"status_code": status, "status": "success" if 0 < status < 400 else "error"}
-            self._hub.audit.write({**line, "method": scope["method"][:16], "path": path, **outcome}, started)
+            self._hub.audit.write(line, started)
 
 
 def _token(headers: Headers) -> str:

@@ -64,9 +64,8 @@ class RegisteredClient(OAuthClient):
         return self._uris[0] if len(self._uris) == 1 else None
 
     def check_redirect_uri(self, redirect_uri: str) -> bool:
-        return is_safe_redirect(redirect_uri) and _without_loopback_port(redirect_uri) in map(
-            _without_loopback_port, self._uris
-        )
+        registered = map(_without_loopback_port, self._uris)
+        return is_safe_redirect(redirect_uri) and _without_loopback_port(redirect_uri) in registered
 
     def check_client_secret(self, client_secret: str) -> bool:
         return secrets.compare_digest(token_hash(client_secret), self._secret_hash or "")

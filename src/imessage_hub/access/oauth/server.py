@@ -219,6 +219,7 @@ class Server(AuthorizationServer[Any, Any, Answer]):
         self.codes: dict[str, _Issued] = {}
         self._lock = threading.Lock()  # a code or a refresh token must not be spent twice at once
         self._has_secret = False
+        """Whether the current call brought a secret. Authlib does not pass the request to `query_client`."""
         self._issuer = _Issuer()
         self.register_extension(self._issuer)
         self.register_grant(_CodeGrant, [_S256()])

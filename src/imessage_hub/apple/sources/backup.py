@@ -21,7 +21,7 @@ class Backup(Archived):
         self.folder = folder
 
     def stored(self, path: str) -> Path | None:
-        self._root_of(Path(path))
+        self._root_of(Path(path))  # This raises for a path outside the attachment folders.
         file = self._attachment(path)
         return plain_file(self.folder, Path(file)) if file else None
 
