@@ -51,6 +51,23 @@ def test_an_uploaded_animation_has_at_most_500_frames(api):
     assert "500 frames" in api.upload("more.gif", more, "image/gif").text
 
 
+def test_a_frame_of_a_3gp_video_is_shown(world, api):
+    """It is H.263, as old phones send it: a red second and then a blue one."""
+    av, file = pytest.importorskip("av"), io.BytesIO()
+    with av.open(file, "w", format="3gp") as movie:
+        track = movie.add_stream("h263", rate=5, width=176, height=144)
+        frames = [Image.new("RGB", (176, 144), colour) for colour in ("red", "blue") for _ in range(5)]
+        for frame in (*map(av.VideoFrame.from_image, frames), None):
+            movie.mux(track.encode(frame))
+    assert file.getvalue()[4:11] == b"ftyp3gp"
+    _, route = add(world, "clip.3gp", file.getvalue())
+    world.store.db.execute("UPDATE attachment SET mime_type = 'video/3gpp'")
+    for seconds, colour in ((0, (255, 0, 0)), (1, (0, 0, 255))):
+        shown = api.get(f"{route}/preview", params={"picture_at": seconds})
+        assert shown.headers["content-type"] == "image/jpeg", shown.text
+        assert Image.open(io.BytesIO(shown.content)).getpixel((88, 72)) == pytest.approx(colour, abs=16)
+
+
 def test_search_keeps_the_first_200000_characters_of_a_file(world):
     add(world, "long.txt", b"walrus".rjust(200_000) + b" narwhal")
     api = world.serve(IMESSAGE_INDEX_FILES="true")
