@@ -51,7 +51,8 @@ def test_an_uploaded_animation_has_at_most_500_frames(api):
     assert "500 frames" in api.upload("more.gif", more, "image/gif").text
 
 
-def test_a_frame_of_a_3gp_video_is_shown(world, api):
+@pytest.mark.parametrize("mime_type", ["video/3gpp", None])
+def test_a_frame_of_a_3gp_video_is_shown(world, api, mime_type):
     """It is H.263, as old phones send it: a red second and then a blue one."""
     av, file = pytest.importorskip("av"), io.BytesIO()
     with av.open(file, "w", format="3gp") as movie:
@@ -61,7 +62,7 @@ def test_a_frame_of_a_3gp_video_is_shown(world, api):
             movie.mux(track.encode(frame))
     assert file.getvalue()[4:11] == b"ftyp3gp"
     _, route = add(world, "clip.3gp", file.getvalue())
-    world.store.db.execute("UPDATE attachment SET mime_type = 'video/3gpp'")
+    world.store.db.execute("UPDATE attachment SET mime_type = ?", (mime_type,))
     for seconds, colour in ((0, (255, 0, 0)), (1, (0, 0, 255))):
         shown = api.get(f"{route}/preview", params={"picture_at": seconds})
         assert shown.headers["content-type"] == "image/jpeg", shown.text

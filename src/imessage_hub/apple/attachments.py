@@ -23,6 +23,7 @@ _TYPES = {
     "public.heif": "image/heif",
     "public.jpeg": "image/jpeg",
     "public.png": "image/png",
+    ".3gp": "video/3gpp",  # Python's own table calls it audio.
     "public.vcard": "text/vcard",
     "com.adobe.pdf": "application/pdf",
 }
