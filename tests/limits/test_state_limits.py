@@ -31,8 +31,9 @@ def test_a_command_checks_only_a_file_under_4_mb(world, pages, is_checked):
     assert ("is damaged" in done.stderr) == is_checked
 
 
-def test_a_server_checks_a_larger_file_and_does_not_start(world):
-    damage(world, "requests_by_due", 1000)
+@pytest.mark.parametrize("index", ["requests_by_due", "events_by_age", "sqlite_autoindex_clients_1"])
+def test_a_server_checks_all_of_a_larger_file_and_does_not_start(world, index):
+    damage(world, index, 1000)
     server = world.spawn("serve")
     assert server.stdout.readline() == ""
     assert (server.wait(60), "is damaged" in world.stderr()) == (1, True)

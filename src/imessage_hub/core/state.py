@@ -173,6 +173,6 @@ class State:
             )
         # A new file gets its name only after its migrations have run, so a sound one is never below version 1.
         is_checked = self._is_thorough or db.execute("PRAGMA page_count").fetchone()[0] < _QUICKLY_CHECKED_PAGES
-        if version < 1 or (is_checked and db.execute("PRAGMA integrity_check(requests)").fetchone()[0] != "ok"):
+        if version < 1 or (is_checked and db.execute("PRAGMA integrity_check").fetchone()[0] != "ok"):
             raise self._damaged()
         return version
