@@ -1,5 +1,7 @@
 """HTML and Markdown: foreign text stays text, and a later export can read what an earlier one wrote."""
 
+from datetime import UTC
+
 import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
@@ -7,7 +9,6 @@ from playwright.sync_api import sync_playwright
 
 from imessage_hub.core import clock
 from imessage_hub.core import model as m
-from imessage_hub.formats.drawing import Stamps
 from imessage_hub.formats.html import Html, conversation
 from imessage_hub.formats.markdown import Markdown
 from imessage_hub.history.exporting.style import Copy, Listed, Stretch
@@ -42,12 +43,16 @@ ALL = [PLAIN, RICH, TAPBACK, replace(PLAIN, event=m.GroupEvent("renamed", ANN, E
 styles = pytest.mark.parametrize("style", [Html(), Markdown()], ids=["html", "markdown"])
 
 
-def test_stamps_agree_with_the_clock_through_a_year():
-    stamps = Stamps()
-    for instant in range(9000 * clock.DAY, 9366 * clock.DAY, 97 * clock.MINUTE + 1_234_567_891):
-        assert stamps.of(instant) == (clock.utc_iso(instant), clock.local_iso(instant)[11:16])
-        assert stamps.local(instant) == clock.local_stamps(instant)
-    assert [stamps.local(early) for early in (0, 1)] == [clock.local_stamps(early) for early in (0, 1)]
+def test_stamps_agree_with_datetime_through_a_year():
+    days = {}
+    for instant in (1, *range(9000 * clock.DAY, 9366 * clock.DAY, 97 * clock.MINUTE + 1_234_567_891)):
+        moment = clock.local(instant)
+        utc = f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%S}.{instant // 10**6 % 1000:03}Z"
+        local = f"{moment:%Y-%m-%d %I:%M %p}", moment.isoformat()
+        assert clock.utc_iso(instant) == utc
+        assert clock.utc_and_time(instant, days) == (utc, f"{moment:%H:%M}")
+        assert clock.local_stamps(instant, days) == clock.local_stamps(instant) == local
+    assert clock.local_stamps(0, days) == clock.local_stamps(0) == (None, None)
 
 
 @styles

@@ -1,8 +1,8 @@
 """Instants are integer nanoseconds since 2001-01-01 UTC, as in chat.db. Zero means never."""
 
 import time
-from datetime import UTC, date, datetime, timedelta
-from functools import lru_cache
+from datetime import UTC, datetime, timedelta
+from functools import cache
 
 SECOND = 10**9
 MINUTE = 60 * SECOND
@@ -11,7 +11,12 @@ DAY = 24 * HOUR
 FOREVER = 2**63 - 1
 _EPOCH = datetime(2001, 1, 1, tzinfo=UTC)
 _UNIX_OFFSET = 978307200
-_SECONDS = [f"{second:02}" for second in range(60)]
+
+# A page has hundreds of stamps and an export millions, so they are put together from these pieces.
+_SIXTY = [f"{number:02}" for number in range(60)]
+_MINUTES = [f"{hour}:{minute}" for hour in _SIXTY[:24] for minute in _SIXTY]
+_AM_PM = [f" {hour}:{minute} {half}" for half in ("AM", "PM") for hour in ("12", *_SIXTY[1:12]) for minute in _SIXTY]
+_MILLIS = [f".{milli:03}Z" for milli in range(1000)]
 
 
 def now() -> int:
@@ -38,32 +43,61 @@ def local(instant: int) -> datetime:
     return datetime.fromtimestamp(instant // SECOND + _UNIX_OFFSET, UTC).astimezone()
 
 
-# A page has hundreds of stamps and an export millions, so they are put together from remembered pieces.
-@lru_cache(maxsize=4096)
-def _day(since_1970: int) -> str:
-    return (date(1970, 1, 1) + timedelta(since_1970)).isoformat()
+@cache
+def _day(since_2001: int) -> str:
+    return (_EPOCH.date() + timedelta(since_2001)).isoformat()
 
 
-@lru_cache(maxsize=1440)
-def minute_stamps(of_day: int) -> tuple[str, str]:
-    hour, minute = divmod(of_day, 60)
-    return f" {hour % 12 or 12:02}:{minute:02} {'AM' if hour < 12 else 'PM'}", f"T{hour:02}:{minute:02}:"
-
-
-@lru_cache(maxsize=128)
+@cache
 def _zone(offset: int) -> str:
-    return f"{'-' if offset < 0 else '+'}{abs(offset) // 3600:02}:{abs(offset) // 60 % 60:02}"
+    return f"{'-' if offset < 0 else '+'}{abs(offset) // 60:02}:{abs(offset) % 60:02}"
 
 
-def local_stamps(instant: int) -> tuple[str | None, str | None]:
+def _offset_at(instant: int) -> int:
+    """How many minutes local time is ahead of UTC."""
+    return time.localtime(instant // SECOND + _UNIX_OFFSET).tm_gmtoff // 60
+
+
+Days = dict[int, tuple[str, int | None, str]]
+"""By UTC day: its date, its local offset unless that changes within it, and the offset as text.
+
+Asking the system for the offset takes longer than writing a stamp, so an export passes one of these to every call.
+It must not outlive its job, because the Mac may move to another time zone.
+"""
+
+
+def _learn(days: Days, day: int) -> tuple[str, int | None, str]:
+    first, last = _offset_at(day * DAY), _offset_at((day + 1) * DAY - 1)
+    return days.setdefault(day, (_day(day), first if first == last else None, _zone(first)))
+
+
+def local_stamps(instant: int, days: Days | None = None) -> tuple[str | None, str | None]:
     """`2026-09-25 09:25 PM` and `2026-09-25T21:25:00-07:00`."""
     if instant <= 0:
         return None, None
-    unix = instant // SECOND + _UNIX_OFFSET
-    offset = time.localtime(unix).tm_gmtoff
-    days, seconds = divmod(unix + offset, 86400)
-    day, (human, iso) = _day(days), minute_stamps(seconds // 60)
-    return day + human, f"{day}{iso}{_SECONDS[seconds % 60]}{_zone(offset)}"
+    minutes, second = divmod(instant // SECOND, 60)
+    offset = None
+    if days is not None:
+        _, offset, zone = days.get(minutes // 1440) or _learn(days, minutes // 1440)
+    if offset is None:
+        offset = _offset_at(instant)
+        zone = _zone(offset)
+    minutes += offset
+    day, minute = _day(minutes // 1440), minutes % 1440
+    return day + _AM_PM[minute], f"{day}T{_MINUTES[minute]}:{_SIXTY[second]}{zone}"
+
+
+def utc_and_time(instant: int, days: Days) -> tuple[str, str]:
+    """`utc_iso` and the local `21:25`, both empty for never. An export needs both for every line."""
+    if instant <= 0:
+        return "", ""
+    day, millis = divmod(instant // 1_000_000, 86_400_000)
+    name, offset, _ = days.get(day) or _learn(days, day)
+    if offset is None:
+        offset = _offset_at(instant)
+    minute = millis // 60_000
+    stamp = f"{name}T{_MINUTES[minute]}:{_SIXTY[millis // 1000 % 60]}{_MILLIS[millis % 1000]}"
+    return stamp, _MINUTES[(minute + offset) % 1440]
 
 
 def local_iso(instant: int) -> str | None:
@@ -79,5 +113,5 @@ def utc_iso(instant: int) -> str | None:
     """`2026-01-02T03:04:05.000Z`."""
     if instant <= 0:
         return None
-    days, seconds = divmod(instant // SECOND + _UNIX_OFFSET, 86400)
-    return f"{_day(days)}{minute_stamps(seconds // 60)[1]}{_SECONDS[seconds % 60]}.{instant // 10**6 % 1000:03}Z"
+    day, millis = divmod(instant // 1_000_000, 86_400_000)
+    return f"{_day(day)}T{_MINUTES[millis // 60_000]}:{_SIXTY[millis // 1000 % 60]}{_MILLIS[millis % 1000]}"

@@ -1,4 +1,4 @@
-"""What HTML and Markdown share: the times, the days, and the order and wording of a message's pieces."""
+"""What HTML and Markdown share: the days, and the order and wording of a message's pieces."""
 
 import re
 from collections.abc import Iterator
@@ -10,48 +10,9 @@ from imessage_hub.core import clock
 from imessage_hub.core.model import Attachment, Link, Message
 from imessage_hub.formats import transcript, wording
 
-_MINUTES = [f"{minute // 60:02}:{minute % 60:02}" for minute in range(1440)]
-_ON_THE_CLOCK = [clock.minute_stamps(minute)[0] for minute in range(1440)]
-_SECONDS = [f"{second:02}" for second in range(60)]
-_MILLIS = [f".{milli:03}Z" for milli in range(1000)]
 _SAFE_URL = re.compile(r"(?:https?://|mailto:|tel:)\S", re.IGNORECASE | re.ASCII)
 OVERRIDES = re.compile("[\u202a-\u202e\u2066-\u2069]")
 """The characters that change the direction of the text after them."""
-
-
-class Stamps:
-    """The same answers as `clock`, in a third of the time, because the time zone is asked once for each day."""
-
-    def __init__(self) -> None:
-        self._days: dict[int, tuple[str, int | None, str]] = {}
-        """By UTC day: its date, the local offset in minutes unless that changes within it, and the offset as text."""
-
-    def of(self, instant: int) -> tuple[str, str]:
-        """The UTC timestamp and the local `21:25`."""
-        if instant <= 0:
-            return "", ""
-        day, millis = divmod(instant // 1_000_000, 86_400_000)
-        name, offset, _ = self._days.get(day) or self._learn(day)
-        minute = millis // 60_000
-        local = (clock.local_iso(instant) or "")[11:16] if offset is None else _MINUTES[(minute + offset) % 1440]
-        return f"{name}T{_MINUTES[minute]}:{_SECONDS[millis // 1000 % 60]}{_MILLIS[millis % 1000]}", local
-
-    def local(self, instant: int) -> tuple[str | None, str | None]:
-        """As `clock.local_stamps`."""
-        minute, second = divmod(instant // clock.SECOND, 60)
-        _, offset, zone = self._days.get(minute // 1440) or self._learn(minute // 1440)
-        if offset is None or instant < clock.DAY:
-            return clock.local_stamps(instant)
-        day, minute = divmod(minute + offset, 1440)
-        name = (self._days.get(day) or self._learn(day))[0]
-        return name + _ON_THE_CLOCK[minute], f"{name}T{_MINUTES[minute]}:{_SECONDS[second]}{zone}"
-
-    def _learn(self, day: int) -> tuple[str, int | None, str]:
-        start = day * clock.DAY + 1
-        first, last = (clock.local(instant).utcoffset() for instant in (start, start + clock.DAY - 2))
-        offset = first // timedelta(minutes=1) if first is not None and first == last else None
-        name, zone = (clock.utc_iso(start) or "")[:10], (clock.local_iso(start) or "")[19:]
-        return self._days.setdefault(day, (name, offset, zone))
 
 
 def saved_stamp(raw: bytes) -> str:

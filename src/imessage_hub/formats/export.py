@@ -6,8 +6,9 @@ from operator import itemgetter
 
 import msgspec
 
+from imessage_hub.core import clock
 from imessage_hub.core.model import Chat, Message
-from imessage_hub.formats import drawing, shapes
+from imessage_hub.formats import shapes
 from imessage_hub.history.exporting.style import Copy, Line, Style
 
 
@@ -26,11 +27,11 @@ class JsonLines:
     _read = msgspec.json.Decoder(_Saved).decode
 
     def __init__(self) -> None:
-        self._stamps = drawing.Stamps()
+        self._days: clock.Days = {}
 
     def line(self, message: Message, copies: Mapping[str, Copy]) -> Line:
-        item = shapes.message_json(message, None, self._stamps.local)
-        item["timestamp_utc"] = stamp = self._stamps.of(message.date)[0]
+        item = shapes.message_json(message, None, self._days)
+        item["timestamp_utc"] = stamp = clock.utc_iso(message.date) or ""
         for file in item["attachments"]:
             copy = copies.get(file["guid"])
             file["exported_path"] = copy and copy.original

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote, unquote
 
+from imessage_hub.core import clock
 from imessage_hub.core.model import Attachment, Chat, Message
 from imessage_hub.core.text import unquoted
 from imessage_hub.formats import drawing, wording
@@ -46,10 +47,10 @@ class Markdown:
     suffix = ".md"
 
     def __init__(self) -> None:
-        self._stamps = drawing.Stamps().of
+        self._days: clock.Days = {}
 
     def line(self, message: Message, copies: Mapping[str, Copy]) -> Line:
-        stamp, time = self._stamps(message.date)
+        stamp, time = clock.utc_and_time(message.date, self._days)
         if message.text and message.service == "iMessage" and drawing.is_plain(message):
             said = _inert(message.text)
         else:

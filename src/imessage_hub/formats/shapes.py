@@ -1,15 +1,14 @@
 """The JSON of MCP and the CLI. The replaced server's keys are always there; ours only when they say something."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from imessage_hub.core.clock import local_iso, local_stamps
+from imessage_hub.core.clock import Days, local_iso, local_stamps
 from imessage_hub.core.model import Attachment, Call, Chat, Message, Revision
 from imessage_hub.formats import wording
 from imessage_hub.history.links import first_url
 
 Json = dict[str, Any]
-Stamper = Callable[[int], tuple[str | None, str | None]]
 
 
 def chat_json(chat: Chat) -> Json:
@@ -157,9 +156,9 @@ _PLAIN_MESSAGE: Json = {
 """Every message has these keys. Copying them and filling in what differs takes half the time of a new dictionary."""
 
 
-def message_json(message: Message, reactions: Sequence[Message] | None = None, stamps: Stamper = local_stamps) -> Json:
+def message_json(message: Message, reactions: Sequence[Message] | None = None, days: Days | None = None) -> Json:
     item, chat = _PLAIN_MESSAGE.copy(), message.chat
-    timestamp, item["timestamp_iso"] = stamps(message.date)
+    timestamp, item["timestamp_iso"] = local_stamps(message.date, days)
     item["msg_id"], item["guid"], item["timestamp"] = message.id, message.guid, timestamp or ""
     item["chat"], item["chat_id"], item["service"] = chat.display_name or chat.identifier, chat.id, message.service
     item["sender"], item["is_from_me"], item["text"] = message.sender, message.from_me, message.text
@@ -167,14 +166,14 @@ def message_json(message: Message, reactions: Sequence[Message] | None = None, s
     if handle := message.handle:
         item["handle"], item["participant"] = "" if message.from_me else handle.address, handle.address
     if message.delivered_at:
-        item["delivered_at"], item["delivered_at_iso"] = stamps(message.delivered_at)
+        item["delivered_at"], item["delivered_at_iso"] = local_stamps(message.delivered_at, days)
     if message.read_at:
-        item["read_at"], item["read_at_iso"] = stamps(message.read_at)
+        item["read_at"], item["read_at_iso"] = local_stamps(message.read_at, days)
     if not message.text or message.is_audio or message.attachments or message.transcript:
         item["text"], item["transcription"] = text_of(message), message.transcript
         item["is_audio_message"] = wording.is_voice(message)
     if message.edited_at > 0:
-        item["last_edited"], item["last_edited_iso"] = stamps(message.edited_at)
+        item["last_edited"], item["last_edited_iso"] = local_stamps(message.edited_at, days)
         item["is_edited"], item["has_edits"], item["edit_count"] = True, True, message.edit_count
     if message.revisions:
         item["edit_history"] = revisions_json(message.revisions)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from urllib.parse import quote, unquote
 
+from imessage_hub.core import clock
 from imessage_hub.core.model import Attachment, Chat, Handle, Message
 from imessage_hub.formats import drawing
 from imessage_hub.formats.drawing import is_plain, token
@@ -29,11 +30,11 @@ class Html:
     suffix = ".html"
 
     def __init__(self) -> None:
-        self._stamps = drawing.Stamps().of
+        self._days: clock.Days = {}
         self._openings: dict[tuple[int, Handle | None, str | None, bool], tuple[str, str]] = {}
 
     def line(self, message: Message, copies: Mapping[str, Copy]) -> Line:
-        stamp, time = self._stamps(message.date)
+        stamp, time = clock.utc_and_time(message.date, self._days)
         text = message.text
         if not (text and is_plain(message)):
             bubbles = Bubbles(lambda file: _urls(file, copies), is_served=False)
