@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from imessage_hub.core.grant import CLI
 from imessage_hub.formats.html import Html
-from imessage_hub.history.exporting import shelves
+from imessage_hub.history.exporting import job, shelves
 from imessage_hub.operations.export import export
 from imessage_hub.simulator import media
 from tests.world import ANN, BOB, ago, eventually
@@ -234,3 +234,15 @@ def test_a_period_drops_no_message_that_was_given_another_date(world, tmp_path):
     for period in (("--to", "2d"), ()):
         world.cli("export", tmp_path / "out", *period)
         assert [line["text"] for line in exported(tmp_path / "out")] == ["moved"]
+
+
+def test_a_tapback_on_a_part_that_is_gone_is_saved_by_a_small_export_too(world, tmp_path, monkeypatch):
+    monkeypatch.setattr(job, "_PROCESSES", 1)
+    world.serve()
+    row = world.store.add(world.ann, "one part", ANN)
+    tapback = world.store.tapback(row, 2000, associated_message_guid=f"p:3/{row.guid}")
+    for name, large_from in (("large", 1), ("small", 10**9)):
+        monkeypatch.setattr(job, "_WORTH_A_PROCESS", large_from)
+        world.app.invoker.invoke(export, CLI, {"folder": tmp_path / name})
+        [line] = exported(tmp_path / name)
+        assert [one["guid"] for one in line["reactions"]] == [tapback.guid]

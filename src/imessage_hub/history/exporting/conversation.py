@@ -11,7 +11,7 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from imessage_hub.apple import queries
+from imessage_hub.apple import exports, queries
 from imessage_hub.apple.messages import load_unfiled
 from imessage_hub.core import clock
 from imessage_hub.core.grant import OWNER
@@ -55,7 +55,8 @@ class Writer:
     def __init__(self, archive: Archive, folder: Path, style: Style, copier: Copier, watches_files: bool) -> None:
         self._archive, self._folder, self._style, self._copier = archive, folder, style, copier
         self._watches_files, self._is_paged = watches_files, isinstance(style, PagedStyle)
-        self.pointers: dict[str, tuple[int, ...]] | None = None
+        # Asked message by message, chat.db would not give a tapback on a part that its message no longer has.
+        self._pointers = archive.db.latest(lambda reader, _: exports.all_pointers(reader))
 
     def write(self, task: Task, progress: Callable[[int], None]) -> None:
         """Updates `task.record` to match."""
@@ -145,7 +146,7 @@ class Writer:
         unfiled, has_more = (place[1] for place in task.unfiled or () if after < place < before), True
         while has_more:
             with self._archive.reading(OWNER) as view:
-                view.pointers = self.pointers
+                view.pointers = self._pointers
                 view.reader.keep_pages(CACHE_MEGABYTES)
                 if task.unfiled is None:
                     page = timeline.page(view, task.rows, BATCH, after=after, before=before, newest_first=False)

@@ -57,11 +57,11 @@ class Share(Struct):
     problem: str | None = None
 
     def write(self, archive: Archive, mac: system.Mac, style: Style, progress: Callable[[int], None]) -> None:
+        if not self.tasks:
+            return
         folder = Path(self.folder)
         copier = Copier(folder, mac, copies=self.copies_files, converts=isinstance(style, PagedStyle))
         writer = Writer(archive, folder, style, copier, self.copies_files)
-        if sum(task.size for task in self.tasks) > _WORTH_A_PROCESS:
-            writer.pointers = archive.db.latest(lambda reader, _: exports.all_pointers(reader))
         for task in self.tasks:
             writer.write(task, progress)
         self.copied, self.unconverted = copier.copied, copier.unconverted
