@@ -14,13 +14,14 @@ from tests.world import ANN, STRANGER
 COLUMNS = 60
 
 
-def on_terminal(world, *arguments):
+def on_terminal(world, *arguments, typed=""):
     """What a terminal of 60 columns receives."""
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, COLUMNS))
     ends = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
     with subprocess.Popen(world.command(*arguments), env=world.env | {"TERM": "xterm"}, cwd=world.home, **ends):
         os.close(theirs)
+        os.write(ours, typed.encode())
         received = b""
         with suppress(OSError):  # Linux ends a terminal's output with an error
             while chunk := os.read(ours, 1 << 16):
@@ -77,3 +78,13 @@ def test_completion_completes(world):
     assert offered("imessage", "cat") == ["catch-up"]
     assert "--unread" in offered("imessage", "list", "--un")
     assert "catch-up" in world.cli("completion", "zsh").stdout
+
+
+def test_refusing_without_an_id_asks_about_each_request(world):
+    assistant = world.client(world.start(), "--send", "ask")
+    for text in ("one", "two", "three"):
+        assistant.send_text(to=ANN, text=text)
+    first, _, third = (one["request_id"] for one in world.json("approve"))
+    assert "Nothing was refused" in world.cli("approve", "--refuse").stderr
+    assert on_terminal(world, "approve", "--refuse", typed="\ny\nn\n").count("Refuse?") == 3
+    assert ([one["request_id"] for one in world.json("approve")], world.outgoing()) == ([first, third], 0)

@@ -149,7 +149,7 @@ def approve(
     request_id: Annotated[str | None, Parameter(help="Without it, you are shown each waiting request in turn.")] = None,
     /,
     *,
-    refuse: bool = False,
+    refuse: Annotated[bool, Parameter(help="Refuse it instead. Without an id, you are asked about each.")] = False,
     admit: Annotated[Admit | None, Parameter(help="For a recipient who is not on the allowlist.")] = None,
     text: Annotated[str | None, Parameter(help="Send this text instead.")] = None,
     json: Annotated[bool, Parameter(help="Print JSON. Without an id, only list what waits.")] = False,
@@ -172,11 +172,21 @@ def approve(
     for proposal, unlisted in waiting:
         _present(proposal, unlisted)
         if sys.stdin.isatty():
-            approved = not refuse and confirm("Approve?", "the request's id")
-            always = approved and unlisted and confirm("Also add them to the allowlist?", "--admit")
-            _decide(proposal.id, "always" if always else "once" if unlisted else None, approved=approved, json=False)
+            _ask_about(proposal, unlisted, only_to_refuse=refuse)
     if not waiting:
         print("Nothing is waiting.")
+    elif refuse and not sys.stdin.isatty():
+        print_note("Nothing was refused. Give a request's id, or run this in a terminal.")
+
+
+def _ask_about(proposal: Proposal, unlisted: Sequence[Handle], *, only_to_refuse: bool) -> None:
+    if only_to_refuse:
+        if confirm("Refuse?", "the request's id"):
+            _decide(proposal.id, None, approved=False, json=False)
+        return
+    approved = confirm("Approve?", "the request's id")
+    always = approved and unlisted and confirm("Also add them to the allowlist?", "--admit")
+    _decide(proposal.id, "always" if always else "once" if unlisted else None, approved=approved, json=False)
 
 
 def _present(proposal: Proposal, unlisted: Sequence[Handle]) -> None:
