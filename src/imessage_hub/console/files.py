@@ -3,12 +3,9 @@
 import re
 from urllib.parse import quote, urlencode
 
-from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 
-from imessage_hub.console.section import Handler
-from imessage_hub.console.session import Form
-from imessage_hub.console.viewing import Viewing
+from imessage_hub.console.visit import Visit
 from imessage_hub.core.model import Attachment
 from imessage_hub.history.content import has_rendition
 from imessage_hub.history.exporting.style import Copy
@@ -30,31 +27,28 @@ def copy_of(file: Attachment, login_key: str) -> Copy | None:
     return Copy(f"{path}?{query}", f"{path}/preview?{query}" if needs_converting else None)
 
 
-class Files(Viewing):
-    def handlers(self) -> dict[str, Handler]:
-        return {"GET /console/files/{guid}": self._original, "GET /console/files/{guid}/preview": self._preview}
+def original(visit: Visit) -> Response:
+    stored = visit.read(attachments.media, media_id=visit.request.path_params["guid"], download=True)
+    about = stored.file or stored.upload
+    name = stored.file.name if stored.file else stored.upload.filename if stored.upload else ""
+    kind = about.mime_type if about and about.mime_type in _PLAIN else None
+    return FileResponse(
+        stored.path,
+        headers=INERT,
+        media_type=kind or "application/octet-stream",
+        filename=name or "attachment",
+        content_disposition_type="inline" if kind else "attachment",
+    )
 
-    def _original(self, request: Request, _: Form) -> Response:
-        stored = self._read(attachments.media, media_id=request.path_params["guid"], download=True)
-        about = stored.file or stored.upload
-        name = stored.file.name if stored.file else stored.upload.filename if stored.upload else ""
-        kind = about.mime_type if about and about.mime_type in _PLAIN else None
-        return FileResponse(
-            stored.path,
-            headers=INERT,
-            media_type=kind or "application/octet-stream",
-            filename=name or "attachment",
-            content_disposition_type="inline" if kind else "attachment",
-        )
 
-    def _preview(self, request: Request, _: Form) -> Response:
-        found = self._read(attachments.media_preview, media_id=request.path_params["guid"])
-        size, headers = len(found.data), INERT | {"Accept-Ranges": "bytes"}
-        # Safari plays no sound from a server that ignores Range.
-        if asked := _RANGE.fullmatch(request.headers.get("range", "")):
-            first, last = int(asked[1]), min(int(asked[2] or size), size - 1)
-            if first > last:
-                return Response(None, 416, headers | {"Content-Range": f"bytes */{size}"})
-            headers["Content-Range"] = f"bytes {first}-{last}/{size}"
-            return Response(found.data[first : last + 1], 206, headers, found.mime_type)
-        return Response(found.data, 200, headers, found.mime_type)
+def preview(visit: Visit) -> Response:
+    found = visit.read(attachments.media_preview, media_id=visit.request.path_params["guid"])
+    size, headers = len(found.data), INERT | {"Accept-Ranges": "bytes"}
+    # Safari plays no sound from a server that ignores Range.
+    if asked := _RANGE.fullmatch(visit.request.headers.get("range", "")):
+        first, last = int(asked[1]), min(int(asked[2] or size), size - 1)
+        if first > last:
+            return Response(None, 416, headers | {"Content-Range": f"bytes */{size}"})
+        headers["Content-Range"] = f"bytes {first}-{last}/{size}"
+        return Response(found.data[first : last + 1], 206, headers, found.mime_type)
+    return Response(found.data, 200, headers, found.mime_type)

@@ -132,15 +132,15 @@ class OAuthPages:
             await self._server.documents.load(asked.get("client_id", ""))
         except (BadArgument, RateLimited) as error:
             return await run_in("files", partial(self._refusal, request, error))
-        return await run_in("files", partial(self._decide, self._server, request, asked, form))
+        return await run_in("files", partial(self._decide, request, asked, form))
 
     def _refusal(self, request: Request, error: HubError) -> Response:
         """Anyone can register a redirect, so an error is shown here instead of being sent there."""
         title = "This request cannot be approved"
         return self._sessions.page(request, "notice.html", status_of(error), title=title, text=error.message)
 
-    def _decide(self, server: "Server", request: Request, asked: dict[str, str], form: Form | None) -> Response:
-        remembered = self._sessions.is_owner(request, "oauth")
+    def _decide(self, request: Request, asked: dict[str, str], form: Form | None) -> Response:
+        server, remembered = self._server, self._sessions.is_owner(request, "oauth")
         try:
             consent = server.consent(request.scope["base"], asked)
         except BadArgument as error:
@@ -239,8 +239,7 @@ class OAuthPages:
 
     async def _log_out(self, request: Request) -> Response:
         target = request.query_params.get("redirect_uri") or request.query_params.get("return_to") or ""
-        is_here = re.fullmatch(r"/(\w[\w/.?&=%:+~-]*)?", target, re.ASCII)
-        if is_here:
+        if re.fullmatch(r"/(\w[\w/.?&=%:+~-]*)?", target, re.ASCII):  # only a path on this server
             response: Response = RedirectResponse(target, 302)
         else:
             text = "This browser is no longer remembered."

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote, unquote, urlencode
@@ -11,18 +11,12 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from imessage_hub.console.activity import Activity
-from imessage_hub.console.approving import Approving
-from imessage_hub.console.chats import Chats
-from imessage_hub.console.files import Files
-from imessage_hub.console.home import Home
-from imessage_hub.console.scheduled import Scheduled
-from imessage_hub.console.searching import Searching
-from imessage_hub.console.section import Handler, Section, go_to
+from imessage_hub.console import approving, chats, files, home, scheduled, searching, stats
+from imessage_hub.console.checks import RecentChecks
 from imessage_hub.console.session import Form, Sessions, new_key
-from imessage_hub.console.stats import Stats
+from imessage_hub.console.visit import Visit, go_to
 from imessage_hub.core.errors import HubError
-from imessage_hub.core.lanes import Lane, run_in
+from imessage_hub.core.lanes import run_in
 from imessage_hub.formats import html
 from imessage_hub.operations.invoker import Invoker
 from imessage_hub.rest.responses import status_of
@@ -35,27 +29,46 @@ _STATIC = {
 _RETURNS = re.compile(r"/(approvals|console)/[\w/%.~:;+@=-]*(\?[\w/%.~:;+@=&,*-]*)?", re.ASCII)
 _AUDIT_AGAIN_SECONDS = 600
 
+_Page = Callable[[Visit], Response]
 
-class Console(Section):
+
+class Console:
     def __init__(self, invoker: Invoker, sessions: Sessions) -> None:
-        super().__init__(invoker, sessions)
-        self._home = Home(invoker, sessions)
+        self._invoker = invoker
+        self._hub = invoker.hub
+        self._sessions = sessions
+        self._checks = RecentChecks(self._hub)
         self._audited: dict[int, float] = {}
 
     def routes(self) -> list[BaseRoute]:
-        handlers: list[tuple[str, Handler]] = [
-            ("GET /", self._front),
-            ("GET /login", self._redeem_ticket),
-            ("POST /login", self._log_in),
-            ("POST /console/logout", self._log_out),
-            *self._home.handlers().items(),
+        pages: list[tuple[str, str, _Page]] = [
+            ("GET", "/", self._front),
+            ("GET", "/login", self._redeem_ticket),
+            ("POST", "/login", self._log_in),
+            ("POST", "/console/logout", self._log_out),
+            ("GET", "/console/home", home.home),
+            ("GET", "/console/allowlist", home.home),  # a page with the form's error refreshes from this address
+            ("POST", "/console/allowlist", home.change_allowlist),
+            ("GET", "/console/revoke", home.ask_to_revoke),
+            ("POST", "/console/revoke", home.revoke),
+            ("GET", "/console/activity", home.activity),
+            ("GET", "/approvals/{id}", approving.approval),
+            ("POST", "/approvals/{id}", approving.decide),
+            ("GET", "/approvals/{id}/files/{number:int}", approving.attached_file),
+            ("GET", "/console/chats", chats.chats),
+            ("GET", "/console/files/{guid}", files.original),
+            ("GET", "/console/files/{guid}/preview", files.preview),
+            ("GET", "/console/search", searching.search),
+            ("GET", "/console/stats", stats.stats),
+            ("GET", "/console/scheduled", scheduled.scheduled),
+            ("POST", "/console/scheduled", scheduled.cancel),
         ]
-        for section in (Approving, Chats, Files, Searching, Stats, Scheduled, Activity):
-            handlers += section(self._invoker, self._sessions).handlers().items()
-        pages = [
-            Route(route.split()[1], self._serving(handler), methods=route.split()[:1]) for route, handler in handlers
+        if self._hub.settings.demo:
+            pages.append(("POST", "/console/chats", chats.write_as_other))
+        return [
+            *(Route(path, partial(self._serve, page), methods=[method]) for method, path, page in pages),
+            *(Route(f"/static/{name}", partial(_static, name)) for name in _STATIC),
         ]
-        return [*pages, *(Route(f"/static/{name}", partial(_static, name)) for name in _STATIC)]
 
     def owns(self, path: str) -> bool:
         return path.startswith(_AREAS)
@@ -66,24 +79,20 @@ class Console(Section):
             return None
         return self._login_page(request, _asked_for(request), 401)
 
-    def _serving(self, handler: Handler) -> Callable[[Request], Awaitable[Response]]:
-        async def serve(request: Request) -> Response:
-            try:
-                posted = request.method == "POST"
-                form = await self._sessions.form(request) if posted else Form(request.scope["query_string"])
-                lane: Lane = "write" if posted else "files"
-                return await run_in(lane, partial(self._handle, handler, request, form, self._is_repeat(request)))
-            except HubError as error:
-                return self._sessions.page(
-                    request, "notice.html", status_of(error), title="That did not work", text=error.message
-                )
+    async def _serve(self, page: _Page, request: Request) -> Response:
+        try:
+            posted = request.method == "POST"
+            form = await self._sessions.form(request) if posted else Form(request.scope["query_string"])
+            visit = Visit(self._invoker, self._sessions, self._checks, request, form)
+            is_repeat = request.scope["is_repeat"] = self._is_repeat(request)
+            return await run_in("write" if posted else "files", partial(self._answer, page, visit, is_repeat))
+        except HubError as error:
+            title = "That did not work"
+            return self._sessions.page(request, "notice.html", status_of(error), title=title, text=error.message)
 
-        return serve
-
-    def _handle(self, handler: Handler, request: Request, form: Form, is_repeat: bool) -> Response:
-        request.scope["is_repeat"] = is_repeat
+    def _answer(self, page: _Page, visit: Visit, is_repeat: bool) -> Response:
         with self._hub.audit.repeating(is_repeat):
-            return handler(request, form)
+            return page(visit)
 
     def _is_repeat(self, request: Request) -> bool:
         """Whether this is a page refreshing itself, and the audit log has a recent line for it already."""
@@ -110,32 +119,31 @@ class Console(Section):
         self._sessions.log_in(request, response, "console", key, remember=remember)
         return response
 
-    def _redeem_ticket(self, request: Request, form: Form) -> Response:
-        if self._hub.credentials.redeem_ticket(form["ticket"]):
-            return self._enter(request, form["then"], remember=False)
-        if form["ticket"]:
-            return self._login_page(request, "/", 401, "That link was used or has expired.")
-        return self._front(request, form)
+    def _redeem_ticket(self, visit: Visit) -> Response:
+        if self._hub.credentials.redeem_ticket(visit.form["ticket"]):
+            return self._enter(visit.request, visit.form["then"], remember=False)
+        if visit.form["ticket"]:
+            return self._login_page(visit.request, "/", 401, "That link was used or has expired.")
+        return self._front(visit)
 
-    def _log_in(self, request: Request, form: Form) -> Response:
+    def _log_in(self, visit: Visit) -> Response:
+        form = visit.form
         try:
             self._hub.credentials.require_owner(form["username"], form["password"])
         except HubError as error:
-            return self._login_page(request, form["then"], status_of(error), error.message, form)
-        return self._enter(request, form["then"], remember=bool(form["remember_me"]))
+            return self._login_page(visit.request, form["then"], status_of(error), error.message, form)
+        return self._enter(visit.request, form["then"], remember=bool(form["remember_me"]))
 
-    def _log_out(self, request: Request, _: Form) -> Response:
+    def _log_out(self, visit: Visit) -> Response:
         # The cookie of a browser that is remembered for OAuth is sent only to /oauth, so that login is ended there.
         response = RedirectResponse("/oauth/logout?return_to=/", 303)
-        self._sessions.log_out(request, response, "console")
+        self._sessions.log_out(visit.request, response, "console")
         return response
 
-    def _front(self, request: Request, form: Form) -> Response:
-        if not self._sessions.is_owner(request, "console"):
-            return self._login_page(request, "/", 200)
-        if self._hub.settings.archive:
-            return go_to("/console/chats", request.scope["login_key"])
-        return self._home.show(request, form)
+    def _front(self, visit: Visit) -> Response:
+        if not self._sessions.is_owner(visit.request, "console"):
+            return self._login_page(visit.request, "/", 200)
+        return go_to("/console/chats", visit.login_key) if self._hub.settings.archive else home.home(visit)
 
 
 def _asked_for(request: Request) -> str:

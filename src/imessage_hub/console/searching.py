@@ -3,12 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from starlette.requests import Request
 from starlette.responses import Response
 
-from imessage_hub.console.section import Handler
 from imessage_hub.console.session import Form
-from imessage_hub.console.viewing import Viewing, gist
+from imessage_hub.console.visit import Visit, gist
 from imessage_hub.core.errors import HubError
 from imessage_hub.core.model import Message
 from imessage_hub.core.text import matches_in
@@ -20,22 +18,18 @@ _MOST_MARKED = 20
 _SMALL = re.compile(r"..?|the|and|for|was|are|did|does|you|who|how|why|what|when|where|which|that|with|about")
 
 
-class Searching(Viewing):
-    def handlers(self) -> dict[str, Handler]:
-        return {"GET /console/search": self._search}
-
-    def _search(self, request: Request, form: Form) -> Response:
-        found, error = None, None
-        try:
-            if form["q"].strip() and form["mode"] == "find":
-                found = self._read(finding.find, query=form["q"], chat=form["chat"], limit=20)
-            elif form["q"].strip():
-                found = self._read(reading.search, query=form["q"], chat=form["chat"], cursor=form["cursor"])
-        except HubError as refusal:
-            error = refusal
-        words = marked_words(form)
-        hits = [(message, _excerpt(message, words)) for message in found.items] if found else []
-        return self._page(request, "search.html", error, form=form, found=found, hits=hits)
+def search(visit: Visit) -> Response:
+    form, found, error = visit.form, None, None
+    try:
+        if form["q"].strip() and form["mode"] == "find":
+            found = visit.read(finding.find, query=form["q"], chat=form["chat"], limit=20)
+        elif form["q"].strip():
+            found = visit.read(reading.search, query=form["q"], chat=form["chat"], cursor=form["cursor"])
+    except HubError as refusal:
+        error = refusal
+    words = marked_words(form)
+    hits = [(message, _excerpt(message, words)) for message in found.items] if found else []
+    return visit.page("search.html", error, found=found, hits=hits)
 
 
 def marked_words(form: Form) -> list[str]:

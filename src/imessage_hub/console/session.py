@@ -2,9 +2,8 @@
 
 import hmac
 import secrets
-from contextvars import ContextVar
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 from urllib.parse import parse_qsl
 
 from starlette.requests import Request
@@ -27,16 +26,6 @@ _POLICY = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 
 _POLICY += "img-src 'self' data:; media-src 'self'; base-uri 'none'; frame-ancestors 'none'"
 
 
-class _Frame(NamedTuple):
-    """What the navigation needs. An imported macro sees none of the page's values, so it calls `frame()`."""
-
-    path: str
-    is_archive: bool
-
-
-_frame: ContextVar[_Frame] = ContextVar("frame")
-
-
 @cache
 def _templates() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -47,7 +36,6 @@ def _templates() -> "Environment":
     environment.filters["shown"] = lambda text: "\n".join(map(visible, str(text).split("\n")))
     environment.filters["line"] = lambda text: visible(str(text))
     environment.filters["when"] = lambda instant: clock.local_minute(instant) or "never"
-    environment.globals["frame"] = _frame.get
     return environment
 
 
@@ -103,15 +91,13 @@ class Sessions:
         values |= {
             "csrf": self._form_token(nonce),
             "demo": self.credentials.settings.demo,
+            "is_archive": bool(self.credentials.settings.archive),
+            "path": request.scope["path"],
             "area": area,
             "login_key": request.scope.get("login_key", ""),
             "resume": asks_login and request.method == "GET" and _COOKIES[area][0] in request.cookies,
         }
-        token = _frame.set(_Frame(request.scope["path"], bool(self.credentials.settings.archive)))
-        try:
-            html = _templates().get_template(template).render(values)
-        finally:
-            _frame.reset(token)
+        html = _templates().get_template(template).render(values)
         response = HTMLResponse(html, status, {"Content-Security-Policy": _POLICY})
         if _FORM_COOKIE not in request.cookies:
             response.set_cookie(_FORM_COOKIE, nonce, httponly=True, secure=_is_secure(request))
