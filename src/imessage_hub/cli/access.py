@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
-import msgspec
 from cyclopts import App, Parameter
+from msgspec.structs import asdict, astuple
 
 from imessage_hub.cli.context import BadUsage, Json, confirm, invoke
-from imessage_hub.cli.screen import print_json, print_note, print_table
+from imessage_hub.cli.screen import print_json, print_note, print_result, print_table
 from imessage_hub.core import clock
 from imessage_hub.core.errors import BadArgument, HubError
 from imessage_hub.core.future import in_full
@@ -40,7 +40,7 @@ def allow(
         print_json(allowed)
     else:
         empty = "The allowlist is empty. Add someone: imessage allow +12025550101"
-        print_table(("ADDRESS", "NAME", "FROM"), map(msgspec.structs.astuple, allowed), empty)
+        print_table(("ADDRESS", "NAME", "FROM"), map(astuple, allowed), empty)
 
 
 @Parameter(name="*")
@@ -73,10 +73,8 @@ def create(name: str, /, *, options: GrantOptions = NO_OPTIONS, json: Json = Fal
     grant = options.grant(name, "never")
     secret = invoke(owner.token_create, grant=grant)
     covers = next(one.covers for one in invoke(owner.token_list) if one.client.name == name)
-    if json:
-        print_json({"token": secret, **_described(grant), "covers": covers})
-    else:
-        print(f"{secret}\n\n{name}: {visible(grant.describe(covers))}. Keep the token now; it is not shown again.")
+    words = f"{secret}\n\n{name}: {visible(grant.describe(covers))}. Keep the token now; it is not shown again."
+    print_result({"token": secret, **_described(grant), "covers": covers}, words, json=json)
 
 
 Redirects = Annotated[list[str], Parameter(help="The https address that receives its codes. Repeat it for more.")]
@@ -86,21 +84,19 @@ Redirects = Annotated[list[str], Parameter(help="The https address that receives
 def create_client(name: str, /, *, redirect: Redirects, options: GrantOptions = NO_OPTIONS, json: Json = False) -> None:
     """Print the id and secret of a new OAuth client that needs no PKCE, such as a custom GPT."""
     made = invoke(owner.client_create, grant=options.grant(name, "ask"), redirects=redirect)
-    if json:
-        print_json({"name": name, **msgspec.structs.asdict(made), "redirect_uris": redirect})
-    else:
-        print(f"Client ID      {made.client_id}\nClient secret  {made.client_secret}\n")
-        print("Keep the secret now; it is not shown again. It opens nothing until you approve the client's login.")
+    words = (
+        f"Client ID      {made.client_id}\nClient secret  {made.client_secret}\n\n"
+        "Keep the secret now; it is not shown again. It opens nothing until you approve the client's login."
+    )
+    print_result({"name": name, **asdict(made), "redirect_uris": redirect}, words, json=json)
 
 
 @token.command
 def set_redirect(name: str, /, *, redirect: Redirects, json: Json = False) -> None:
     """Replace the redirects of a client from create-client. Its id and secret stay."""
     redirects = invoke(owner.client_redirect, name=name, redirects=redirect)
-    if json:
-        print_json({"name": name, "redirect_uris": redirects})
-    else:
-        print(f"Codes for {quoted(name)} now go only to {', '.join(redirects)}")
+    words = f"Codes for {quoted(name)} now go only to {', '.join(redirects)}"
+    print_result({"name": name, "redirect_uris": redirects}, words, json=json)
 
 
 def _described(grant: Grant) -> dict[str, object]:
@@ -137,10 +133,7 @@ def list_clients(*, json: Json = False) -> None:
 def revoke(name: str, /, *, json: Json = False) -> None:
     """End a client's access at once, open streams included."""
     client = invoke(owner.revoke, name=name)
-    if json:
-        print_json({"revoked": name})
-    else:
-        print(f"Revoked {quoted(name)}.")
+    print_result({"revoked": name}, f"Revoked {quoted(name)}.", json=json)
     if client and client.kind == "client_credentials":
         print_note("This id stays revoked, but its secret works with other ids. If it leaked, change it and restart.")
 
@@ -160,19 +153,16 @@ def approve(
         return
     if text is not None or admit:
         raise BadUsage("--text and --admit need a request's id. `imessage approve --json` lists what waits.")
-    waiting = [(one.proposal, one.unlisted) for one in invoke(owner.waiting)]
+    waiting = invoke(owner.waiting)
     if json:
         print_json(
-            [
-                {"request_id": proposal.id, **msgspec.structs.asdict(proposal), "unlisted": unlisted}
-                for proposal, unlisted in waiting
-            ]
+            [{"request_id": one.proposal.id, **asdict(one.proposal), "unlisted": one.unlisted} for one in waiting]
         )
         return
-    for proposal, unlisted in waiting:
-        _present(proposal, unlisted)
+    for one in waiting:
+        _present(one.proposal, one.unlisted)
         if sys.stdin.isatty():
-            _ask_about(proposal, unlisted, only_to_refuse=refuse)
+            _ask_about(one.proposal, one.unlisted, only_to_refuse=refuse)
     if not waiting:
         print("Nothing is waiting.")
     elif refuse and not sys.stdin.isatty():
@@ -190,15 +180,11 @@ def _ask_about(proposal: Proposal, unlisted: Sequence[Handle], *, only_to_refuse
 
 
 def _present(proposal: Proposal, unlisted: Sequence[Handle]) -> None:
-    print(
-        f"{proposal.id}\n  {quoted(proposal.client)} asks: "
-        f"{proposal.action.replace('_', ' ')}, {quoted(proposal.conversation)}"
-    )
+    print(proposal.id)
+    print(f"  {quoted(proposal.client)} asks: {proposal.action.replace('_', ' ')}, {quoted(proposal.conversation)}")
     for person in proposal.recipients:
-        print(
-            f"  To     {visible(person.key)} {quoted(person.name) if person.name else ''}"
-            f"{'  NOT ON THE ALLOWLIST' * (person in unlisted)}"
-        )
+        warning = "  NOT ON THE ALLOWLIST" if person in unlisted else ""
+        print(f"  To     {visible(person.key)} {quoted(person.name) if person.name else ''}{warning}")
     if proposal.is_separate:
         print("         Each gets it separately.")
     if proposal.due:

@@ -41,13 +41,8 @@ def attachment(
         opened = invoke(attachments.described, **where)
         _save(opened.file, output, may_convert=not original)
     else:
-        wanted = {
-            "page": page,
-            "picture_at": picture_at,
-            "original": original,
-            "transcribe": not (original or picture_at),
-        }
-        opened = invoke(attachments.attachment, **where, **wanted)
+        wanted = {"page": page, "picture_at": picture_at, "original": original}
+        opened = invoke(attachments.attachment, **where, **wanted, transcribe=not (original or picture_at))
         if output and opened.content:
             with output.open("xb") as file:
                 file.write(opened.content.data)
@@ -56,17 +51,14 @@ def attachment(
         print_json(document("attachment", opened, {"with_segments": with_segments}))
     else:
         source = _SOURCES.get(text.source, f", read by {text.source.title()}") if text and text.text else ""
-        print(
-            f"{quoted(about.name)}: {visible(about.mime_type or 'unknown')}, {wording.size_words(about.size)}{source}"
-        )
+        size = wording.size_words(about.size)
+        print(f"{quoted(about.name)}: {visible(about.mime_type or 'unknown')}, {size}{source}")
         if text and text.text:
             print_entry([("", "")], ([(foreign(line), "")] for line in text.text.split("\n")))
+        elif output:
+            print(f"Saved to {output}")
         else:
-            print(
-                f"Saved to {output}"
-                if output
-                else "No words were found in it. " * bool(text) + "Save it with --output FILE."
-            )
+            print("No words were found in it. " * bool(text) + "Save it with --output FILE.")
     if opened.count > 1:
         print_note(f"This is attachment {index} of {opened.count}; --index picks another.")
     if text and (text.has_more or text.left_out):

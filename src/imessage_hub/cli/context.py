@@ -21,7 +21,7 @@ ChatName = Annotated[str, Parameter(help="A person's name, phone or email, a gro
 
 ARCHIVE_OPTIONS = {"--archive": "IMESSAGE_ARCHIVE", "--password-file": "IMESSAGE_ARCHIVE_PASSWORD_FILE"}
 
-_flags: set[str] = set()
+_is_demo = False
 _variables: dict[str, str] = {}
 
 
@@ -30,7 +30,8 @@ class BadUsage(BadArgument):
 
 
 def use_demo() -> None:
-    _flags.add("demo")
+    global _is_demo
+    _is_demo = True
 
 
 def use_option(option: str, value: str) -> None:
@@ -45,10 +46,10 @@ def require_no_archive(command: str) -> None:
 
 
 def settings(*, serving: bool = False, env_file: Path | None = None, overrides: Mapping[str, str] = {}) -> Settings:
-    if "demo" in _flags and "IMESSAGE_ARCHIVE" in _variables:
+    if _is_demo and "IMESSAGE_ARCHIVE" in _variables:
         raise BadUsage("Choose either the demo or --archive.")
     environ = {**os.environ, **_variables, **overrides}
-    loaded = load_settings(demo="demo" in _flags, serving=serving, env_file=env_file, environ=environ)
+    loaded = load_settings(demo=_is_demo, serving=serving, env_file=env_file, environ=environ)
     logs.configure(loaded.log_level)
     return loaded
 

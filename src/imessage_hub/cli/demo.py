@@ -7,7 +7,7 @@ from cyclopts import App, Parameter
 
 from imessage_hub.cli import context
 from imessage_hub.cli.context import ChatName, Json, invoke
-from imessage_hub.cli.screen import print_json, progress_bar
+from imessage_hub.cli.screen import print_result, progress_bar
 from imessage_hub.core.errors import BadArgument
 from imessage_hub.operations import owner
 
@@ -28,10 +28,7 @@ def receive(
     """Have someone write to you."""
     context.use_demo()
     message_id = invoke(owner.receive, sender=sender, text=text, chat=chat)
-    if json:
-        print_json({"msg_id": message_id})
-    else:
-        print(f"Received #{message_id}.")
+    print_result({"msg_id": message_id}, f"Received #{message_id}.", json=json)
 
 
 @demo.command
@@ -54,10 +51,8 @@ def generate(
 
     if chats < 1 or min(messages, contacts, backfilled) < 0:
         raise BadArgument("--chats must be at least 1, and no count may be negative.")
-    shape, tables = (
-        Shape(messages, chats, contacts, links, edits, backfilled, seed),
-        schema.read_text() if schema else None,
-    )
+    shape = Shape(messages, chats, contacts, links, edits, backfilled, seed)
+    tables = schema.read_text() if schema else None
     with progress_bar():
         was_empty = fill(folder.absolute(), lambda home: write_archive(home, shape, tables))
     if not was_empty:

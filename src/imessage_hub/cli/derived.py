@@ -87,9 +87,8 @@ def _joined(words: tuple[str, ...]) -> str:
 def _declared(parameter: Parameter, *, takes_words: bool) -> inspect.Parameter:
     kind, default = str if parameter.kind == ID_OR_GUID else parameter.kind, parameter.default
     shown = f"Default: {default}" if default and default is not REQUIRED and default != "{}" else ""
-    details: dict[str, Any] = {
-        "help": "".join(f"{words}. " for words in (parameter.about.help, shown) if words).strip()
-    }
+    sentences = filter(None, (parameter.about.help, shown))
+    details: dict[str, Any] = {"help": " ".join(f"{sentence}." for sentence in sentences)}
     place: inspect._ParameterKind = inspect.Parameter.KEYWORD_ONLY
     if parameter.is_positional and takes_words:
         kind, place = str, inspect.Parameter.VAR_POSITIONAL
@@ -106,7 +105,6 @@ def _declared(parameter: Parameter, *, takes_words: bool) -> inspect.Parameter:
 
 
 def _run(operation: AnyOperation, arguments: dict[str, Any]) -> None:
-    from imessage_hub.cli import statistics  # noqa: F401 (it registers its rendering)
     from imessage_hub.cli.display import display, failure_of, notes_on
 
     name, as_json = operation.name, arguments["json"]
@@ -125,7 +123,7 @@ def _run(operation: AnyOperation, arguments: dict[str, Any]) -> None:
                 return
         raise
     if as_json:
-        result = documents.fitted(result, arguments) if name == "catch_up" else result
+        result = documents.fitted(result, arguments["max_chars"]) if name == "catch_up" else result
         shown = documents.document(name, result, arguments)
         if isinstance(shown, dict) and shown.pop("confirm_token", None):
             del shown["instructions"]

@@ -1,18 +1,18 @@
 """Each operation's result, for a person. One without a rendering here is printed as JSON."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from imessage_hub.cli.conversation import foreign, print_conversation, print_heading, title_of
-from imessage_hub.cli.screen import print_json, print_line, print_table
+from imessage_hub.cli.screen import padded, print_entry, print_json, print_line, print_note, print_table
 from imessage_hub.core import clock
 from imessage_hub.core.model import Call, Conversation, Message, Person, Revision
 from imessage_hub.core.text import counted, quoted, visible
-from imessage_hub.formats import shapes, transcript, wording
-from imessage_hub.formats.contacts import details_of
+from imessage_hub.formats import shapes, statistics, transcript, wording
+from imessage_hub.history.statistics.model import Statistics
 from imessage_hub.operations.lookup import Member
 from imessage_hub.operations.pages import Messages, Page
-from imessage_hub.operations.renderers import Renderers
+from imessage_hub.operations.renderers import Arguments, Renderers, search_notes
 
 if TYPE_CHECKING:
     from imessage_hub.history.catchup import CatchUp
@@ -22,11 +22,9 @@ if TYPE_CHECKING:
     from imessage_hub.operations.writing import Marked
     from imessage_hub.operations.written import Written
 
-Arguments = Mapping[str, Any]
-
 display = Renderers[None](lambda result, _: print_json(result))
 
-_LAST_LINE = 60
+_LAST_LINE, _WIDEST_BAR = 60, 24
 
 
 @display.of("read", "recent")
@@ -122,7 +120,7 @@ def _contacts(page: Page[Person], _: Arguments) -> None:
         (
             person.name,
             person.organization,
-            "; ".join((", ".join((*person.phones, *person.emails)), *details_of(person, str))),
+            "; ".join((", ".join((*person.phones, *person.emails)), *wording.contact_details(person, str))),
         )
         for person in page.items
     ]
@@ -142,6 +140,35 @@ def _calls(page: Page[Call], _: Arguments) -> None:
         for call in page.items
     ]
     print_table(("TIME", "CALL", "TYPE", "LENGTH", "WITH"), rows, "No calls.")
+
+
+def _bars(heading: str, rows: Sequence[tuple[str, int, str]]) -> None:
+    """Each row is a label, a count and a remark."""
+    print_line((f"\n{heading}", "bold"))
+    width, most = max(len(label) for label, _, _ in rows), max(count for _, count, _ in rows)
+    for label, count, remark in rows:
+        bar = "█" * -(-count * _WIDEST_BAR // most)
+        print_line((f"  {padded(label, width)} {count:>{len(f'{most:,}')},} ", ""), (bar, "cyan"), (remark, "dim"))
+
+
+@display.of("stats")
+def _statistics(found: Statistics, _: Arguments) -> None:
+    print_line((statistics.headline(found), "bold"))
+    if found.by_month:
+        by_hour = {f"{hour:02}:00": count for hour, count in enumerate(found.by_hour)}
+        charts = statistics.periods(found) | {"By weekday": found.by_weekday, "By hour": by_hour}
+        for heading, counts in charts.items():
+            _bars(heading, [(label, count, "") for label, count in counts.items()])
+    for heading, listed in statistics.partners(found).items():
+        remarks = [f" last {one.last_day}" if listed is found.gone_quiet else f" {one.sent:,} sent" for one in listed]
+        rows = zip(listed, remarks, strict=True)
+        _bars(heading, [(statistics.short(one.name), one.sent + one.received, remark) for one, remark in rows])
+    print()
+    for line in statistics.habits(found):
+        label, _colon, rest = line.partition(": ")
+        print_entry([(f"{label}: ", "bold")], [[(rest, "")]], gutter="")
+    if found.read_as:
+        print_note(found.read_as)
 
 
 @display.of("changes")
@@ -195,11 +222,8 @@ def _status(written: "Written", _: Arguments) -> None:
 
 @display.of("edit", "unsend", "react")
 def _changed(written: "Written", _: Arguments) -> None:
-    print(
-        {"unchanged": "It is that way already.", "preview": "It would work. Nothing was changed."}.get(
-            written.status, "Done."
-        )
-    )
+    words = {"unchanged": "It is that way already.", "preview": "It would work. Nothing was changed."}
+    print(words.get(written.status, "Done."))
 
 
 @display.of("mark_read")
@@ -224,18 +248,11 @@ def notes_on(operation: str, result: Any, arguments: Arguments) -> Iterator[str]
     if isinstance(result, Page) and result.read_as:
         yield result.read_as
     if isinstance(result, Messages):
-        if result.nearest is not None:
-            yield wording.nothing_found(result.nearest, "`imessage find`")
         if result.other_chat_ids and result.order == "date":
             yield "This person has other chats too. Give their name or address to read all as one."
         if result.more and not (result.is_latest_only and arguments["json"]):
             yield f"{wording.MORE[result.more]} {_again(result.go_on or {'cursor': result.next_cursor})}"
-        if result.has_unread_files:
-            yield wording.UNREAD_FILES
-        if result.total is not None:
-            yield f"Matches in all: {result.total}."
-        if result.ranked_only:
-            yield f"Only the newest {result.ranked_only:,} matches were ranked."
+        yield from search_notes(result, "`imessage find`")
         if result.highest_msg_id is not None:
             yield f"No message has so high an id. After a restore, go on from --since-msg-id {result.highest_msg_id}."
         if operation == "read" and result.order == "date" and not result.items and not arguments["json"]:

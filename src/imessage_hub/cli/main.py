@@ -77,10 +77,9 @@ def main() -> None:
         tokens = _prepared(sys.argv[1:])
         if tokens and tokens[0] in _FOR_THIS_MAC and "--help" not in tokens:
             context.require_no_archive(tokens[0])
+        command = tokens[0] if tokens and not tokens[0].startswith("-") else None
         try:
-            status = (
-                build(next((token for token in tokens[:1] if token[:1] != "-"), None))(tokens, exit_on_error=False) or 0
-            )
+            status = build(command)(tokens, exit_on_error=False) or 0
         finally:
             sys.stdout.flush()
     except CycloptsError:
@@ -92,7 +91,6 @@ def main() -> None:
         status = 141
     except OSError as error:
         print(f"ERROR: {error.strerror}{f': {error.filename}' if error.filename else ''}", file=sys.stderr)
-        status = 1
     except KeyboardInterrupt:
         status = 130
     # Threads may still wait on the feed or a driver, and everything that matters is already committed.

@@ -51,11 +51,11 @@ def install(
 
     if needs_find:
         with progress_bar() as progress:
-            install_find(folder, origin, progress or (lambda done, total: None))
+            install_find(folder, origin, progress)
         print(f"Installed the models for `find` in {folder}.", flush=True)
     if size is not None:
         with progress_bar() as progress:
-            install_speech(folder, size, origin, progress or (lambda done, total: None))
+            install_speech(folder, size, origin, progress)
         print(f"Installed Whisper {size} in {folder}.")
 
 

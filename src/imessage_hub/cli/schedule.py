@@ -5,29 +5,21 @@ from typing import Literal
 from cyclopts import App
 
 from imessage_hub.cli.context import Json, invoke
-from imessage_hub.cli.screen import print_json
+from imessage_hub.cli.screen import print_result
 from imessage_hub.core.errors import UnknownRequest
 from imessage_hub.operations import schedules
-from imessage_hub.operations.schedules import Scheduled, Standing
+from imessage_hub.operations.schedules import Standing
 
 schedule = App(name="schedule", help="List or cancel what `send --at` has scheduled.")
 _ALL = 100_000
-
-
-def _show(found: Scheduled | list[Scheduled], *, json: bool) -> None:
-    if json:
-        print_json(found)
-    else:
-        print(
-            "\n".join(map(Scheduled.in_words, found if isinstance(found, list) else [found])) or "Nothing is scheduled."
-        )
 
 
 @schedule.default
 @schedule.command(name="list")
 def list_schedules(*, status: Literal[Standing, "all"] = "pending", json: Json = False) -> None:
     """Scheduled messages, soonest first, with Messages' own Send Later."""
-    _show(invoke(schedules.schedules, status=status, limit=_ALL).items, json=json)
+    listed = invoke(schedules.schedules, status=status, limit=_ALL).items
+    print_result(listed, "\n".join(one.in_words() for one in listed) or "Nothing is scheduled.", json=json)
 
 
 @schedule.command
@@ -36,10 +28,11 @@ def status(schedule_id: str, /, *, json: Json = False) -> None:
     listed = invoke(schedules.schedules, status="all", limit=_ALL).items
     if not (found := next((one for one in listed if one.schedule_id == schedule_id.lower()), None)):
         raise UnknownRequest("No scheduled message has this id. See `imessage schedule list --status all`.")
-    _show(found, json=json)
+    print_result(found, found.in_words(), json=json)
 
 
 @schedule.command
 def cancel(schedule_id: str, /, *, json: Json = False) -> None:
     """Cancel a scheduled message that has not been sent yet."""
-    _show(invoke(schedules.cancel_schedule, schedule_id=schedule_id), json=json)
+    cancelled = invoke(schedules.cancel_schedule, schedule_id=schedule_id)
+    print_result(cancelled, cancelled.in_words(), json=json)

@@ -110,11 +110,18 @@ def print_json(value: object, *, indent: int = 2) -> None:
     print(json if json.isascii() and "\x7f" not in json else re.sub(controls, lambda c: f"\\u{ord(c[0]):04x}", json))
 
 
+def print_result(value: object, words: str, *, json: bool) -> None:
+    if json:
+        print_json(value)
+    else:
+        print(words)
+
+
 @contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
+def progress_bar() -> Iterator[Callable[[int, int], None]]:
     """On a terminal, a bar appears once the work has taken a moment. It pulses until it is told a total."""
     if not sys.stderr.isatty():
-        yield None
+        yield lambda done, total: None
         return
     finished = threading.Event()
     state: list[int | None] = [0, None]

@@ -6,7 +6,7 @@ from collections import deque
 from cyclopts import App
 
 from imessage_hub.cli.context import Json, invoker
-from imessage_hub.cli.screen import print_json
+from imessage_hub.cli.screen import print_result
 from imessage_hub.core import presence
 from imessage_hub.core.text import visible
 from imessage_hub.hub import mac_for
@@ -31,11 +31,10 @@ def install() -> None:
     deadline = time.monotonic() + _START_SECONDS
     while not (server := presence.find(settings.presence_dir)) and time.monotonic() < deadline:
         time.sleep(0.1)
-    print(
-        f"The service runs at {server.url}."
-        if server
-        else "Installed, but it has not started. See `imessage service logs`."
-    )
+    if server:
+        print(f"The service runs at {server.url}.")
+    else:
+        print("Installed, but it has not started. See `imessage service logs`.")
 
 
 @service.command
@@ -43,13 +42,9 @@ def status(*, json: Json = False) -> int:
     """Whether it is installed and running. Exits 1 if no server runs."""
     agent, server = launch_agent(), presence.find(invoker().settings.presence_dir)
     found = {"installed": agent.plist.exists(), "loaded": agent.is_loaded(), "running": server is not None}
-    if json:
-        print_json({**found, "url": server and server.url, "pid": server and server.pid})
-    else:
-        print(
-            ", ".join(name if value else f"not {name}" for name, value in found.items()).capitalize()
-            + (f" at {server.url}." if server else ".")
-        )
+    words = ", ".join(name if value else f"not {name}" for name, value in found.items()).capitalize()
+    words += f" at {server.url}." if server else "."
+    print_result({**found, "url": server and server.url, "pid": server and server.pid}, words, json=json)
     return 0 if server else 1
 
 

@@ -44,9 +44,8 @@ def mcp(
 
     grant = structs.replace(options.grant("stdio", "allow"), assistant=name)
     if grant.chats is not None:  # assistants with different chats must not share requests and keys
-        grant = structs.replace(
-            grant, client=f"stdio-{hashlib.sha256(repr(sorted(grant.chats)).encode()).hexdigest()[:10]}"
-        )
+        digest = hashlib.sha256(repr(sorted(grant.chats)).encode()).hexdigest()
+        grant = structs.replace(grant, client=f"stdio-{digest[:10]}")
     current = invoker().settings
     served = Invoker(current, long_lived=True)
     served.open_archive()

@@ -23,9 +23,8 @@ def watch(
     json: Annotated[bool, Parameter(help="Print a line of JSON for each event.")] = False,
 ) -> None:
     """Print messages and other changes as they happen, until Ctrl-C."""
-    events = Connection(lambda operation, given: invoker().invoke(operation, CLI, given), invoker().close).events(
-        chat=chat
-    )
+    connection = Connection(lambda operation, given: invoker().invoke(operation, CLI, given), invoker().close)
+    events = connection.events(chat=chat)
     print_note("Watching. Stop with Ctrl-C.")
     for event in events:
         record, message = event.record, event.message
@@ -33,10 +32,8 @@ def watch(
             about = {"event": event.kind, **msgspec.to_builtins(record.data())}
             print_json(about | {"message": message and shapes.message_json(message)}, indent=-1)
         else:
-            is_new = record.reaction or event.kind == "message.created"
-            _print_event(
-                record.observed, message, None if is_new and message else ", ".join(record.changed) or event.kind
-            )
+            is_new = message and (record.reaction or event.kind == "message.created")
+            _print_event(record.observed, message, None if is_new else ", ".join(record.changed) or event.kind)
         sys.stdout.flush()
 
 

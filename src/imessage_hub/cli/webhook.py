@@ -5,7 +5,7 @@ from typing import Annotated
 from cyclopts import App, Parameter
 
 from imessage_hub.cli.context import Json, invoke
-from imessage_hub.cli.screen import print_json, print_note, print_table
+from imessage_hub.cli.screen import print_json, print_note, print_result, print_table
 from imessage_hub.core.errors import HubError
 from imessage_hub.feed.rules import RuleEvent
 from imessage_hub.operations import webhooks
@@ -32,10 +32,8 @@ def add(
     added = invoke(
         webhooks.webhook_add, url=url, chats=chat, events=event, debounce_ms=debounce_ms, secret=secret, headers=header
     )
-    if json:
-        print_json(added)
-    else:
-        print(f"{added.secret}\n\nAdded rule {added.number}. Verify its deliveries with this secret.")
+    words = f"{added.secret}\n\nAdded rule {added.number}. Verify its deliveries with this secret."
+    print_result(added, words, json=json)
     if not added.is_running:
         print_note(_NOT_RUNNING)
 
@@ -66,10 +64,7 @@ def _state(rule: webhooks.ListedRule) -> str:
 def remove(number: Number, /, *, json: Json = False) -> None:
     """Remove a rule. Those after it move up by one."""
     remaining = invoke(webhooks.webhook_remove, number=number)
-    if json:
-        print_json({"removed": number, "remaining": remaining})
-    else:
-        print(f"Removed rule {number}.")
+    print_result({"removed": number, "remaining": remaining}, f"Removed rule {number}.", json=json)
 
 
 @webhook.command(name="test")

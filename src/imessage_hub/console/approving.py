@@ -7,7 +7,7 @@ from pathlib import Path
 from markupsafe import Markup
 from starlette.responses import FileResponse, Response
 
-from imessage_hub.console.files import INERT, copy_of
+from imessage_hub.console.files import copy_of
 from imessage_hub.console.visit import Visit, go_to
 from imessage_hub.core.errors import BadContent, DisallowedRecipient, HubError, NotFound, UnknownRequest
 from imessage_hub.core.future import in_full
@@ -17,6 +17,7 @@ from imessage_hub.history.content import PICTURE_BYTES
 from imessage_hub.macos import converters
 from imessage_hub.operations import owner, reading
 from imessage_hub.outbox.approvals import Proposal
+from imessage_hub.rest.responses import INERT
 
 _LINES_BEFORE = 5
 _OUTCOMES = {

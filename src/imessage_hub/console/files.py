@@ -10,8 +10,8 @@ from imessage_hub.core.model import Attachment
 from imessage_hub.history.content import has_rendition
 from imessage_hub.history.exporting.style import Copy
 from imessage_hub.operations import attachments
+from imessage_hub.rest.responses import INERT
 
-INERT = {"Content-Security-Policy": "sandbox; default-src 'none'"}
 _PICTURES = {f"image/{kind}" for kind in ("jpeg", "png", "gif", "webp")}
 _SOUNDS = {f"audio/{kind}" for kind in ("mp4", "m4a", "x-m4a", "aac", "mpeg", "wav", "x-wav", "ogg", "flac")}
 _PLAIN = _PICTURES | _SOUNDS | {f"video/{kind}" for kind in ("mp4", "quicktime", "x-m4v", "webm", "3gpp")}

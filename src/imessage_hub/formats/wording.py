@@ -1,10 +1,10 @@
 """Words for what is not text: events, voice notes, polls, sizes and durations."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from imessage_hub.core import clock
-from imessage_hub.core.model import Attachment, GroupEvent, Message, Reaction
+from imessage_hub.core.model import Attachment, GroupEvent, Message, Person, Reaction
 from imessage_hub.core.text import counted, quoted
 
 if TYPE_CHECKING:
@@ -33,12 +33,6 @@ _EVENTS = {
     "audio_kept": "kept an audio message",
     "facetime": "started FaceTime or SharePlay",
 }
-
-
-def nothing_found(nearest: Sequence[str], find: str) -> str:
-    """For an exact search. `find` is what this surface calls the forgiving one."""
-    spellings = f"The nearest spellings: {', '.join(map(quoted, nearest))}. " if nearest else ""
-    return f"{spellings}{find} forgives typos and other wordings."
 
 
 def plain_quote(text: str) -> str:
@@ -108,6 +102,14 @@ def descriptions(message: Message, quote: Quote) -> list[str]:
     if message.damaged:
         found.append("part of this message is damaged")
     return [f"[{words}]" for words in found]
+
+
+def contact_details(person: Person, quote: Quote) -> list[str]:
+    """What a card says besides its phones and emails."""
+    details = [f"birthday {person.birthday.lstrip('-')}"] if person.birthday else []
+    for kind, entries in (("date", person.dates), ("address", person.postal_addresses), ("relation", person.relations)):
+        details += [f"{kind} {quote(f'{one.label}: {one.value}' if one.label else one.value)}" for one in entries]
+    return details + ([f"last talked {clock.local(person.last_talked):%Y-%m-%d}"] if person.last_talked else [])
 
 
 def missed_send_lines(found: "CatchUp") -> list[str]:

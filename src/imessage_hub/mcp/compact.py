@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 from imessage_hub.core import clock
 from imessage_hub.core.model import Call, Conversation, Message, Person
 from imessage_hub.core.text import quoted
-from imessage_hub.formats import transcript, wording
-from imessage_hub.formats.contacts import details_of
-from imessage_hub.mcp.documents import Arguments
+from imessage_hub.formats import statistics, transcript, wording
+from imessage_hub.history.statistics.model import Statistics
+from imessage_hub.mcp import size
 from imessage_hub.operations.lookup import Member
 from imessage_hub.operations.pages import Messages, Page
-from imessage_hub.operations.renderers import Renderers
+from imessage_hub.operations.renderers import Arguments, Renderers
 
 if TYPE_CHECKING:
     from imessage_hub.history.catchup import CatchUp, Item
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 compact = Renderers[str]()
 
 _MEMBERS_NAMED = 6
+_STATISTICS_TOKENS = 1500
 
 
 def _lines(lines: list[str], empty: str) -> str:
@@ -90,7 +91,8 @@ def _contacts(page: Page[Person], _: Arguments) -> str:
     def line(person: Person) -> str:
         works_at = f" of {quoted(person.organization)}" if person.organization not in ("", person.name) else ""
         addresses = ", ".join(map(quoted, (*person.phones, *person.emails)))
-        return f"{quoted(person.name)}{works_at}: {'; '.join((addresses or 'no address', *details_of(person, quoted)))}"
+        details = (addresses or "no address", *wording.contact_details(person, quoted))
+        return f"{quoted(person.name)}{works_at}: {'; '.join(details)}"
 
     return _lines([*map(line, page.items)], "No contacts match.")
 
@@ -123,3 +125,27 @@ def catch_up_item(item: "Item") -> str:
     calls = item.missed_calls[-transcript.CALLS_SHOWN :]
     lines = transcript.transcript(transcript.with_calls(item.messages, calls), headings=False)
     return f"{quoted(item.title[:100])}{where}: {wording.reasons_words(item)}\n{lines}"
+
+
+@compact.of("stats")
+def _statistics(found: Statistics, _: Arguments) -> str:
+    """Names and texts are cut shorter until it fits."""
+    for most in range(statistics.NAME_BYTES, 0, -4):
+        text = _statistics_text(found, most)
+        if size.excess([text] * (size.MOST_TOKENS // _STATISTICS_TOKENS)) <= 1:
+            break
+    return text
+
+
+def _statistics_text(found: Statistics, most: int) -> str:
+    lines = [transcript.LEGEND, *filter(None, [found.read_as]), statistics.headline(found)]
+    if found.by_month:
+        for heading, counts in (statistics.periods(found) | {"By weekday": found.by_weekday}).items():
+            lines.append(f"{heading}: {', '.join(f'{label} {count}' for label, count in counts.items())}")
+        lines.append(f"By local hour, 0 to 23: {' '.join(map(str, found.by_hour))}")
+    for heading, listed in statistics.partners(found).items():
+        lines.append(f"{heading} (sent/received):")
+        for one in listed:
+            since = f", last {one.last_day}" * (listed is found.gone_quiet)
+            lines.append(f"chat {one.chat_id} {statistics.short(one.name, most)} {one.sent}/{one.received}{since}")
+    return "\n".join((*lines, *statistics.habits(found, most)))

@@ -2,9 +2,9 @@
 
 import base64
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from itertools import product
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
@@ -13,11 +13,10 @@ from imessage_hub.core.filetypes import SPOKEN
 from imessage_hub.core.model import Call, Conversation, Message, Person, Revision
 from imessage_hub.formats import shapes, transcript
 from imessage_hub.formats.shapes import Json
-from imessage_hub.formats.transcript import with_calls
 from imessage_hub.operations.lookup import Member, members_of
 from imessage_hub.operations.pages import Messages, Page
 from imessage_hub.operations.parameter import About, Parameter
-from imessage_hub.operations.renderers import Renderers
+from imessage_hub.operations.renderers import Arguments, Renderers
 
 if TYPE_CHECKING:
     from imessage_hub.history.catchup import CatchUp, Item
@@ -25,8 +24,6 @@ if TYPE_CHECKING:
     from imessage_hub.operations.attachments import Opened
     from imessage_hub.operations.writing import Marked
     from imessage_hub.operations.written import Written
-
-Arguments = Mapping[str, Any]
 
 document = Renderers[object](lambda result, _: result)
 
@@ -40,7 +37,7 @@ SHAPED = ("read", "recent", "search")
 MESSAGE_OVERHEAD = 650
 """No message's JSON is shorter."""
 _CATCH_UP_FRAME = 200
-"""How many of one person's missed calls a catch-up lists."""
+"""The characters that a catch-up takes besides its items."""
 
 _OF_EACH = ("target_recipient", "chat_id", "service")
 _NOT_IN_HISTORY = {"kind", "text", "balloon_bundle_id", "reactions", "is_delivered", "is_read"}
@@ -69,8 +66,9 @@ def _messages(page: Messages, arguments: Arguments) -> object:
         attached = {key: tapback for key, tapback in attached.items() if key <= (cursor or 0)}
     if arguments.get("include_filtered") or arguments.get("reactions") == "separate":
         rows, attached = _with_tapbacks(rows, attached.values(), page.order), {}
+    # The replaced server tells of each message how many tapback rows were left out since the one before it.
     omitted, items, passed = sorted(attached), [], 0
-    for item in with_calls(rows, page.calls):
+    for item in transcript.with_calls(rows, page.calls):
         if isinstance(item, Call):
             items.append(shapes.call_item(item))
             continue
@@ -169,10 +167,10 @@ def _calls(page: Page[Call], _: Arguments) -> list[Json]:
     return [shapes.call_json(call) for call in page.items]
 
 
-def fitted(found: "CatchUp", arguments: Arguments, size_of: "Callable[[Item], int] | None" = None) -> "CatchUp":
+def fitted(found: "CatchUp", max_chars: int, size_of: "Callable[[Item], int] | None" = None) -> "CatchUp":
     """Cut to `max_chars`, measured as JSON unless the caller has another form."""
     measure = size_of or (lambda item: len(to_json(_catch_up_item(item))) + 2)
-    return found.within(arguments["max_chars"] - _CATCH_UP_FRAME, measure)
+    return found.within(max_chars - _CATCH_UP_FRAME, measure)
 
 
 @document.of("catch_up")

@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from imessage_hub.history.content import Rendition
 from imessage_hub.mcp import notes, size
-from imessage_hub.mcp.documents import Arguments, document, to_json
+from imessage_hub.mcp.documents import document, to_json
 from imessage_hub.operations.attachments import Opened
+from imessage_hub.operations.renderers import Arguments
 from imessage_hub.operations.written import Written
 
 SHOWN_PICTURES = ("image/jpeg", "image/png", "image/gif", "image/webp")
@@ -34,10 +35,7 @@ def text_reply(about: dict[str, Any], text: str, start: int, said: list[str], sa
     while True:
         end = start + length
         page = about | {"text": text[start:end], "has_more": about.get("has_more") or end < len(text)}
-        now = [
-            *said,
-            *([f"The text goes on. Repeat the call with text_from={end}."] if end < len(text) else said_at_end),
-        ]
+        now = said + ([f"The text goes on. Repeat the call with text_from={end}."] if end < len(text) else said_at_end)
         if (excess := size.excess(_blocks(page | {"base64": None}, now))) <= 1 or length <= 1:
             return Reply(_blocks(page, now))
         length = max(1, int(min(length, len(text) - start) * 0.9 / excess))

@@ -168,12 +168,8 @@ class MessagesServer(Server[Any]):
             uri=_READMES[0], name="readme", description="A guide to the tools.", mime_type="text/markdown"
         )
         about = "The newest messages of all conversations. Subscribe to hear of changes."
-        return types.ListResourcesResult(
-            resources=[
-                guide,
-                types.Resource(uri=RECENT, name="recent", description=about, mime_type="application/json"),
-            ]
-        )
+        recent = types.Resource(uri=RECENT, name="recent", description=about, mime_type="application/json")
+        return types.ListResourcesResult(resources=[guide, recent])
 
     async def _read_resource(
         self, context: Context, params: types.ReadResourceRequestParams

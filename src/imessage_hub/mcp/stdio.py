@@ -13,9 +13,8 @@ def serve_stdio(invoker: Invoker, grant: Grant) -> None:
     def grant_of(context: Context) -> Grant:
         """An assistant keeps its requests and keys across its restarts, and shares them with no other."""
         said = context.session.client_params
-        return structs.replace(
-            grant, assistant=grant.assistant or (said.client_info.name[:100] if said else "") or "unnamed"
-        )
+        name = grant.assistant or (said.client_info.name[:100] if said else "")
+        return structs.replace(grant, assistant=name or "unnamed")
 
     server = MessagesServer(invoker, grant_of)
 

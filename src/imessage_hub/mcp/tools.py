@@ -11,9 +11,9 @@ from imessage_hub.core.errors import BadArgument, HubError
 from imessage_hub.core.grant import Format, Grant
 from imessage_hub.history.catchup import CatchUp
 from imessage_hub.history.timeline import Context
-from imessage_hub.mcp import documents, notes, size, spelling, statistics  # noqa: F401 (it registers its rendering)
+from imessage_hub.mcp import documents, notes, size, spelling
 from imessage_hub.mcp.compact import catch_up_item, compact
-from imessage_hub.mcp.documents import Arguments, document, to_json
+from imessage_hub.mcp.documents import document, to_json
 from imessage_hub.mcp.replies import Reply, attachment_reply, text_reply
 from imessage_hub.operations import catalog
 from imessage_hub.operations.attachments import Opened
@@ -22,6 +22,7 @@ from imessage_hub.operations.invoker import Invoker
 from imessage_hub.operations.operation import Binding
 from imessage_hub.operations.pages import Messages, Page
 from imessage_hub.operations.parameter import REQUIRED, About, Parameter
+from imessage_hub.operations.renderers import Arguments
 from imessage_hub.operations.writing import Marked
 from imessage_hub.operations.written import Written
 from imessage_hub.outbox.uploads import PREFIX
@@ -109,8 +110,7 @@ class Tool:
         self, invoke: Callable[[Arguments], Any], grant: Grant, arguments: dict[str, Any], said: list[str]
     ) -> Reply:
         """Shortens long texts first, then asks for fewer items, and says how to get what was cut."""
-        keys = {one.key for one in self.operation.parameters}
-        around, is_shrunk = (arguments.get("query") or "").split(), False
+        keys, is_shrunk = {one.key for one in self.operation.parameters}, False
         while True:
             result = invoke({key: arguments[key] for key in keys & arguments.keys()})
             if is_shrunk and isinstance(result, Messages):
@@ -122,22 +122,29 @@ class Tool:
             reply = self._reply(result, arguments, said)
             if self.writes and (queued := [one for one in _writes_in(result) if one.status == "queued"]):
                 return structs.replace(reply, queued=queued, again=partial(self._decided, result, arguments))
-            for longest in (_LONG_TEXT, _SHORT_TEXT):
-                if size.excess(reply.blocks) <= 1:
-                    return reply
-                if longest == _SHORT_TEXT and _ask_for_less(arguments, result, size.excess(reply.blocks)):
-                    break
-                said_too = said + _on_cut(size.shorten(result, longest, around))
-                reply = self._reply(result, arguments, said_too)
-            else:
-                if size.excess(reply.blocks) <= 1 or self.writes:
-                    return reply
-                raise BadArgument(
-                    "Even one item of this is too large for a tool's result. Use the REST API or the CLI."
-                )
+            if size.excess(reply.blocks) <= 1:
+                return reply
+            reply = self._clipped(result, arguments, said, _LONG_TEXT)
+            if (excess := size.excess(reply.blocks)) <= 1:
+                return reply
+            if not _ask_for_less(arguments, result, excess):
+                break
             if isinstance(result, Context) and not is_shrunk:
                 said = [*said, f"Fewer neighbours fit than were asked for. {_FURTHER_OUT}"]
             is_shrunk = True
+        reply = self._clipped(result, arguments, said, _SHORT_TEXT)
+        if size.excess(reply.blocks) > 1 and not self.writes:
+            raise BadArgument("Even one item of this is too large for a tool's result. Use the REST API or the CLI.")
+        return reply
+
+    def _clipped(self, result: object, arguments: Arguments, said: list[str], longest: int) -> Reply:
+        """With each text cut to this length, around the words that were searched for."""
+        cut = size.shorten(result, longest, (arguments.get("query") or "").split())
+        if cut:
+            listed = ", ".join(f"#{number}" for number in dict.fromkeys(cut))
+            how = "imessage_get_edit_history with its message_id and text_from=0 reads one whole."
+            said = [*said, f"Long texts are cut in {listed}. {how}"]
+        return self._reply(result, arguments, said)
 
     def _decided(self, result: Written | Marked, arguments: Arguments) -> Reply:
         if isinstance(result, Written) and result.each:
@@ -151,10 +158,8 @@ class Tool:
             blocks = [notes.on_send(result, arguments), to_json(document(name, result, arguments))]
             return Reply(blocks, is_error=result.is_error)
         if isinstance(result, CatchUp):
-            budget = {"max_chars": arguments["max_chars"] - _CATCH_UP_NOTES}
-            result = documents.fitted(
-                result, budget, (lambda item: len(catch_up_item(item)) + 2) if is_compact else None
-            )
+            size_of = (lambda item: len(catch_up_item(item)) + 2) if is_compact else None
+            result = documents.fitted(result, arguments["max_chars"] - _CATCH_UP_NOTES, size_of)
         note = " ".join((*said, *notes.notes_on(result, arguments)))
         if is_compact:  # some clients show a model only the first block
             text = "\n".join(filter(None, (compact(name, result, arguments), note)))
@@ -182,12 +187,6 @@ def _ask_for_less(arguments: dict[str, Any], result: object, excess: float) -> b
     if isinstance(result, Messages) and result.waited_from is not None:
         arguments["since_msg_id"] = result.waited_from
     return is_less
-
-
-def _on_cut(ids: list[int]) -> list[str]:
-    listed = ", ".join(f"#{number}" for number in dict.fromkeys(ids))
-    how = "imessage_get_edit_history with its message_id and text_from=0 reads one whole."
-    return [f"Long texts are cut in {listed}. {how}"] if ids else []
 
 
 @cache

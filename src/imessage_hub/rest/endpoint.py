@@ -128,9 +128,8 @@ class Endpoint:
             exchange.arguments["dry_run"] |= bool(exchange.body.dry_run)
         # A listing that searches nothing must not queue behind searches that wait for the index.
         is_timeline = self.operation.name == "search" and not is_search(exchange.arguments)
-        return await run_in(
-            "read" if is_timeline else self.operation.offer.lane, partial(self._respond, exchange, ignored)
-        )
+        lane = "read" if is_timeline else self.operation.offer.lane
+        return await run_in(lane, partial(self._respond, exchange, ignored))
 
     def _given(self, request: Request) -> dict[str, Any]:
         pairs = parse_qsl(request.scope["query_string"].decode(errors="replace"), keep_blank_values=True)

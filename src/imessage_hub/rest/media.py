@@ -13,11 +13,10 @@ from imessage_hub.operations import attachments, writing
 from imessage_hub.operations.parameter import REQUIRED, About, Parameter
 from imessage_hub.rest import outcomes, render, shapes
 from imessage_hub.rest.endpoint import Exchange, endpoint
+from imessage_hub.rest.responses import INERT
 
 BYTES = "application/octet-stream"
 _STALL_SECONDS = 30
-# A stranger's HTML or SVG must never run as one of our pages.
-_INERT = {"Content-Security-Policy": "sandbox; default-src 'none'"}
 _RANGE = Parameter("range", "Range", str, about=About("A part of the file", example="bytes=0-1023"))
 
 
@@ -96,14 +95,14 @@ def _download(stored: attachments.Stored) -> Response:
     unaccented = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", media.filename or "attachment"))
     name = re.sub(r'[^ -~]|["\\/:;]', "_", unaccented)[:180]
     is_plain_type = re.fullmatch(r"[\w.+-]+/[\w.+-]+", media.mime_type or "", re.ASCII)
-    headers = {"Content-Type": is_plain_type[0] if is_plain_type else BYTES, **_INERT}
+    headers = {"Content-Type": is_plain_type[0] if is_plain_type else BYTES, **INERT}
     return _File(stored.path, headers=headers | {"Content-Disposition": f'attachment; filename="{name}"'})
 
 
 @endpoint("GET /media/{id}/preview", attachments.media_preview, BYTES, errors=[413, 422, 501, 503])
 def get_preview(exchange: Exchange) -> Response:
     found = exchange.invoke(attachments.media_preview)
-    return Response(found.data, media_type=found.mime_type, headers=_INERT)
+    return Response(found.data, media_type=found.mime_type, headers=INERT)
 
 
 @endpoint("GET /media/{id}/text", attachments.media_text, shapes.MediaText, errors=[413, 422, 503])

@@ -226,10 +226,6 @@ def preview(written: Written) -> outcomes.Preview:
     )
 
 
-def change(written: Written) -> outcomes.Change:
-    return "preview" if written.status == "preview" else "unchanged" if written.status == "unchanged" else "applied"
-
-
 def _contact(person: model.Person) -> shapes.Contact:
     details = (person.birthday, person.dates, person.postal_addresses, person.relations, utc_iso(person.last_talked))
     return shapes.Contact(person.name, [*person.phones], [*person.emails], person.organization or None, *details)

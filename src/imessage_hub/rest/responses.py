@@ -7,6 +7,8 @@ from imessage_hub.core import errors
 from imessage_hub.rest import shapes
 
 encode = msgspec.json.Encoder(order="sorted").encode
+INERT = {"Content-Security-Policy": "sandbox; default-src 'none'"}
+"""The headers of every file that is served. A stranger's HTML or SVG must never run as one of our pages."""
 
 STATUSES: dict[type[errors.HubError], int] = {
     errors.BadArgument: 400,

@@ -12,8 +12,11 @@ from imessage_hub.rest.endpoint import Exchange, checked_id, endpoint
 
 _REACTIONS = [name.replace("emphasize", "emphasis") for name in TAPBACKS]
 _KEY = About("One for each logical send. A repeat returns the stored receipt and sends nothing", example="order-1042")
-_OF_A_CHANGE = [409, 502]
-"""The errors of every change, besides those of every write."""
+_CHANGE_ERRORS = [409, 501, 502]
+"""The statuses with which a change can fail, besides those of every write."""
+_REACTION_ANSWERS = {200: outcomes.ReactionChanged, 202: Receipt}
+_MESSAGE_ANSWERS = {200: outcomes.MessageChanged, 202: Receipt}
+_CONVERSATION_ANSWERS = {200: outcomes.ConversationChanged, 202: Receipt}
 
 
 @endpoint(
@@ -70,20 +73,16 @@ def get_request(exchange: Exchange) -> Receipt | None:
     return exchange.invoke(writing.status).receipt
 
 
+def _status(written: Written) -> outcomes.Change:
+    return "preview" if written.status == "preview" else "unchanged" if written.status == "unchanged" else "applied"
+
+
 def _reaction(exchange: Exchange, name: str | None) -> Receipt | outcomes.ReactionChanged:
     done = exchange.invoke(writing.react, reaction=name or "none")
-    return done.receipt or outcomes.ReactionChanged(
-        exchange.request_id, render.change(done), done.target_guid or "", name
-    )
+    return done.receipt or outcomes.ReactionChanged(exchange.request_id, _status(done), done.target_guid or "", name)
 
 
-@endpoint(
-    "PUT /messages/{id}/reaction",
-    writing.react,
-    {200: outcomes.ReactionChanged, 202: Receipt},
-    takes=bodies.SetReaction,
-    errors=_OF_A_CHANGE,
-)
+@endpoint("PUT /messages/{id}/reaction", writing.react, _REACTION_ANSWERS, takes=bodies.SetReaction, errors=[409, 502])
 def set_reaction(exchange: Exchange) -> object:
     """Set the owner's tapback."""
     meant = (writing.tapback_meant(exchange.body.reaction) or "").replace("emphasize", "emphasis")
@@ -92,50 +91,32 @@ def set_reaction(exchange: Exchange) -> object:
     return _reaction(exchange, meant)
 
 
-@endpoint(
-    "DELETE /messages/{id}/reaction",
-    writing.react,
-    {200: outcomes.ReactionChanged, 202: Receipt},
-    errors=[*_OF_A_CHANGE, 501],
-)
+@endpoint("DELETE /messages/{id}/reaction", writing.react, _REACTION_ANSWERS, errors=_CHANGE_ERRORS)
 def clear_reaction(exchange: Exchange) -> object:
     """Remove the owner's tapback."""
     return _reaction(exchange, None)
 
 
 def _message(exchange: Exchange, done: Written) -> Receipt | outcomes.MessageChanged:
-    changed = outcomes.MessageChanged(
-        exchange.request_id, render.change(done), done.target_guid or "", done.text or None
-    )
-    return done.receipt or changed
+    guid, text = done.target_guid or "", done.text or None
+    return done.receipt or outcomes.MessageChanged(exchange.request_id, _status(done), guid, text)
 
 
-@endpoint(
-    "PATCH /messages/{id}",
-    writing.edit,
-    {200: outcomes.MessageChanged, 202: Receipt},
-    takes=bodies.SetText,
-    errors=[*_OF_A_CHANGE, 501],
-)
+@endpoint("PATCH /messages/{id}", writing.edit, _MESSAGE_ANSWERS, takes=bodies.SetText, errors=_CHANGE_ERRORS)
 def edit(exchange: Exchange) -> object:
     if not exchange.body.text.strip():
         raise BadContent("Give the new text. To take a message back, unsend it.", "text")
     return _message(exchange, exchange.invoke(writing.edit, text=exchange.body.text))
 
 
-@endpoint(
-    "POST /messages/{id}/unsend",
-    writing.unsend,
-    {200: outcomes.MessageChanged, 202: Receipt},
-    errors=[*_OF_A_CHANGE, 501],
-)
+@endpoint("POST /messages/{id}/unsend", writing.unsend, _MESSAGE_ANSWERS, errors=_CHANGE_ERRORS)
 def unsend(exchange: Exchange) -> object:
     return _message(exchange, exchange.invoke(writing.unsend))
 
 
 def _conversation(exchange: Exchange, done: Written) -> Receipt | outcomes.ConversationChanged:
     guid = done.chat.guid if done.chat else ""
-    return done.receipt or outcomes.ConversationChanged(exchange.request_id, guid, render.change(done))
+    return done.receipt or outcomes.ConversationChanged(exchange.request_id, guid, _status(done))
 
 
 @endpoint("PUT /conversations/read", writing.mark_read, outcomes.AllRead)
@@ -150,12 +131,7 @@ def mark_all_read(exchange: Exchange) -> outcomes.AllRead:
     )
 
 
-@endpoint(
-    "PUT /conversations/{id}/read",
-    writing.mark_read,
-    {200: outcomes.ConversationChanged, 202: Receipt},
-    errors=_OF_A_CHANGE,
-)
+@endpoint("PUT /conversations/{id}/read", writing.mark_read, _CONVERSATION_ANSWERS, errors=[409, 502])
 def mark_read(exchange: Exchange) -> object:
     """Mark a conversation as read. The other side may get a read receipt."""
     return _conversation(exchange, exchange.invoke(writing.mark_read).chats[0])
@@ -168,7 +144,7 @@ def _typing(exchange: Exchange, *, active: bool) -> outcomes.ConversationChanged
     )
 
 
-@endpoint("PUT /conversations/{id}/typing", writing.typing, outcomes.ConversationChanged, errors=[*_OF_A_CHANGE, 501])
+@endpoint("PUT /conversations/{id}/typing", writing.typing, outcomes.ConversationChanged, errors=_CHANGE_ERRORS)
 def start_typing(exchange: Exchange) -> outcomes.ConversationChanged:
     """Show the typing indicator for 5 seconds, or renew it."""
     return _typing(exchange, active=True)
