@@ -72,9 +72,9 @@ def runs_in(reader: Reader, ids: range) -> tuple[int, dict[int, Run]]:
     of_files = f"SELECT ifnull(j.chat_id, {NO_CHAT}) AS chat, {_FILES_MARK} AS value FROM {_FILES} GROUP BY 1"
     files = _by_chat(reader, of_files, ids, int) if reader.schema.has_attachments else {}
     mark = sum(run.mark for run in runs.values()) + sum(files.values())
-    return mark, runs | {
-        chat: runs[chat]._replace(mark=runs[chat].mark + files[chat]) for chat in files.keys() & runs.keys()
-    }
+    for chat in files.keys() & runs.keys():
+        runs[chat] = runs[chat]._replace(mark=runs[chat].mark + files[chat])
+    return mark, runs
 
 
 def _by_chat(reader: Reader, query: str, ids: range, kind: Any) -> dict[int, Any]:

@@ -16,7 +16,7 @@ from imessage_hub.core import clock
 from imessage_hub.core.errors import HubError
 from imessage_hub.core.grant import OWNER
 from imessage_hub.core.model import Message
-from imessage_hub.formats import wording
+from imessage_hub.formats import drawing, wording
 from imessage_hub.hub import Hub
 from imessage_hub.operations.invoker import Invoker
 from imessage_hub.operations.operation import Operation, R
@@ -90,5 +90,4 @@ def _briefly(instant: int) -> str:
 
 def _face(title: str) -> tuple[str, int]:
     """The initials and the colour for an avatar. A name always gets the same colour."""
-    initials = "".join(word[0] for word in title.split() if word[0].isalpha())[:2].upper()
-    return initials or "#", zlib.crc32(title.encode(errors="replace")) % _TINTS
+    return drawing.initials(title), zlib.crc32(title.encode(errors="replace")) % _TINTS

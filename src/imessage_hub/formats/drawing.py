@@ -65,6 +65,10 @@ def speaker(message: Message) -> str:
     return transcript.speaker(message, str)
 
 
+def initials(title: str) -> str:
+    return "".join(word[0] for word in title.split() if word[0].isalpha())[:2].upper() or "#"
+
+
 def contents(message: Message) -> Iterator[tuple[int | None, str | Attachment]]:
     """The texts and files, in the order in which they were sent, each with its part's index if there are several."""
     files = {file.guid: file for file in message.shown_files}
@@ -81,11 +85,6 @@ def contents(message: Message) -> Iterator[tuple[int | None, str | Attachment]]:
     if message.text and not has_text and not is_only_a_link:
         yield None, message.text
     yield from ((None, file) for file in files.values())
-
-
-def lacks_file(message: Message) -> bool:
-    """Its body names an attachment that has no row."""
-    return not (message.attachments or message.balloon) and any(part.attachment_guid for part in message.parts or ())
 
 
 def preview_pictures(message: Message) -> list[Attachment]:

@@ -173,7 +173,7 @@ def _pieces(message: Message, copies: Mapping[str, Copy]) -> Iterator[str]:
 
 
 def _remarks(message: Message, copies: Mapping[str, Copy]) -> Iterator[str]:
-    if drawing.lacks_file(message):
+    if wording.lacks_file(message):
         yield "an attachment is not on this Mac"
     if wording.is_voice(message):
         file = wording.voice_note(message)

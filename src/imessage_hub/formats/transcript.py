@@ -37,9 +37,8 @@ def transcript(items: Sequence[Message | Call], *, headings: bool = True, last: 
             lines.append(f"{iso[11:16]} {call_words(item)}")
         else:
             where = f" in {item.chat.id}" if len(chats) > 1 else ""
-            lines.append(
-                f"#{item.id}{where} {iso[11:16]} {speaker(item)}: {content(item, receipt=item.id in receipts)}"
-            )
+            said = content(item, receipt=item.id in receipts)
+            lines.append(f"#{item.id}{where} {iso[11:16]} {speaker(item)}: {said}")
     return "\n".join(lines)
 
 
@@ -106,7 +105,7 @@ def _parts(message: Message) -> Iterable[tuple[str, bool]]:
     if message.text and (len(parts) <= 1 or not any(part.text.strip() for part in parts)):
         yield message.text, True
     yield from ((_file(file), False) for file in files.values())
-    if not message.attachments and not message.balloon and any(part.attachment_guid for part in parts):
+    if wording.lacks_file(message):
         yield "[attachment, not on this Mac]", False
 
 

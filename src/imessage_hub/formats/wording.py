@@ -80,6 +80,11 @@ def is_voice(message: Message) -> bool:
     return bool(message.is_audio or message.transcript or (message.attachments and voice_note(message)))
 
 
+def lacks_file(message: Message) -> bool:
+    """Its body names an attachment that has no row."""
+    return not (message.attachments or message.balloon) and any(part.attachment_guid for part in message.parts or ())
+
+
 def descriptions(message: Message, quote: Quote) -> list[str]:
     """What stands in for a text, or follows it, each in brackets."""
     if message.unsent_at:

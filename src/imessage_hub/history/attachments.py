@@ -9,9 +9,7 @@ from imessage_hub.apple.attachments import owners_by_guid, owners_by_path
 from imessage_hub.core.errors import BadArgument, UnknownMedia
 from imessage_hub.core.model import Attachment, Message
 from imessage_hub.core.text import quoted
-from imessage_hub.history.archive import Archive, View
-
-_UNKNOWN = "No message has this attachment. Take its path or id from a message's attachments."
+from imessage_hub.history.archive import View
 
 
 def by_guid(view: View, guid: str) -> Attachment:
@@ -41,7 +39,7 @@ def _of_messages(view: View, owners: list[tuple[int, str]]) -> Attachment:
             if file.guid in guids:
                 look_at_file(view, file)
                 return file
-    raise UnknownMedia(_UNKNOWN)
+    raise UnknownMedia("No message has this attachment. Take its path or id from a message's attachments.")
 
 
 def locate(view: View, file: Attachment) -> Path:
@@ -53,8 +51,8 @@ def locate(view: View, file: Attachment) -> Path:
 
 
 def is_on_disk(view: View, file: Attachment) -> bool:
-    """Decrypts nothing."""
-    if not file.path or size_on_disk(view.archive, file.path) is None:  # most old files are gone
+    """Whether the file is there and may be served. Unlike `locate`, it decrypts nothing."""
+    if not file.path or view.archive.source.size(file.path) is None:  # most old files are gone
         return False
     try:
         return view.archive.source.stored(file.path) is not None
@@ -62,17 +60,12 @@ def is_on_disk(view: View, file: Attachment) -> bool:
         return False
 
 
-def size_on_disk(archive: Archive, path: str) -> int | None:
-    """Cheap, and None if it is absent. An encrypted file's size includes its padding."""
-    return archive.source.size(path)
-
-
 def live_film(view: View, file: Attachment) -> Path | None:
     """A Live Photo's film has no row. It lies beside the picture, under the same name."""
     if file.path and file.is_image:
         for suffix in (".MOV", ".mov"):
             film = os.path.splitext(file.path)[0] + suffix  # noqa: PTH122 (an export asks for every picture)
-            if film != file.path and size_on_disk(view.archive, film) is not None:
+            if film != file.path and view.archive.source.size(film) is not None:
                 with suppress(UnknownMedia):
                     return view.archive.source.readable(film)
     return None
@@ -80,7 +73,7 @@ def live_film(view: View, file: Attachment) -> Path | None:
 
 def look_at_file(view: View, file: Attachment) -> None:
     """Adds what only the disk knows."""
-    file.on_disk = size_on_disk(view.archive, file.path or "") is not None
+    file.on_disk = view.archive.source.size(file.path or "") is not None
     if file.path and file.mime_type == "audio/x-caf" and is_on_disk(view, file):
         with suppress(OSError), view.archive.source.peek(file.path) as sound:
             file.duration = caf.duration(sound)

@@ -66,9 +66,8 @@ def attachment(
         if picture_at or (file.is_video and not by_path):
             return content.still(mac, file, opening.path, picture_at or 0)
         if is_content_asked or file.is_image:
-            return content.rendition(
-                mac, file, opening.path, _PICTURE_BYTES_BY_PATH if by_path else content.PICTURE_BYTES
-            )
+            most_bytes = _PICTURE_BYTES_BY_PATH if by_path else content.PICTURE_BYTES
+            return content.rendition(mac, file, opening.path, most_bytes)
         return None
 
     if not file.transcript and not wants_text:

@@ -152,12 +152,8 @@ def _checks(hub: "Hub") -> Iterator[tuple[str, str, bool, Callable[[], str]]]:
 
     def secrets() -> str:
         settings = hub.settings
-        chosen = (
-            *settings.owner_tokens,
-            *settings.legacy_tokens,
-            settings.oauth_client_secret,
-            settings.ubuntu_client_secret,
-        )
+        client_secrets = settings.oauth_client_secret, settings.ubuntu_client_secret
+        chosen = *settings.owner_tokens, *settings.legacy_tokens, *client_secrets
         if any(secret and len(secret) < UNGUESSABLE for secret in chosen):
             raise Unavailable(
                 f"A token or client secret could be guessed. Make it {UNGUESSABLE} or more random characters."

@@ -147,15 +147,15 @@ class Granted(Struct):
 def token_list(run: Run) -> list[Granted]:
     """Every token and OAuth client, with its grant and the people that it covers."""
 
-    def covered(pins: tuple[str, ...]) -> list[str]:
+    def covered(pins: tuple[str, ...] | None) -> list[str] | None:
+        if pins is None:
+            return None
         try:
             return naming.pins_in_words(run.view, pins)
         except DatabaseUnavailable:
             return list(pins)
 
-    return [
-        Granted(one, None if one.grant.chats is None else covered(one.grant.chats)) for one in run.hub.clients.all()
-    ]
+    return [Granted(one, covered(one.grant.chats)) for one in run.hub.clients.all()]
 
 
 @operation(needs="owner", lane="files")

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -16,7 +16,6 @@ from imessage_hub.history.catchup import MissedSend
 from imessage_hub.operations.common import Cursor, DryRun, Limit
 from imessage_hub.operations.operation import Run, operation
 from imessage_hub.operations.pages import Page, page_of
-from imessage_hub.operations.parameter import About
 
 Standing = Literal["pending", "sent", "failed", "cancelled"]
 _SEND_LATER = "messages:"
@@ -45,9 +44,8 @@ class Scheduled(Struct, kw_only=True):
             self.detail,
         )
         head = f"{self.schedule_id} {self.status} {self.send_at} to {quoted(self.to)}"
-        return " ".join(
-            (head + (f": {quoted(self.text)}" if self.text else ""), *(f"[{remark}]" for remark in remarks if remark))
-        )
+        head += f": {quoted(self.text)}" if self.text else ""
+        return head + "".join(f" [{remark}]" for remark in remarks if remark)
 
 
 @operation(lane="files", tool="list_scheduled_messages", command=False)
@@ -68,7 +66,7 @@ def schedules(
 
 
 @operation(needs="write", lane="write", tool="cancel_scheduled_message", command=False)
-def cancel_schedule(run: Run, schedule_id: Annotated[str, About()], *, dry_run: DryRun = False) -> Scheduled:
+def cancel_schedule(run: Run, schedule_id: str, *, dry_run: DryRun = False) -> Scheduled:
     """Cancel a scheduled message."""
     if schedule_id.startswith(_SEND_LATER):
         raise Unsupported("This one is in Messages' own Send Later, and can be cancelled only in Messages.")

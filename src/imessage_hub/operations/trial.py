@@ -52,7 +52,7 @@ class _Trial:
             "reply": lambda: self._send(Draft(address, text="imessage-hub test reply", reply_to=self._target())),
             "unsend": lambda: self._change(Unsend(self._target())),
             "file": self._file,
-            "mark read": lambda: self._change(MarkRead(self._chat())),
+            "mark read": lambda: self._change(MarkRead(self._sent_first().chat or "")),
             "typing": self._typing,
         }
         checks: list[Check] = []
@@ -79,9 +79,6 @@ class _Trial:
     def _target(self) -> str:
         return self._sent_first().pieces[0].message or ""
 
-    def _chat(self) -> str:
-        return self._sent_first().chat or ""
-
     def _send(self, draft: Draft) -> str:
         request = self._outbox.pipeline.submit(self._run.grant, draft, approval=self._approval).request
         assert request
@@ -107,7 +104,7 @@ class _Trial:
         return "confirmed in chat.db"
 
     def _typing(self) -> str:
-        chat = naming.by_id(self._run.view, self._chat())
+        chat = naming.by_id(self._run.view, self._sent_first().chat or "")
         self._run.end_snapshot()
         self._outbox.typing.start(self._run.grant, chat, self._approval)
         self._outbox.typing.stop(chat)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
@@ -105,30 +106,33 @@ def send(
         written = Written.of_several(previews) if each else previews[0]
         written.confirm_token = token
     elif each and not isinstance(draft, Draft):
-        written = Written.of_several(
-            [_one_of(run, one) for one in outbox.pipeline.submit_each(run.grant, draft, each, idempotency_key)]
-        )
+        submissions = outbox.pipeline.submit_each(run.grant, draft, each, idempotency_key)
+        written = Written.of_several([_one_of(run, one) for one in submissions])
     else:
         assert not isinstance(draft, ToEach)
-        try:
-            done = outbox.pipeline.submit(
-                run.grant, draft, key=idempotency_key, request_id=run.request_id, catch_repeats=catch_repeats
-            )
-            assert done.request
-            is_stale = done.is_repeat and refresh
-            written = recorded(run, outbox.ledger.poll(run.grant, done.request.id) if is_stale else done.request)
-            written.is_repeat, written.chat = done.is_repeat, done.plan.chat if done.plan and run.grant.read else None
-            written.status = "held_back" if done.is_repeat and not key_hash(idempotency_key) else written.status
-        except ResultUnknown as error:
-            if not refresh:
-                raise
-            try:
-                written = recorded(run, outbox.ledger.poll(run.grant, error.request_id or ""))
-            except HubError:
-                raise error from None
+        written = _send_one(run, draft, idempotency_key, catch_repeats=catch_repeats, refresh=refresh)
     run.audit["target"] = ", ".join(recipient.key for recipient in written.recipients)
     if written.is_error:
         run.audit["status"] = "error"
+    return written
+
+
+def _send_one(run: Run, draft: Draft | str, key: str | None, *, catch_repeats: bool, refresh: bool) -> Written:
+    """`draft` may be a confirm token."""
+    outbox = run.hub.outbox
+    try:
+        done = outbox.pipeline.submit(run.grant, draft, key=key, request_id=run.request_id, catch_repeats=catch_repeats)
+    except ResultUnknown as error:
+        if refresh:
+            with suppress(HubError):
+                return recorded(run, outbox.ledger.poll(run.grant, error.request_id or ""))
+        raise
+    assert done.request
+    is_stale = done.is_repeat and refresh
+    written = recorded(run, outbox.ledger.poll(run.grant, done.request.id) if is_stale else done.request)
+    written.is_repeat, written.chat = done.is_repeat, done.plan.chat if done.plan and run.grant.read else None
+    if done.is_repeat and not key_hash(key):
+        written.status = "held_back"
     return written
 
 
@@ -254,9 +258,8 @@ def mark_read(
             if not all:
                 raise
             is_capped = isinstance(error, RateLimited)
-            marked.left_unread += [
-                LeftUnread(left, error.message) for left in (chats[number:] if is_capped else [found])
-            ]
+            skipped = chats[number:] if is_capped else [found]
+            marked.left_unread += [LeftUnread(left, error.message) for left in skipped]
             if is_capped:
                 break
     return marked

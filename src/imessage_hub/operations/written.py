@@ -63,9 +63,8 @@ class Written(Struct):
     @classmethod
     def of_several(cls, each: Sequence["Written"]) -> "Written":
         worst = min(each, key=lambda one: _FROM_WORST.index(one.status))
-        people, unlisted = (
-            [person for one in each for person in getattr(one, field)] for field in ("recipients", "unlisted")
-        )
+        people = [person for one in each for person in one.recipients]
+        unlisted = [person for one in each for person in one.unlisted]
         whole = structs.replace(worst, recipients=people, unlisted=unlisted, chat=None, warning=None, each=each)
         return structs.replace(whole, receipt=None, message_id=None, is_repeat=all(one.is_repeat for one in each))
 
@@ -122,18 +121,13 @@ class Written(Struct):
     def _one_in_words(self, typed: str | None, how_to_check: str, on_purpose: str) -> str:
         receipt = self.receipt
         assert receipt
-        if self.is_repeat:
-            why = (
-                "it repeats an earlier request" if self.status == "held_back" else "its idempotency key was used before"
-            )
-            details = (
-                receipt.detail,
-                receipt.approval_url,
-                None if receipt.status in ("failed", "refused", *_SENT) else how_to_check,
-            )
-            stands = " ".join(filter(None, (f"That request is {receipt.status}.", *details)))
-            return f"Held back: nothing new was sent, because {why}. {stands} For a second message, {on_purpose}."
         detail = receipt.detail
+        if self.is_repeat:
+            is_keyless = self.status == "held_back"
+            why = "it repeats an earlier request" if is_keyless else "its idempotency key was used before"
+            check = None if receipt.status in ("failed", "refused", *_SENT) else how_to_check
+            stands = " ".join(filter(None, (f"That request is {receipt.status}.", detail, receipt.approval_url, check)))
+            return f"Held back: nothing new was sent, because {why}. {stands} For a second message, {on_purpose}."
         if self.status == "queued":
             return f"Not sent yet: it waits for the owner's approval at {receipt.approval_url}. {how_to_check}"
         if self.status == "scheduled":
@@ -160,14 +154,11 @@ class Written(Struct):
             assert one.receipt
             stands = f"scheduled for {in_full(one.due)}" if one.status == "scheduled" else one.status
             stands += " by an earlier call" * one.is_repeat
-            about = filter(
-                None, (one.receipt.detail, one.receipt.approval_url, f"(request_id {one.receipt.request_id})")
-            )
-            lines.append(" ".join((f"{quoted(one.addressee)}: {stands}.", *about)))
-        return "\n".join(
-            lines
-            + ["Repeating this call sends only those that failed."] * any(one.status == "failed" for one in self.each)
-        )
+            about = (one.receipt.detail, one.receipt.approval_url, f"(request_id {one.receipt.request_id})")
+            lines.append(" ".join((f"{quoted(one.addressee)}: {stands}.", *filter(None, about))))
+        if any(one.status == "failed" for one in self.each):
+            lines.append("Repeating this call sends only those that failed.")
+        return "\n".join(lines)
 
 
 def planned(plan: Plan, status: Literal["preview", "queued", "applied", "unchanged"]) -> Written:

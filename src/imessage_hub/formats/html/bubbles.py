@@ -5,6 +5,7 @@ from datetime import date
 from functools import lru_cache
 from urllib.parse import quote
 
+from imessage_hub.core import clock
 from imessage_hub.core.model import Attachment, Link, Message, Poll
 from imessage_hub.formats import drawing, wording
 from imessage_hub.formats.html import files
@@ -95,7 +96,7 @@ class Bubbles:
             elif not message.reaction:
                 yield f"<p>{rich(item, self._marking, message)}</p>"
             yield _listed(tapbacks.pop(part, ""))
-        if drawing.lacks_file(message):
+        if wording.lacks_file(message):
             yield '<div class="card absent">An attachment<small>Not on this Mac</small></div>'
         if wording.is_voice(message) and not wording.voice_note(message):
             yield '<div class="card absent">Voice note<small>No longer kept</small></div>'
@@ -148,6 +149,22 @@ class Bubbles:
         if message.from_me and message.error:
             found += '<small class="failed">Not Delivered</small>'
         return found and f"<footer>{found}</footer>"
+
+
+def conversation(
+    messages: Sequence[Message], copy_of: CopyOf, *, focus: int | None = None, marking: Sequence[str] = ()
+) -> str:
+    """A stretch of messages, oldest first, for a page of the console that has `conversation.css`.
+
+    Copies hold ready URLs, whose server must not let a file run as a page.
+    """
+    bubbles, days = Bubbles(copy_of, marking, is_served=True), clock.Days()
+    lines = []
+    for message in messages:
+        stamp, time = clock.utc_and_time(message.date, days)
+        attributes = f'id="m{message.id}"' + ' aria-current="true"' * (message.id == focus)
+        lines.append((stamp, bubbles.line(message, attributes, time).encode()))
+    return f'<div class="conversation">\n{b"".join(with_headings(lines)).decode()}</div>'
 
 
 def _listed(tapbacks: str) -> str:

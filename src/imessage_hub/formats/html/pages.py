@@ -96,8 +96,8 @@ class Html:
         shown = sorted((one for one in conversations if one.pages), key=lambda one: one.pages[-1].last, reverse=True)
         rows = "".join(
             f'<li><a href="{quote(one.folder)}/{len(one.pages)}.html#end">'
-            f'<span class="face{" group" * one.is_group}" aria-hidden="true">{_initials(one.title)}</span>'
-            f"<div><strong>{label(one.title)}</strong>"
+            f'<span class="face{" group" * one.is_group}" aria-hidden="true">'
+            f"{escaped(drawing.initials(one.title))}</span><div><strong>{label(one.title)}</strong>"
             f"<small>{'Group · ' * one.is_group}{_count(one.pages)} · {_dates(one.pages)}</small></div></a></li>\n"
             for one in shown
         )
@@ -131,10 +131,6 @@ def _list(rows: str) -> str:
     return f'<main><ul class="list">\n{rows}</ul></main>\n'
 
 
-def _initials(title: str) -> str:
-    return escaped("".join(word[0] for word in title.split() if word[0].isalpha())[:2].upper() or "#")
-
-
 def _count(pages: Sequence[Stretch]) -> str:
     count = sum(page.messages for page in pages)
     return f"{count:,} message{'s' * (count != 1)}"
@@ -142,7 +138,5 @@ def _count(pages: Sequence[Stretch]) -> str:
 
 def _dates(pages: Sequence[Stretch]) -> str:
     days = sorted({drawing.day_of(stamp) for page in pages for stamp in (page.first, page.last) if stamp})
-    return (
-        " – ".join(dict.fromkeys(f"{day.day}\xa0{day:%b}\xa0{day.year}" for day in (*days[:1], *days[-1:])))
-        or "Undated"
-    )
+    ends = (f"{day.day}\xa0{day:%b}\xa0{day.year}" for day in (*days[:1], *days[-1:]))
+    return " – ".join(dict.fromkeys(ends)) or "Undated"

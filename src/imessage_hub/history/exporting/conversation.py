@@ -16,7 +16,7 @@ from imessage_hub.apple.messages import load_unfiled
 from imessage_hub.core import clock
 from imessage_hub.core.grant import OWNER
 from imessage_hub.core.model import Chat, Handle, Message, Position
-from imessage_hub.history import attachments, timeline
+from imessage_hub.history import timeline
 from imessage_hub.history.archive import Archive, View
 from imessage_hub.history.details import add_answers, complete
 from imessage_hub.history.exporting.copies import Copier
@@ -27,6 +27,11 @@ from imessage_hub.history.exporting.style import Copy, Line, PagedStyle, Style
 BATCH = 400
 _NO_COPIES: dict[str, Copy] = {}
 _Entry = tuple[str, bytes, str, Literal["saved", "deleted", "as it is", "current", "unsent"]]
+"""A line's timestamp, the line, its message's GUID, and its origin.
+
+A line from the export is `saved` if a current one will replace it, `deleted` if Messages has lost its message, and
+otherwise stays `as it is`. A line just made from chat.db is `current`, or `unsent` if some of it was taken back.
+"""
 
 
 class Task(Struct):
@@ -52,9 +57,9 @@ def _named(handle: Handle, names: dict[str, str]) -> Handle:
 
 
 class Writer:
-    def __init__(self, archive: Archive, folder: Path, style: Style, copier: Copier, watches_files: bool) -> None:
+    def __init__(self, archive: Archive, folder: Path, style: Style, copier: Copier) -> None:
         self._archive, self._folder, self._style, self._copier = archive, folder, style, copier
-        self._watches_files, self._is_paged = watches_files, isinstance(style, PagedStyle)
+        self._is_paged = isinstance(style, PagedStyle)
         # Asked message by message, chat.db would not give a tapback on a part that its message no longer has.
         self._pointers = archive.db.latest(lambda reader, _: exports.all_pointers(reader))
 
@@ -65,9 +70,7 @@ class Writer:
         is_intact = start > 0 and not others and record.written == state_of(path)
         day = clock.from_datetime(datetime.combine(clock.local(start).date(), time())) if is_intact else 0
         since = clock.utc_iso(day) or ""
-        shelf = (
-            Pages(style, path, record, since) if isinstance(style, PagedStyle) else OneFile(style, path, record, since)
-        )
+        shelf = Pages(style, path, record, since) if isinstance(style, PagedStyle) else OneFile(style, path, since)
         record.kept = [stamp for stamp in record.kept if stamp not in stale]
         record.files = [file for file in record.files if file.stamp not in stale]
         record.lines = 0 if shelf.is_whole else record.lines
@@ -85,7 +88,8 @@ class Writer:
             lines: Iterable[Line] = self._merged(record, heapq.merge(*saved, entries, key=itemgetter(0)))
         else:
             lines = chain.from_iterable(_counted(record, lines) for _, lines in current)
-        shelf.write(with_names(task.chat, record.names), lines, lambda: had_lines)
+        # Saved lines may be the only copy left of their messages, so what replaces them must reach the disk first.
+        shelf.write(with_names(task.chat, record.names), lines, sync=had_lines)
         for other in others:
             shutil.rmtree(other) if other.is_dir() else other.unlink()
         record.written = state_of(path)
@@ -173,11 +177,11 @@ class Writer:
         # Only pages draw a link's picture and a sticker that is a tapback.
         for file in (file for row in (message, *others) for file in row.attachments) if self._is_paged else shown:
             is_absent = not file.on_disk and file.message_id == message.id and not message.reaction  # as `complete` saw
-            is_watched = self._watches_files and not is_absent
-            size = attachments.size_on_disk(self._archive, file.path) if is_watched and file.path else None
+            is_watched = self._copier.copies and not is_absent
+            size = self._archive.source.size(file.path) if is_watched and file.path else None
             if copy := self._copier.copy_of(view, file, is_there=size is not None):
                 copies[file.guid] = copy
-            if self._watches_files and file in shown:
+            if self._copier.copies and file in shown:
                 record.files.append(Watched(clock.utc_iso(message.date) or "", file.path or "", size, bool(copy)))
         return copies
 

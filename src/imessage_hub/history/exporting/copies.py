@@ -30,19 +30,17 @@ def safe(name: str) -> str:
 
 class Copier:
     def __init__(self, folder: Path, mac: Mac, *, copies: bool, converts: bool) -> None:
-        self._folder, self._mac, self._copies, self._converts = folder / "attachments", mac, copies, converts
+        self._folder, self._mac, self.copies, self._converts = folder / "attachments", mac, copies, converts
         self._present = {*os.listdir(self._folder)} if self._folder.exists() else set()  # noqa: PTH208
         self.copied = self.unconverted = 0
 
     def copy_of(self, view: View, file: Attachment, *, is_there: bool) -> Copy | None:
         """An earlier run's copy counts, whether or not this run copies."""
-        is_wanted = self._copies and is_there
+        is_wanted = self.copies and is_there
         if not is_wanted and not self._present:
             return None
         stem, dot, extension = file.name.rpartition(".")
-        name = (
-            f"{tag_of(file.guid)}-{safe(stem)}.{safe(extension)}" if dot else f"{tag_of(file.guid)}-{safe(file.name)}"
-        )
+        name = f"{tag_of(file.guid)}-" + (f"{safe(stem)}.{safe(extension)}" if dot else safe(file.name))
         playable, film = f"{name}.{_PLAYABLE.get(file.mime_type or '')}", f"{name}.mov"
         with suppress(UnknownMedia):
             if is_wanted:

@@ -61,7 +61,7 @@ class Share(Struct):
             return
         folder = Path(self.folder)
         copier = Copier(folder, mac, copies=self.copies_files, converts=isinstance(style, PagedStyle))
-        writer = Writer(archive, folder, style, copier, self.copies_files)
+        writer = Writer(archive, folder, style, copier)
         for task in self.tasks:
             writer.write(task, progress)
         self.copied, self.unconverted = copier.copied, copier.unconverted
@@ -77,44 +77,37 @@ class Export:
         with file_lock(private_folder(self._folder) / ".export.lock", wait=False) as lock:
             if lock is None:
                 raise Conflict(f"Another export is writing to {self._folder}. Wait for it to finish.")
-            self._finish_earlier_run()
+            self._apply_drafts()
             path = self._folder / f".export{self._style.suffix}.memory"
             identity = self._archive.db.latest(lambda reader, _: reader.identity)
-            memory = Memory.load(
-                path, repr((__version__, time.tzname, time.timezone, identity, self._whole.copies_files))
-            )
+            setup = __version__, time.tzname, time.timezone, identity, self._whole.copies_files
+            memory = Memory.load(path, repr(setup))
             memory.take_in_changes(self._archive.db, _PROCESSES)
             with self._archive.checking(OWNER, exact=True) as view:
                 planner = Planner(view, self._folder, self._style, memory, period)
                 tasks = list(planner.tasks(only))
-            shares = self._write(
-                [task for task in tasks if task.spans and (task.size or task.record.written or len(task.names) > 1)],
-                lock,
-                progress,
-            )
+            due = [task for task in tasks if task.spans and (task.size or task.record.written or len(task.names) > 1)]
+            shares = self._write(due, lock, progress)
             memory.records |= {task.names[0]: task.record for share in shares for task in share.tasks}
             if isinstance(self._style, PagedStyle):
                 self._write_front(self._style, memory)
             memory.save(path)
-            self._finish_earlier_run()
+            self._apply_drafts()
         records = [memory.records[task.names[0]] for task in tasks]
         kept = sum(len(record.kept) for record in records)
+        unfiled = [record for task, record in zip(tasks, records, strict=True) if task.unfiled is not None]
         return Exported(
-            sum(record.lines > 0 for record in records),
-            sum(record.lines for record in records) - kept,
-            kept,
-            sum(share.copied for share in shares),
-            sum(not file.is_copied for record in records for file in record.files),
-            sum(share.unconverted for share in shares),
-            sum(
-                record.lines - len(record.kept)
-                for task, record in zip(tasks, records, strict=True)
-                if task.unfiled is not None
-            ),
-            {cause: planner.sizes[code] for code, cause in exports.LEFT_OUT.items() if planner.sizes[code]},
+            conversations=sum(record.lines > 0 for record in records),
+            messages=sum(record.lines for record in records) - kept,
+            kept=kept,
+            files=sum(share.copied for share in shares),
+            files_missing=sum(not file.is_copied for record in records for file in record.files),
+            files_unconverted=sum(share.unconverted for share in shares),
+            without_conversation=sum(record.lines - len(record.kept) for record in unfiled),
+            left_out={cause: planner.sizes[code] for code, cause in exports.LEFT_OUT.items() if planner.sizes[code]},
         )
 
-    def _finish_earlier_run(self) -> None:
+    def _apply_drafts(self) -> None:
         drafts = self._folder / shelves.DRAFTS
         for ready in list(drafts.glob("*.ready")):
             shelves.apply(ready)
@@ -122,11 +115,9 @@ class Export:
 
     def _write(self, tasks: list[Task], lock: int, progress: Callable[[int, int], None]) -> list[Share]:
         total, done = sum(task.size for task in tasks), 0
-        shares = [
-            msgspec.structs.replace(self._whole, tasks=[])
-            for _ in range(min(_PROCESSES, 1 + total // _WORTH_A_PROCESS))
-        ]
-        loads = [0, *[_WORTH_A_PROCESS // 2] * (len(shares) - 1)]  # a helper must start first
+        processes = min(_PROCESSES, 1 + total // _WORTH_A_PROCESS)
+        shares = [msgspec.structs.replace(self._whole, tasks=[]) for _ in range(processes)]
+        loads = [0, *[_WORTH_A_PROCESS // 2] * (processes - 1)]  # a helper gets less, since it takes time to start
         for task in sorted(tasks, key=lambda task: -task.size):
             lightest = loads.index(min(loads))
             shares[lightest].tasks.append(task)

@@ -10,7 +10,6 @@ import msgspec
 from imessage_hub.apple import exports
 from imessage_hub.apple.chatdb import each
 from imessage_hub.core.model import Chat, Position
-from imessage_hub.history import attachments
 from imessage_hub.history.archive import View
 from imessage_hub.history.conversations import live_row
 from imessage_hub.history.exporting.conversation import Task, with_names
@@ -21,6 +20,8 @@ from imessage_hub.history.exporting.style import PagedStyle, Style
 
 UNFILED = Chat(exports.NO_CHAT, "no-chat", "", "Without a conversation", "", "", True, False, (), True)
 _TAG = 12
+_UPDATE_ROWS = 100
+"""A guess at how many rows are read to bring a saved conversation up to date."""
 
 
 class Planner:
@@ -37,9 +38,8 @@ class Planner:
 
     def tasks(self, only: list[Chat] | None) -> Iterator[Task]:
         view = self._view
-        for first in dict.fromkeys(
-            view.directory.conversation(row.id)[0] for row in only or view.chats(view.chat_ids())
-        ):
+        wanted = only or view.chats(view.chat_ids())
+        for first in dict.fromkeys(view.directory.conversation(row.id)[0] for row in wanted):
             rows = view.chats(view.directory.conversation(first))
             tags = [tag_of(guid) for row in rows for guid in view.directory.guids_of(row.id)]
             yield self._task(live_row(view, rows) if len(rows) > 1 else rows[0], [row.id for row in rows], tags)
@@ -51,29 +51,24 @@ class Planner:
 
     def _task(self, chat: Chat, rows: list[int], tags: list[str]) -> Task:
         names = [self._earlier.pop(tag) for tag in tags if tag in self._earlier]
-        records = [
-            self._memory.records.pop(name) if name in self._memory.records else self._recalled(name) for name in names
-        ] or [Record()]
+        known = self._memory.records
+        records = [known.pop(name) if name in known else self._recalled(name) for name in names] or [Record()]
         record, names = records[0], names or [f"{safe(chat.title)}-{tags[0]}{self._suffix}"]
         for other in records[1:]:
             record.names = other.names | record.names
         record.names |= {member.address: member.name for member in chat.members if member.name}
         named = with_names(chat, record.names)
         people = zlib.crc32(msgspec.msgpack.encode([rows, named.title, named.members]))
-        stale = [
-            *record.stale,
-            *(span for row in rows for span in self._memory.stale.pop(row, ())),
-            *self._grown(record),
-        ]
-        if (people, state_of(self._folder / names[0]), len(names)) != (record.people, record.written, 1):
+        changed = [span for row in rows for span in self._memory.stale.pop(row, ())]
+        stale = [*record.stale, *changed, *self._grown(record)]
+        if len(names) > 1 or people != record.people or state_of(self._folder / names[0]) != record.written:
             stale = [ALWAYS]
         record.title, record.is_group, record.people = named.title, chat.is_group, people
         spans, record.stale = divided(joined(stale), self._period)
-        self._memory.records[names[0]] = record
+        known[names[0]] = record
         size = sum(self.sizes[row] for row in rows)
-        return Task(
-            chat, rows, names, record, spans, size if ALWAYS in stale or ALWAYS[0] in dict(spans) else min(size, 100)
-        )
+        is_from_start = ALWAYS in stale or any(start == 0 for start, _ in spans)
+        return Task(chat, rows, names, record, spans, size if is_from_start else min(size, _UPDATE_ROWS))
 
     def _recalled(self, name: str) -> Record:
         """For a file that the memory does not know, such as one of the first release."""
@@ -87,7 +82,7 @@ class Planner:
     def _grown(self, record: Record) -> Iterator[Span]:
         """chat.db does not always show that a file has arrived."""
         for file in record.files:
-            if attachments.size_on_disk(self._view.archive, file.path) not in (file.size, None):
+            if self._view.archive.source.size(file.path) not in (file.size, None):
                 yield span_at(file.stamp)
 
     def _unfiled(self, chats: list[int]) -> list[Position]:

@@ -8,7 +8,7 @@ import filecmp
 import os
 import shutil
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -55,13 +55,15 @@ def files_of(path: Path) -> list[Path]:
 
 
 def state_of(path: Path) -> list[int]:
-    return [
-        number for file in files_of(path) for status in [file.stat()] for number in (status.st_size, status.st_mtime_ns)
-    ]
+    statuses = (file.stat() for file in files_of(path))
+    return [number for status in statuses for number in (status.st_size, status.st_mtime_ns)]
 
 
 def apply(ready: Path) -> None:
-    """Its name is that of its target, and the offset of a file's new end or the number of a folder's last page."""
+    """Moves a finished draft into place. It is named `<target>.<number>.ready`.
+
+    For a file, the number is the offset from which the draft replaces it. For a folder, it is that of the last page.
+    """
     name, number, _ = ready.name.rsplit(".", 2)
     target = ready.parent.parent / name
     if ready.is_dir() and not target.exists():
@@ -90,7 +92,7 @@ def _local_day(stamp: str) -> object:
 
 
 class OneFile:
-    def __init__(self, style: Style, path: Path, record: Record, since: str) -> None:
+    def __init__(self, style: Style, path: Path, since: str) -> None:
         """`since` is the timestamp at which a local day starts, or empty for the beginning."""
         self._style, self._path = style, path
         self._offset = self._end_of_lines_before(since) if since and path.exists() else 0
@@ -111,14 +113,14 @@ class OneFile:
     def saved(self) -> Iterator[Saved]:
         return saved_in(self._style, self._path, self._offset) if self._path.exists() else iter(())
 
-    def write(self, chat: Chat, lines: Iterable[Line], is_precious: Callable[[], bool]) -> None:
+    def write(self, chat: Chat, lines: Iterable[Line], *, sync: bool) -> None:
         draft = self._path.parent / DRAFTS / self._path.name
         with create(draft) as file:
             heading = file.write(b"" if self._offset else self._style.heading(chat))
             file.writelines(self._style.body(lines))
             file.flush()
             is_empty = file.tell() == heading and not self._path.exists()
-            if is_precious():
+            if sync:
                 os.fsync(file.fileno())
         if is_empty or (self._path.exists() and self._ends_with(draft)):
             draft.unlink()
@@ -142,7 +144,7 @@ class Pages:
     def saved(self) -> Iterator[Saved]:
         return (line for page in files_of(self._path)[self._untouched :] for line in saved_in(self._style, page))
 
-    def write(self, chat: Chat, lines: Iterable[Line], is_precious: Callable[[], bool]) -> None:
+    def write(self, chat: Chat, lines: Iterable[Line], *, sync: bool) -> None:
         drafts, pages = self._path.parent / DRAFTS / self._path.name, self._record.pages[: self._untouched]
         for some, is_last in _paged(lines):
             pages.append(Stretch(len(some), some[0][0], some[-1][0]))
@@ -150,7 +152,7 @@ class Pages:
             with create(draft) as file:
                 file.write(self._style.page(chat, len(pages), some, is_last=is_last))
                 file.flush()
-                if is_precious():
+                if sync:
                     os.fsync(file.fileno())
             if (old := self._path / draft.name).exists() and filecmp.cmp(draft, old, shallow=False):
                 draft.unlink()

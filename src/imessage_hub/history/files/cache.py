@@ -4,7 +4,7 @@ import hmac
 import os
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -68,15 +68,13 @@ class TextCache:
         rows = {seal.name: (row, seal) for row in file_rows(reader, message_ids) if (seal := self.seal_of(row))}
         query = "SELECT name, sealed FROM json_each(?) CROSS JOIN texts ON name = value WHERE sealed NOT NULL"
         found = []
-        try:
+        with suppress(StateUnavailable):  # messages stay searchable, and the indexer reports it
             for name, sealed in self._read(query, each(rows)) if rows else ():
                 row, seal = rows[name]
                 try:
                     found.append((row, _decode(AESGCM(seal.key).decrypt(sealed[:_NONCE], sealed[_NONCE:], None))))
                 except (InvalidTag, ValueError):
                     self.drop([name])  # so that the file is read again
-        except StateUnavailable:
-            pass  # messages stay searchable, and the indexer reports it
         return found
 
     def put(self, row: FileRow, outcome: Outcome, size: int, entry: Entry | None) -> None:

@@ -1,6 +1,5 @@
 """The engine that reads each type of file."""
 
-from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -30,12 +29,8 @@ class Engines:
             )
         if background:
             return self._extract(path, file.file_type, characters, None)
-        return self._lately(
-            path,
-            file.file_type,
-            characters if file.file_type in DOCUMENTS else MOST_CHARACTERS,
-            path.stat().st_mtime_ns,
-        )
+        wanted = characters if file.file_type in DOCUMENTS else MOST_CHARACTERS
+        return self._lately(path, file.file_type, wanted, path.stat().st_mtime_ns)
 
     def _extract(self, path: Path, file_type: FileType, characters: int, modified: int | None) -> FileText:
         """`modified` is in the cache's key, so that a changed file is read again. It is None for background work."""
@@ -45,8 +40,9 @@ class Engines:
 
     def missing(self) -> dict[FileType | None, str]:
         """The types that cannot be read now, each with the cure."""
-        cures: Iterable[tuple[FileType | None, str | None]] = (
-            ("picture", converters.ocr_problem(self._mac)),
-            *dict.fromkeys(SPOKEN, speech.problem(self._mac, self._models_dir)).items(),
-        )
-        return {file_type: cure for file_type, cure in cures if cure}
+        missing: dict[FileType | None, str] = {}
+        if cure := converters.ocr_problem(self._mac):
+            missing["picture"] = cure
+        if cure := speech.problem(self._mac, self._models_dir):
+            missing.update(dict.fromkeys(SPOKEN, cure))
+        return missing

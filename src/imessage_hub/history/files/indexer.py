@@ -133,7 +133,7 @@ class FileIndex:
         return counts, queue, gone
 
     def _size(self, row: FileRow) -> int | None:
-        return attachments.size_on_disk(self._archive, self._archive.folders.path(row.stored_path))
+        return self._archive.source.size(self._archive.folders.path(row.stored_path))
 
     def _read_next(self) -> bool:
         """False while another process reads."""

@@ -45,9 +45,8 @@ class Opening:
         try:
             return attachments.locate(self._view, self.file)
         except UnknownMedia as error:
-            raise UnknownMedia(
-                error.message + " Its transcript is in the message." * bool(self.file.transcript)
-            ) from None
+            hint = " Its transcript is in the message." if self.file.transcript else ""
+            raise UnknownMedia(error.message + hint) from None
 
     def text_page(self, page: int) -> TextPage:
         """`page` counts from 1, in steps of PAGE_CHARACTERS."""
