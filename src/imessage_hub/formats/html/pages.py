@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from urllib.parse import quote, unquote
 
+from imessage_hub.core import clock
 from imessage_hub.core.model import Attachment, Chat, Handle, Message
 from imessage_hub.formats import drawing
 from imessage_hub.formats.drawing import is_plain, token
@@ -29,11 +30,11 @@ class Html:
     suffix = ".html"
 
     def __init__(self) -> None:
-        self._stamps = drawing.Stamps().of
+        self._days: clock.Days = {}
         self._openings: dict[tuple[int, Handle | None, str | None, bool], tuple[str, str]] = {}
 
     def line(self, message: Message, copies: Mapping[str, Copy]) -> Line:
-        stamp, time = self._stamps(message.date)
+        stamp, time = clock.utc_and_time(message.date, self._days)
         text = message.text
         if not (text and is_plain(message)):
             bubbles = Bubbles(lambda file: _urls(file, copies), is_served=False)
@@ -95,8 +96,8 @@ class Html:
         shown = sorted((one for one in conversations if one.pages), key=lambda one: one.pages[-1].last, reverse=True)
         rows = "".join(
             f'<li><a href="{quote(one.folder)}/{len(one.pages)}.html#end">'
-            f'<span class="face{" group" * one.is_group}" aria-hidden="true">{_initials(one.title)}</span>'
-            f"<div><strong>{label(one.title)}</strong>"
+            f'<span class="face{" group" * one.is_group}" aria-hidden="true">'
+            f"{escaped(drawing.initials(one.title))}</span><div><strong>{label(one.title)}</strong>"
             f"<small>{'Group · ' * one.is_group}{_count(one.pages)} · {_dates(one.pages)}</small></div></a></li>\n"
             for one in shown
         )
@@ -130,10 +131,6 @@ def _list(rows: str) -> str:
     return f'<main><ul class="list">\n{rows}</ul></main>\n'
 
 
-def _initials(title: str) -> str:
-    return escaped("".join(word[0] for word in title.split() if word[0].isalpha())[:2].upper() or "#")
-
-
 def _count(pages: Sequence[Stretch]) -> str:
     count = sum(page.messages for page in pages)
     return f"{count:,} message{'s' * (count != 1)}"
@@ -141,7 +138,5 @@ def _count(pages: Sequence[Stretch]) -> str:
 
 def _dates(pages: Sequence[Stretch]) -> str:
     days = sorted({drawing.day_of(stamp) for page in pages for stamp in (page.first, page.last) if stamp})
-    return (
-        " – ".join(dict.fromkeys(f"{day.day}\xa0{day:%b}\xa0{day.year}" for day in (*days[:1], *days[-1:])))
-        or "Undated"
-    )
+    ends = (f"{day.day}\xa0{day:%b}\xa0{day.year}" for day in (*days[:1], *days[-1:]))
+    return " – ".join(dict.fromkeys(ends)) or "Undated"
