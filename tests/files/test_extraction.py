@@ -207,6 +207,27 @@ def test_invitations_and_cards(read, encoding, end):
 
 
 @pytest.mark.parametrize(
+    "damage",
+    [
+        "a line without a colon",
+        "PHOTO;ENCODING=b:A",
+        "NOTE;CHARSET=nonsense;ENCODING=QUOTED-PRINTABLE:=C3",
+        "END:VEVENT",
+    ],
+)
+def test_a_damaged_line_of_a_card_costs_only_that_line(read, damage):
+    found = read(CARDS.replace("TEL;", f"{damage}\nTEL;").encode(), "card")
+    assert found == FileText(read(CARDS.encode(), "card").text, "file", "A damaged line of this card was not read.")
+
+
+def test_a_card_that_was_cut_short_is_read_as_far_as_it_goes(read):
+    found = read(CARDS.removesuffix("END:VCARD\n").encode(), "card")
+    assert found == FileText(read(CARDS.encode(), "card").text, "file", "A card has no end, so it may be incomplete.")
+    with pytest.raises(UnsafeMedia):
+        read(b"no card at all", "card")
+
+
+@pytest.mark.parametrize(
     ("encoding", "text"),
     [
         ("cp1252", "Name;Betrag\nMüller;12,50 €"),

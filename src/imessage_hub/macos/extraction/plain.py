@@ -1,5 +1,6 @@
 """Files that are text: notes and tables in any encoding, invitations and contact cards."""
 
+import io
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from pathlib import Path
@@ -13,6 +14,7 @@ from imessage_hub.macos.extraction import Reading
 _MAX_BYTES = 10 << 20
 """In any encoding, this holds more characters than a result may."""
 _CARD_NOISE = ("VERSION", "PRODID", "UID", "REV", "PHOTO", "LOGO", "SOUND", "KEY", "X-IMAGE", "X-ADDRESSING", "X-AB")
+_DAMAGED_LINE = "A damaged line of this card was not read."
 _CARD_LABELS = {"FN": "Name", "N": "Name", "TEL": "Phone", "ADR": "Address", "ORG": "Company", "BDAY": "Birthday"}
 
 
@@ -36,9 +38,11 @@ def calendar(path: Path, reading: Reading) -> Iterator[str]:
 
 
 def cards(path: Path, reading: Reading) -> Iterator[str]:
-    import vobject
-
-    for card in vobject.readComponents(_whole(path), allowQP=True):
+    for lines in _lines_by_card(_whole(path), reading):
+        card = _parsed_card(lines)
+        if card is None:
+            reading.leave_out(_DAMAGED_LINE)
+            card = _parsed_card([line for line in lines if _parsed_card([line]) is not None])
         # Apple puts a label of the owner's choosing on a line of its own, in the same group.
         labels = {line.group: line.value.strip("_$!<>") for line in card.contents.get("x-ablabel", ())}
         for line in card.lines():
@@ -51,6 +55,37 @@ def cards(path: Path, reading: Reading) -> Iterator[str]:
             if value := _card_value(line):
                 yield f"{label} ({kind}): {value}\n" if kind else f"{label}: {value}\n"
         yield "\n"
+
+
+def _lines_by_card(text: str, reading: Reading) -> Iterator[list[str]]:
+    """Each card's unfolded lines, without its BEGIN and END. A card may hold another, for an assistant."""
+    from vobject.base import getLogicalLines
+
+    if "BEGIN:VCARD" not in text.upper():
+        raise UnsafeMedia("This file holds no contact card, whatever its type says. Ask for the original.")
+    unfinished: list[list[str]] = []
+    for line, _ in getLogicalLines(io.StringIO(text), allowQP=True):
+        if line.strip().upper() == "BEGIN:VCARD":
+            unfinished.append([])
+        elif not unfinished:
+            reading.leave_out(_DAMAGED_LINE)
+        elif line.strip().upper() == "END:VCARD":
+            yield unfinished.pop()
+        else:
+            unfinished[-1].append(line)
+    if unfinished:
+        reading.leave_out("A card has no end, so it may be incomplete.")
+    yield from unfinished
+
+
+def _parsed_card(lines: list[str]) -> Any:
+    """None if a line is damaged. vobject can skip lines itself, but only some kinds, and it logs their text."""
+    import vobject
+
+    try:
+        return vobject.readOne("\n".join(("BEGIN:VCARD", *lines, "END:VCARD")), allowQP=True)
+    except Exception:  # it passes on the errors of each decoder
+        return None
 
 
 def _card_value(line: Any) -> str:
