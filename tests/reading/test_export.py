@@ -246,3 +246,10 @@ def test_a_tapback_on_a_part_that_is_gone_is_saved_by_a_small_export_too(world, 
         world.app.invoker.invoke(export, CLI, {"folder": tmp_path / name})
         [line] = exported(tmp_path / name)
         assert [one["guid"] for one in line["reactions"]] == [tapback.guid]
+
+
+def test_a_sticker_tapback_that_is_on_disk_is_not_called_offloaded(world, tmp_path):
+    tapback = world.store.tapback(world.store.add(world.ann, "hello", ANN), 2007)
+    world.store.attach(tapback, "sticker.png", media.photo())
+    world.cli("export", tmp_path / "out")
+    assert "offloaded" not in exported(tmp_path / "out")[0]["reactions"][0]["sticker"]

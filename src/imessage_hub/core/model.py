@@ -110,10 +110,15 @@ class Attachment(Struct, gc=False):
     description: str | None = None
     transcript: str | None = None
     duration: float | None = None
-    on_disk: bool = False
+    size_on_disk: int | None = None
+    """None if the file is absent. An encrypted file's size includes its padding."""
     found_text: str | None = None
     """In a search's result, the words inside the file that matched."""
     in_archive: bool = False
+
+    @property
+    def on_disk(self) -> bool:
+        return self.size_on_disk is not None
 
     @property
     def absence(self) -> Literal["offloaded", "missing"] | None:

@@ -23,14 +23,18 @@ def complete(view: View, messages: Sequence[Message], *, fold: bool = True) -> N
             message.previews = previews_of(view, message)
             targets.update((row.guid, message) for row in message.previews)
             rows += message.previews
-        for file in message.attachments:
-            look_at_file(view, file)
 
     for row in _pointing_at(view, rows):
         if row.reaction and (target := targets.get(row.target_guid or "")):
             row.target_id = target.id
             row.from_me = row.from_me or view.is_note_to_self(row)  # there, Messages stores it as incoming
             target.reactions = [*target.reactions, row]
+
+    for message in messages:
+        if message.attachments or message.previews or message.reactions:
+            for row in (message, *message.previews, *message.reactions):
+                for file in row.attachments:
+                    look_at_file(view, file)
 
     if pointing := [message for message in messages if message.thread_root or message.target_guid]:
         guids = {guid for message in pointing for guid in (message.thread_root, message.target_guid) if guid}

@@ -176,9 +176,7 @@ class Writer:
         shown, others = message.shown_files, (*message.previews, *message.reactions)
         # Only pages draw a link's picture and a sticker that is a tapback.
         for file in (file for row in (message, *others) for file in row.attachments) if self._is_paged else shown:
-            is_absent = not file.on_disk and file.message_id == message.id and not message.reaction  # as `complete` saw
-            is_watched = self._copier.copies and not is_absent
-            size = self._archive.source.size(file.path) if is_watched and file.path else None
+            size = file.size_on_disk
             if copy := self._copier.copy_of(view, file, is_there=size is not None):
                 copies[file.guid] = copy
             if self._copier.copies and file in shown:
