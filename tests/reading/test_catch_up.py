@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from imessage_hub.history import catchup
+from imessage_hub.simulator import blobs
 from imessage_hub.simulator.people import Card, add_cards
 from tests.world import ANN, BOB, CAT, ago
 
@@ -96,3 +97,28 @@ def test_a_leap_day_birthday_comes_every_year(world, monkeypatch, today, kept):
     monkeypatch.setattr(catchup, "date", type("Day", (), {"today": lambda: date.fromisoformat(today)}))
     add_cards(world.home, [Card("Lea", "Leap", (CAT,), birthday=date(1992, 2, 29))], "B")
     assert [one["date"] for one in world.serve().ok("/v1/catch-up")["birthdays"]] == [kept]
+
+
+def test_a_verdict_changes_with_the_words_that_it_rests_on(world, api):
+    """Verdicts are kept across commits, and none of these changes adds a row to the turn."""
+    store = world.store
+
+    def owing():
+        items = api.ok("/v1/catch-up")["items"]
+        return {item["conversation_id"] for item in items if "owes_reply" in item["reasons"]}
+
+    edited = store.add(world.ann, "ok thanks ok!!", ANN, date=ago(hours=3))
+    mine = store.add(world.bob, "are you there?", date=ago(hours=3))
+    store.add(world.bob, "the roof fell in last night", BOB, date=ago(hours=2))
+    cat = store.chat(CAT)
+    store.add(cat, None, CAT, files={"Audio Message.caf": None}, is_audio_message=1, date=ago(hours=2))
+    store.add(world.group, "the roof fell in", BOB, thread_originator_guid="LATE", date=ago(hours=2))
+    assert owing() == {world.guid(cat)}
+    store.edit(edited, "can you drive?")
+    store.edit(mine, "ok, thanks lol")
+    spoken = blobs.binary_plist({"audio-transcription": "ok thanks"})
+    store.db.execute("UPDATE attachment SET user_info = ?", (spoken,))
+    store.update(store.add(world.group, "how is the house", date=ago(days=30)), guid="LATE")
+    assert owing() == {world.guid(chat) for chat in (world.ann, world.bob, world.group)}
+    store.unsend(edited)
+    assert owing() == {world.guid(chat) for chat in (world.bob, world.group)}

@@ -18,6 +18,7 @@ from imessage_hub.history.ranking import index as word_index
 from imessage_hub.history.search import helpers, index
 from imessage_hub.history.search.grams import Grams, hashes_of
 from imessage_hub.history.search.query import all_folded, folded
+from imessage_hub.history.statistics.columns import Columns, in_order
 from imessage_hub.hub import Hub
 from imessage_hub.macos import system
 from imessage_hub.operations import export, finding, reading
@@ -38,6 +39,16 @@ def test_folding_in_one_piece_equals_folding_each(texts):
 @given(st.binary(max_size=300), st.integers(0, 300), st.integers(1, 40))
 def test_the_bitmap_never_rules_out_what_the_text_holds(text, start, length):
     assert Grams.of(text).may_hold(hashes_of([text[start : start + length]]))
+
+
+@quick
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 300), st.integers(0, 200)), unique_by=lambda row: row[1]))
+def test_merging_rows_into_the_statistics_equals_sorting_them_all(rows):
+    """Many rows share a date, and the fresh ones may need wider numbers."""
+    old, fresh = ([(*row, 0, 0) for row in rows if (100 <= row[1] < 200) == is_fresh] for is_fresh in (False, True))
+    stale = [(3, 150, 1, 1, 1)]
+    merged = in_order([Columns.of(old + stale)]).replacing([range(100, 200)], [Columns.of(fresh)])
+    assert [*zip(*(column.tolist() for column in merged), strict=True)] == sorted(old + fresh)
 
 
 def test_the_bitmap_rules_out_a_word_that_is_absent():
@@ -70,7 +81,11 @@ def scattered(world, monkeypatch):
     return {word: [row for _, row in sorted(places, reverse=True)] for word, places in holding.items()}
 
 
-def test_a_one_off_search_finds_rare_words_in_order(world, scattered, monkeypatch):
+@pytest.mark.parametrize("helpers_die", [False, True])
+def test_a_one_off_search_finds_rare_words_in_order(world, scattered, monkeypatch, helpers_die):
+    monkeypatch.setattr(helpers, "_PROCESSES", 2)
+    if helpers_die:
+        monkeypatch.setattr(system, "own_program", lambda _: (sys.executable, "-c", ""))
     monkeypatch.setattr(index, "_STREAM_BEFORE_WAITING", 0)
     hub = Hub(load_settings(demo=True, environ=world.env))
     for word, rows in scattered.items():

@@ -136,6 +136,10 @@ def test_the_index_follows_a_changing_archive(world, api, monkeypatch):
             reverse=True,
         )
         assert ids(api, query=query, chat=chat, limit=100) == [row for _, row in expected]
+        ranked = api.tool("search_messages", query=query, chat=chat, order="relevance", count=True, with_meta=True)
+        assert ranked["total"] == len(expected)
+        assert {item["msg_id"] for item in ranked["messages"]} <= {row for _, row in expected}
+        assert len(ranked["messages"]) == min(30, len(expected))
 
 
 def test_a_sweep_catches_an_old_message_that_was_recovered(world, api, monkeypatch):

@@ -3,6 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from sys import intern
 from typing import Any
 
 import msgspec
@@ -30,6 +31,10 @@ class ChatRow(Struct, array_like=True, gc=False):
     style: int
     filtered: int
     blackholed: int
+
+    def __post_init__(self) -> None:
+        """Thousands of rows share a few values."""
+        self.service, self.account, self.login = intern(self.service), intern(self.account), intern(self.login)
 
 
 class HandleRow(Struct, array_like=True, gc=False):

@@ -1,11 +1,21 @@
-"""Handing memory back after work that needed much of it for a moment."""
+"""Handing memory back after work that needed much of it for a moment.
+
+glibc keeps what large arrays have freed. Other allocators lack its functions, and nothing is done there.
+"""
 
 import ctypes
 
-# glibc keeps what large arrays have freed, tens of megabytes for each thread. Other allocators lack this function.
-_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+_LIBC = ctypes.CDLL(None)
+_IS_GLIBC = hasattr(_LIBC, "gnu_get_libc_version")
+_M_ARENA_MAX = -8
+
+
+def share_one_heap() -> None:
+    """Call it before starting threads. Each would otherwise keep tens of megabytes that no other can use."""
+    if _IS_GLIBC:
+        _LIBC.mallopt(_M_ARENA_MAX, 1)
 
 
 def release_freed_memory() -> None:
-    if _trim:
-        _trim(0)
+    if _IS_GLIBC:
+        _LIBC.malloc_trim(0)

@@ -5,6 +5,7 @@ from mcp.server.stdio import stdio_server
 from msgspec import structs
 
 from imessage_hub.core.grant import Grant
+from imessage_hub.core.memory import share_one_heap
 from imessage_hub.mcp.server import Context, MessagesServer
 from imessage_hub.operations.invoker import Invoker
 
@@ -16,6 +17,7 @@ def serve_stdio(invoker: Invoker, grant: Grant) -> None:
         name = grant.assistant or (said.client_info.name[:100] if said else "")
         return structs.replace(grant, assistant=name or "unnamed")
 
+    share_one_heap()
     server = MessagesServer(invoker, grant_of)
 
     async def run() -> None:

@@ -20,7 +20,7 @@ from imessage_hub import __version__
 from imessage_hub.core import presence
 from imessage_hub.core.errors import BadSetting, HubError
 from imessage_hub.core.lanes import run_in
-from imessage_hub.core.memory import release_freed_memory
+from imessage_hub.core.memory import release_freed_memory, share_one_heap
 from imessage_hub.core.settings import Settings
 from imessage_hub.hub import Hub
 from imessage_hub.operations import health
@@ -55,6 +55,7 @@ class _Server(uvicorn.Server):
 
 
 def serve(settings: Settings) -> None:
+    share_one_heap()
     hub = Hub(settings, long_lived=True)
     hub.state.query("SELECT 1")  # another program's database, or a damaged one, stops us here
     hub.state.keyed_hash("")  # makes the key now, while an error can still stop us

@@ -69,7 +69,7 @@ class WordIndex:
 
     def is_at_hand(self) -> bool:
         """Whether `layers` would answer at once. If it would take seconds, that work starts in the background."""
-        if not self._search.is_warm:
+        if not self._search.is_warm or self._search.is_backfilling:
             return False
         if self._newer(self._search.everything()[0]) is not None:
             return True

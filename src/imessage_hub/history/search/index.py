@@ -5,6 +5,7 @@ Stale entries do no harm, because each hit is read again from chat.db and matche
 """
 
 import logging
+import math
 import threading
 import time
 from collections import defaultdict
@@ -38,6 +39,7 @@ log = logging.getLogger(__name__)
 BLOCK = 8192
 _PATCH_ROWS = 1024
 _FEW_CHATS = 8
+_BURST_PAUSE = 2
 _LATE_LINKS = 20_000
 """How far back a new index looks for rows without a chat. From then on it keeps track of every one."""
 _STREAM_BEFORE_WAITING = 10_000
@@ -58,6 +60,7 @@ class SearchIndex:
         self._stopping = False
         self._thread: threading.Thread | None = None
         self._texts_mark, self._texts_due = 0, 0.0
+        self._last_burst = -math.inf
         self.after_new_texts: Callable[[], object] = lambda: None
         self._forget()
 
@@ -115,9 +118,14 @@ class SearchIndex:
             query, streamed, size = structs.replace(query, before=places[-1]), streamed + size, min(4 * size, BLOCK)
         yield segments, query
 
+    @property
+    def is_backfilling(self) -> bool:
+        """Whether hundreds of rows came at once in the last moments, so that more are likely to follow."""
+        return time.monotonic() - self._last_burst < _BURST_PAUSE
+
     def may_be_stale(self) -> bool:
-        """Whether chat.db has had a commit since the last sweep began."""
-        return self._keep and self._swept != self._archive.db.version()
+        """Whether `batches` may come from memory, and chat.db has had a commit since the last sweep began."""
+        return (self._keep or self.is_warm) and self._swept != self._archive.db.version()
 
     def everything(self) -> tuple[list[Segment], list[Segment]]:
         """The blocks' segments and the patch's, once they are all read."""
@@ -167,10 +175,13 @@ class SearchIndex:
         reread = {*linked, *searchable.changeable_since(reader, clock.now() - clock.HOUR)}
         if newest.id <= _PATCH_ROWS:  # a small archive costs less to read than to track
             self._read_block(reader, 0)
+        elif newest.id - known.id > _PATCH_ROWS // 4:  # in a backfill, a whole block for each commit would be slow
+            self._last_burst = time.monotonic()
+            for block in searchable.occupied_blocks(reader, BLOCK, known.id + 1):
+                self._extend_block(reader, block, known.id)
         elif len(self._patched - reread) + newest.id - known.id > _PATCH_ROWS:
-            for block in searchable.occupied_blocks(reader, BLOCK):
-                if block >= known.id // BLOCK:
-                    self._read_block(reader, block)
+            for block in searchable.occupied_blocks(reader, BLOCK, known.id // BLOCK * BLOCK):
+                self._read_block(reader, block)
         else:
             reread.update(range(known.id + 1, newest.id + 1))
         self._patched |= reread
@@ -187,11 +198,20 @@ class SearchIndex:
         self._put(block, fingerprint, read_segments(self._archive, reader, searchable.ids_in(block, BLOCK)))
         self._patched = {row for row in self._patched if row // BLOCK != block}
 
+    def _extend_block(self, reader: Reader, block: int, above: int) -> None:
+        ids, segments = searchable.ids_in(block, BLOCK), self._blocks.get(block, [])
+        if any(segment.highest > above for segment in segments):  # a sweep has been here since
+            self._read_block(reader, block)
+        else:
+            added = read_segments(self._archive, reader, range(max(ids.start, above + 1), ids.stop))
+            self._put(block, None, segments + added)
+
     def _put(self, block: int, fingerprint: object, segments: list[Segment]) -> None:
-        for former in self._blocks.get(block, ()):
-            for chat in map(ord, former.distinct_chats):
-                self._by_chat[chat].remove(former)
-        for segment in segments:
+        former = set(self._blocks.get(block, ()))
+        for segment in former.difference(segments):
+            for chat in map(ord, segment.distinct_chats):
+                self._by_chat[chat].remove(segment)
+        for segment in set(segments) - former:
             for chat in map(ord, segment.distinct_chats):
                 self._by_chat[chat].append(segment)
         self._blocks[block], self._fingerprints[block] = segments, fingerprint
@@ -252,7 +272,7 @@ class SearchIndex:
                 self._forget()
                 self._mark(reader)
             building = not self.is_warm
-            blocks = searchable.occupied_blocks(reader, BLOCK)
+            blocks = sorted({*searchable.occupied_blocks(reader, BLOCK), *self._blocks})  # some may be empty now
         if building:
             self._read_in_helpers(blocks)
             blocks = [block for block in blocks if block not in self._blocks]

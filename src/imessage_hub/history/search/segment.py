@@ -97,9 +97,9 @@ class Segment:
         self.kinds = kinds
         self.newest: Position = dates[0], ids[0]
         self.oldest: Position = dates[-1], ids[-1]
-        self.lowest, self._highest = min(ids), max(ids)
+        self.lowest, self.highest = min(ids), max(ids)
         self.dates = array("q", dates)
-        self.ids = array("H" if self._highest - self.lowest < 1 << 16 else "Q", [n - self.lowest for n in ids])
+        self.ids = array("H" if self.highest - self.lowest < 1 << 16 else "Q", [n - self.lowest for n in ids])
         self.chats, self.senders = as_characters(chats), as_characters(senders)
         self.distinct_chats = as_characters({*chats})
         self.inexact = array("q", inexact.intersection(ids) if inexact else ())
@@ -129,11 +129,11 @@ class Segment:
         start = 0 if before > self.newest else bisect_left(rows, True, key=lambda row: self._position(row) < before)
         is_cut = query.after >= self.oldest
         stop = bisect_left(rows, True, key=lambda row: self._position(row) <= query.after) if is_cut else len(rows)
-        if query.ids is not None and (self.lowest < query.ids.start or self._highest >= query.ids.stop):
+        if query.ids is not None and (self.lowest < query.ids.start or self.highest >= query.ids.stop):
             low, high = query.ids.start - self.lowest, query.ids.stop - self.lowest
             wanted = (
                 [row for row, offset in enumerate(self.ids) if low <= offset < high]
-                if high > 0 and query.ids.start <= self._highest
+                if high > 0 and query.ids.start <= self.highest
                 else []
             )
             start, stop = (max(start, wanted[0]), min(stop, wanted[-1] + 1)) if wanted else (0, 0)

@@ -1,7 +1,7 @@
 """Rows as numpy columns, in order of date. A message takes about 16 bytes."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -69,7 +69,7 @@ class Columns(NamedTuple):
         return rows.pick(rows.chat == rows.chat[first])
 
     def replacing(self, ids: Sequence[range], fresh: Sequence["Columns"]) -> "Columns":
-        """With fresh rows for these ids. Only the stretch of time that they touch is sorted again."""
+        """With fresh rows for these ids. Only the stretch of time that they touch is merged again."""
         stale = np.zeros(len(self.id), bool)
         for some in ids:
             stale |= (self.id >= some.start) & (self.id < some.stop)
@@ -78,17 +78,23 @@ class Columns(NamedTuple):
             return self
         touched = slice(self.date.searchsorted(dates.min()), self.date.searchsorted(dates.max(), "right"))
         kept = self.pick(touched).pick(~stale[touched]) if stale.any() else self.pick(touched)
-        return _joined(
-            [self.pick(slice(touched.start)), in_order([kept, *fresh]), self.pick(slice(touched.stop, None))]
-        )
+        before, after = self.pick(slice(touched.start)), self.pick(slice(touched.stop, None))
+        merged = _merged(kept, in_order(fresh))
+        # One column at a time, because backfilled rows touch all of time, and two more copies would not fit.
+        return Columns(*map(np.concatenate, zip(before, merged, after, strict=True)))
 
 
-def _joined(parts: Iterable[Columns]) -> Columns:
-    return Columns(*map(np.concatenate, zip(*parts, strict=True)))
+def _merged(old: Columns, new: Columns) -> Iterator[Array]:
+    """The columns of both, which are each in order and have no id in common."""
+    places, ends = old.date.searchsorted(new.date), old.date.searchsorted(new.date, "right")
+    for row in np.flatnonzero(places != ends).tolist():
+        places[row] += old.id[places[row] : ends[row]].searchsorted(new.id[row])
+    for column, added in zip(old, new, strict=True):
+        yield np.insert(column.astype(np.result_type(column, added), copy=False), places, added)
 
 
 def in_order(parts: Iterable[Columns]) -> Columns:
-    rows = _joined([Columns.of([]), *parts])
+    rows = Columns(*map(np.concatenate, zip(Columns.of([]), *parts, strict=True)))
     order = np.lexsort((rows.chat, rows.id, rows.date))
     for column in rows:  # one at a time, which needs half the memory
         column[:] = column[order]

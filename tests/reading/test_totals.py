@@ -1,0 +1,167 @@
+"""A search's total and its ranking are worked out in bulk, and agree with reading every hit."""
+
+import random
+import re
+from contextlib import contextmanager
+
+import pytest
+
+from imessage_hub.core import clock
+from imessage_hub.core.grant import OWNER, Grant
+from imessage_hub.core.settings import load_settings
+from imessage_hub.history.search import index, relevance
+from imessage_hub.hub import Hub
+from imessage_hub.operations import reading
+from imessage_hub.operations.invoker import Invoker
+from tests.world import ANN, BOB, ago, eventually
+
+GRANTS = (OWNER, Grant("helper"), Grant("helper", chats=(ANN,)))
+QUERIES = (
+    *({"query": word} for word in ("tea", "a", "aa", "example", "48", "xkcd", "invoice", "salt", "kIM")),
+    {"query": "tea pot", "mode": "words"},
+    {"query": "tea", "mode": "exact"},
+    {"query": "tea", "sender": "me"},
+    {"query": "e", "chat": BOB, "start": "60d", "end": "20d"},
+    {"has": "link"},
+    {"has": "attachment"},
+)
+
+
+@contextmanager
+def searching(world, *, long_lived):
+    hub = Hub(load_settings(demo=True, environ=world.env), long_lived=long_lived)
+    if long_lived:
+        hub.search.start()
+        eventually(lambda: not hub.search.may_be_stale())
+    try:
+        yield hub, lambda grant, **given: Invoker.serving(hub).invoke(reading.search, grant, {"limit": 999} | given)
+    finally:
+        hub.close()
+
+
+def mess(world, rng):
+    """Every kind of row whose stored words are not the words that a caller finds."""
+    store, url, rows = world.store, "https://example.com/tea", []
+    for number in range(240):
+        busy = ((world.ann, ANN), (world.ann, None), (world.group, BOB))
+        chat, sender = rng.choice(busy) if number % 12 else (world.bob, BOB)
+        at = {"date": ago(days=rng.uniform(2, 90))}
+        text = " ".join(rng.choices(("tea", "teapot", "pot", "aaa", "Téa", "steam", "ok"), k=rng.randint(1, 4)))
+        match rng.randrange(16):
+            case 0:
+                store.add(chat, f"{text} {url}", sender, **at)
+                store.preview(chat, url, "Salt", sender, date=at["date"] + clock.SECOND)
+            case 1:  # a preview without a link of its own belongs to the text however late it comes
+                store.add(chat, f"salt {url}", sender, **at)
+                late = store.preview(chat, "", "Salt", sender, date=at["date"] + 2 * clock.MINUTE)
+                store.update(late, text=None, attributedBody=None)
+            case 2:
+                store.unsend(store.add(chat, text, sender, files={"invoice.pdf": None}, **at), at["date"] + 1)
+            case 3:
+                store.edit(store.add(chat, "salt", sender, **at), text, at["date"] + 1)
+            case 4:
+                store.add(chat, rng.choice(("Your code is 482913", "Your token is XKCD.")), sender, **at)
+            case 5:
+                store.link(store.add(world.bob, text, BOB, **at)._replace(chat=world.group))
+            case 6:
+                orphan = store.add(chat, text, sender, **at)
+                store.db.execute("UPDATE chat_message_join SET chat_id = 999 WHERE message_id = ?", (orphan.id,))
+            case 7:
+                card = "$(kIMTranscriptPluginBreadcrumbTextReceiverIdentifier) won"
+                store.add(chat, card, sender, balloon_bundle_id="com.example.game", **at)
+            case _:
+                rows.append(store.add(chat, text, sender, **at))
+    return rows
+
+
+def assert_agreement(search):
+    for grant in GRANTS:
+        for given in QUERIES if grant.chats is None else QUERIES[:11]:
+            page = search(grant, count=True, **given)
+            ranked = search(grant, order="relevance", **given)
+            assert page.total == len(page.items), (grant, given)
+            assert sorted(row.id for row in ranked.items) == sorted(row.id for row in page.items), (grant, given)
+
+
+@pytest.mark.parametrize("long_lived", [False, True])
+def test_the_total_and_the_ranking_hold_exactly_the_hits(world, monkeypatch, long_lived):
+    monkeypatch.setattr(index, "BLOCK", 64)
+    monkeypatch.setattr(index, "_PATCH_ROWS", 16)
+    monkeypatch.setattr(index, "_SWEEP_PAUSE_FACTOR", 10**6)
+    rng = random.Random(1)
+    with world.store.together():
+        rows = mess(world, rng)
+    with searching(world, long_lived=long_lived) as (_, search):
+        assert search(OWNER, query="tea", count=True).total > 100
+        assert_agreement(search)
+        for number, row in enumerate(rng.sample(rows, 40)):  # no sweep comes, so the index keeps their old words
+            match number % 4:
+                case 0:
+                    world.store.delete(row)
+                case 1:
+                    world.store.unsend(row)
+                case 2:
+                    world.store.edit(row, "gone")
+                case 3:
+                    world.store.db.execute(
+                        "UPDATE chat_message_join SET chat_id = ? WHERE message_id = ?", (world.group, row.id)
+                    )
+        assert_agreement(search)
+
+
+def test_a_block_whose_rows_are_all_gone_is_not_counted(world, monkeypatch):
+    monkeypatch.setattr(index, "BLOCK", 4)
+    monkeypatch.setattr(index, "_PATCH_ROWS", 0)
+    monkeypatch.setattr(index, "_SWEEP_PAUSE_FACTOR", 1)
+    rows = [world.store.add(world.ann, "tea", ANN, date=ago(days=400 - number)) for number in range(20)]
+    with searching(world, long_lived=True) as (hub, search):
+        world.store.db.execute("DELETE FROM message WHERE ROWID <= ?", (rows[11].id,))
+        eventually(lambda: not hub.search.may_be_stale())
+        assert search(OWNER, query="tea", count=True).total == 8
+
+
+@pytest.mark.parametrize("chat", [None, BOB])
+def test_the_newest_matches_are_ranked_by_the_stated_score(world, monkeypatch, chat):
+    monkeypatch.setattr(index, "BLOCK", 64)
+    monkeypatch.setattr(relevance, "RANKED", 25)
+    rng, matching = random.Random(2), []
+    with world.store.together():
+        for number in range(600):
+            text, date = (
+                " ".join(rng.choices(("tea", "steam", "pot"), k=rng.randint(1, 9))),
+                ago(days=rng.uniform(1, 99)),
+            )
+            row = world.store.add(world.ann if number % 9 else world.bob, text, date=date)
+            if "tea" in text and (chat is None or row.chat == world.bob):
+                count = len(re.findall(r"\btea\b", text)) + 0.1
+                matching.append((date, count / (count + 0.3 + (len(text) + 2) / 70), row.id))
+    best = sorted(sorted(matching, reverse=True)[:25], key=lambda match: -match[1])
+    with searching(world, long_lived=True) as (_, search):
+        found = search(OWNER, query="tea", chat=chat, order="relevance")
+    assert ([row.id for row in found.items], found.ranked_only) == ([row for *_, row in best], 25)
+
+
+@pytest.mark.parametrize("said", ["Your code is 482913 ok", "Your token is XKQD. ok"])
+def test_a_match_inside_a_hidden_code_pushes_no_other_out_of_the_ranking(world, monkeypatch, said):
+    monkeypatch.setattr(relevance, "RANKED", 3)
+    letter = "q" if "XKQD" in said else "8"
+    rows = [world.store.add(world.ann, f"{letter} ok", ANN).id for _ in range(3)]
+    world.store.add(world.ann, said, ANN)
+    with searching(world, long_lived=True) as (_, search):
+        found = search(Grant("helper"), query=letter, order="relevance")
+    assert ([row.id for row in found.items], found.ranked_only) == (rows[::-1], None)
+
+
+def test_rows_that_a_sweep_read_before_a_burst_was_noticed_are_held_once(world, monkeypatch):
+    monkeypatch.setattr(index, "_PATCH_ROWS", 4)
+    for _ in range(6):
+        world.store.add(world.ann, "tea", ANN, date=ago(days=9))
+    hub = Hub(load_settings(demo=True, environ=world.env))
+    hub.search.everything()
+    for total, is_swept in ((11, False), (16, True)):
+        for _ in range(5):
+            world.store.add(world.ann, "tea", ANN, date=ago(days=9))
+        if is_swept:
+            hub.search._sweep()
+        assert sum(map(len, hub.search.everything()[0])) == total
+    hub.close()
