@@ -216,3 +216,10 @@ def test_a_search_gives_no_hint_rather_than_wait_for_the_words_of_a_backfill(wor
             world.store.add(world.ann, "from iCloud", ANN, date=ago(days=50 + number))
     assert not has_hint()
     eventually(has_hint)
+
+
+def test_a_run_of_previews_without_text_joins_the_link_before_it(world, api):
+    text = world.store.add(world.ann, "see https://example.com/b", ANN)
+    for title in ("Salt", "Pepper"):
+        world.store.update(world.store.preview(world.ann, "", title, ANN), text=None, attributedBody=None)
+    assert [item["msg_id"] for item in api.tool("search_messages", query="pepper")] == [text.id]
