@@ -165,3 +165,33 @@ def test_rows_that_a_sweep_read_before_a_burst_was_noticed_are_held_once(world, 
             hub.search._sweep()
         assert sum(map(len, hub.search.everything()[0])) == total
     hub.close()
+
+
+@pytest.mark.parametrize(
+    ("query", "plainly", "secretly"),
+    [
+        ("q", "q {}", "Your verification code is q 4 w 7 z 2"),
+        ("4829", "{}:00 at 4829 Elm Street", "Your code is 4829"),
+        ("kqz", "kqz {}", "Your verification code is KQZ-WXV."),
+        ("kqz", "kqz {}", "Your verification code is WXV-KQZ."),
+        ("kqz", "kqz {}", "Your temporary password is Kqz!7w2"),
+        ("login", "login {}", "Sign in at https://example.com/login/a8Xk29dPq"),
+        ("٤٨٢٩", "{} ٤٨٢٩", "Your code is ٤٨٢٩١٣"),
+        ("is", "it is {}", " ".join(f"code is {4000 + number}." for number in range(70))),
+        ("xkqd", "nothing {}", "Your token is XKQD."),
+    ],
+)
+def test_a_common_word_is_not_counted_where_it_is_part_of_a_code(world, query, plainly, secretly):
+    for number in range(20):
+        world.store.add(world.ann, plainly.format(number), ANN)
+    world.store.add(world.ann, secretly, ANN)
+    with searching(world, long_lived=True) as (_, search):
+        everything, shown = (search(grant, query=query, count=True) for grant in GRANTS[:2])
+    assert shown.total == len(shown.items) == everything.total - 1
+
+
+def test_a_link_that_is_hidden_with_its_code_is_not_counted(world):
+    for text in (*["see example.com"] * 20, "Your code is kq4829. kq4829.com"):
+        world.store.add(world.ann, text, ANN)
+    with searching(world, long_lived=True) as (_, search):
+        assert [search(grant, has="link", count=True).total for grant in GRANTS[:2]] == [21, 20]

@@ -7,8 +7,10 @@ from imessage_hub.core.model import Message
 
 PLACEHOLDER = "[code hidden]"
 
-_MAX_SECRETS = 64
+MAX_SECRETS = 64
 """Each is looked for in every field, so a message with more is hidden whole."""
+COMMON_BEYOND = 12
+"""A word of letters that is in more messages than this is no code."""
 # Most chat has nothing that could be a secret, and is not read further. One class leads, which makes the scan quick.
 _WORTH_READING = re.compile(
     r"""(?x) [\d:：/A-Z\ ] (?:
@@ -67,7 +69,7 @@ def _extras(message: Message) -> Iterator[tuple[object, str]]:
 def _hide(message: Message, found: set[str], marked: set[str]) -> None:
     """A secret found in one field is hidden in all, but not inside a longer number."""
     secrets = sorted(found | marked, key=lambda secret: (-len(secret), secret))
-    too_many = len(secrets) > _MAX_SECRETS
+    too_many = len(secrets) > MAX_SECRETS
     fields = [(message, field) for field in ("text", "subject", "transcript", "translation")] + [*_extras(message)]
     fields += [(piece, "text") for piece in (*(message.parts or ()), *message.mentions)]
     for holder, field in fields:

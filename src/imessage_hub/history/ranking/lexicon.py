@@ -16,6 +16,7 @@ from rapidfuzz.distance import OSA
 
 from imessage_hub.core.text import fold
 from imessage_hub.history.archive import View
+from imessage_hub.history.codes import COMMON_BEYOND
 from imessage_hub.history.files.found import load_with_text
 from imessage_hub.history.ranking import words
 from imessage_hub.history.ranking.index import Layer
@@ -25,8 +26,8 @@ from imessage_hub.history.search.query import as_seen
 Related = Callable[[str], Sequence[tuple[str, float]]]
 _RARE = 3
 _MOST_RELATED = 30
-_CODES_AT_MOST, _NUMBERS_CHECKED = 12, 1000
-"""A word of letters that is in over 12 messages is no code. A number counts only in its newest 1,000 messages."""
+_NUMBERS_CHECKED = 1000
+"""A number counts only in this many of its newest messages."""
 
 
 class Spelling(Struct):
@@ -64,7 +65,7 @@ class Lexicon:
         doubtful = {
             word: spelling
             for word, spelling in found.items()
-            if len(word) >= 3 and (len(spelling) <= _CODES_AT_MOST or not word.isalpha())
+            if len(word) >= 3 and (len(spelling) <= COMMON_BEYOND or not word.isalpha())
         }
         ids: set[int] = set()
         for spelling in doubtful.values():

@@ -1,6 +1,5 @@
 """All of a query's matches at once, as numpy columns, for the answers that must look at every one."""
 
-import re
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -9,7 +8,6 @@ import stringzilla
 from numpy.typing import NDArray
 
 from imessage_hub.history.archive import View
-from imessage_hub.history.codes.words import NOUN
 from imessage_hub.history.search.index import SearchIndex
 from imessage_hub.history.search.query import EDGE, Query
 from imessage_hub.history.search.segment import Segment, as_characters, worth_opening
@@ -17,9 +15,8 @@ from imessage_hub.history.search.segment import Segment, as_characters, worth_op
 Array = NDArray[Any]
 _NONE = np.zeros(0, np.int64)
 _IS_IN_WORD = np.array([bytes([code]).isalnum() for code in range(256)])
-# A digit, a colon, a link, or a character of another script. Symbols start with the byte E2, and emoji with F0 9F.
-_SIGN_OF_A_CODE = re.compile(rb"[0-9:/\xc2-\xe1\xe3-\xef]|\xf0[^\x9f]|cod|kod|pass|pin|otp")
-_UNKNOWN, _NO_SIGN, _HAS_SIGN = range(3)
+_IS_GAP = np.array([code in b" " + EDGE for code in range(256)])
+_IS_STOP = np.array([code in b".,!?" for code in range(256)])
 
 
 class Matches(NamedTuple):
@@ -29,6 +26,8 @@ class Matches(NamedTuple):
     rows: Array
     whole_words: Array
     """The row of each needle that stands as a whole word."""
+    apart: list[Array]
+    """For each needle, the rows in which it has spaces around it, or ends a clause."""
 
     @property
     def dates(self) -> Array:
@@ -75,7 +74,7 @@ def _matches_in(segment: Segment, query: Query, wanted: dict[str, Array]) -> Mat
         if needles and 3 * len(rows) < stringzilla.count(text, needles[0]):
             picked, entries = rows, [segment.words(row) for row in rows.tolist()]
             text, starts = b"".join(entries), np.cumsum([0, *map(len, entries)])
-    letters, whole_words = np.frombuffer(text, np.uint8), [_NONE]
+    letters, whole_words, apart = np.frombuffer(text, np.uint8), [_NONE], []
     for needle in needles:
         word = needle.strip(EDGE)
         gaps = np.fromiter(map(len, stringzilla.split_iter(text, word)), starts.dtype)[:-1]
@@ -83,22 +82,12 @@ def _matches_in(segment: Segment, query: Query, wanted: dict[str, Array]) -> Mat
         before, after, owners = letters[ends - (len(word) + 1)], letters[ends], starts.searchsorted(ends) - 1
         owners = owners if picked is None else picked[owners]
         whole_words.append(owners[~(_IS_IN_WORD[before] | _IS_IN_WORD[after])])
+        apart.append(owners[_IS_GAP[before] & _IS_GAP[letters[ends + _IS_STOP[after]]]])
         holding = each_once(owners if word == needle else owners[(before | after) == ord(EDGE)])
         rows = holding if rows is None else np.intersect1d(rows, holding, assume_unique=True)
-    return Matches(segment, _NONE if rows is None else rows, np.concatenate(whole_words))
+    return Matches(segment, _NONE if rows is None else rows, np.concatenate(whole_words), apart)
 
 
 def each_once(ordered: Array) -> Array:
     """Quicker than `np.unique`, which would sort them again."""
     return np.concatenate((ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
-
-
-def lack_codes(segment: Segment, rows: Array) -> Array:
-    """For each row, whether it surely holds no one-time code. A code without digits has a word that names it."""
-    signs = np.frombuffer(segment.code_signs, np.uint8)
-    for row in rows[signs[rows] == _UNKNOWN].tolist():
-        entry = segment.words(row)
-        segment.code_signs[row] = (
-            _HAS_SIGN if _SIGN_OF_A_CODE.search(entry) or NOUN.search(entry.decode()) else _NO_SIGN
-        )
-    return np.asarray(signs[rows] == _NO_SIGN)

@@ -8,10 +8,11 @@ import numpy as np
 from imessage_hub.apple import queries, searchable
 from imessage_hub.history.archive import View
 from imessage_hub.history.links import SPLIT_WITHIN, first_url
-from imessage_hub.history.search.bulk import Matches, all_matches, each_once, flags_at, lack_codes, numbers_in
+from imessage_hub.history.search.bulk import Matches, each_once, flags_at, numbers_in
 from imessage_hub.history.search.find import confirmed
 from imessage_hub.history.search.index import SearchIndex
 from imessage_hub.history.search.query import EDGE, Query
+from imessage_hub.history.search.uncoded import readable_matches
 
 _Link = tuple[str, int, int, bool]
 """A match that has a link: its chat, date and id, and whether its text spells the link out."""
@@ -22,11 +23,9 @@ def total(view: View, index: SearchIndex, query: Query) -> int:
     parts, doubtful, links = [np.zeros(0, np.int64)], set[int](), list[_Link]()
     # A link to a chat can outlive that chat, and nothing shows its message then.
     existing = view.directory.remember("chat flags", lambda: flags_at(list(view.directory.tables.chats)))
-    for found in all_matches(view, index, query):
+    for found, is_readable in readable_matches(view, index, query):
         segment, ids = found.segment, found.ids
-        is_sure = existing.take(numbers_in(segment.chats)[found.rows], mode="clip")
-        if not view.grant.codes:
-            is_sure &= lack_codes(segment, found.rows)
+        is_sure = is_readable & existing.take(numbers_in(segment.chats)[found.rows], mode="clip")
         parts.append(ids)
         doubtful.update(ids[~is_sure].tolist(), segment.inexact and set(segment.inexact).intersection(ids.tolist()))
         if segment.kinds & searchable.LINK:

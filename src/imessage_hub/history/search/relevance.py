@@ -12,10 +12,11 @@ from imessage_hub.core.model import Message
 from imessage_hub.history.archive import View
 from imessage_hub.history.codes import has_hidden_code
 from imessage_hub.history.details import complete
-from imessage_hub.history.search.bulk import Array, Matches, all_matches, lack_codes
+from imessage_hub.history.search.bulk import Array, Matches
 from imessage_hub.history.search.find import as_shown, still_matching
 from imessage_hub.history.search.index import SearchIndex
 from imessage_hub.history.search.query import Query
+from imessage_hub.history.search.uncoded import readable_matches
 
 RANKED = 10_000
 """Only this many of the newest matches are ranked."""
@@ -34,6 +35,9 @@ class _Scored(NamedTuple):
     scores: Array
     counts: Array
     """Whether each counts towards `RANKED`. A match that may lie in a hidden code must not push another out."""
+
+    def at(self, places: Array | slice) -> "_Scored":
+        return _Scored(*(column[places] for column in self))
 
 
 def most_relevant(view: View, index: SearchIndex, query: Query, limit: int, skip: int) -> Ranking:
@@ -63,25 +67,25 @@ def _newest(view: View, index: SearchIndex, query: Query) -> tuple[_Scored, bool
     """The matches that are ranked, newest first, and whether any was left out."""
     parts = [_Scored(*[np.zeros(0, np.int64)] * 4)]
     edge, unsorted = -1, 0
-    for found in all_matches(view, index, query):
+    for found, is_readable in readable_matches(view, index, query):
         if found.segment.newest[0] < edge:
             break
-        parts.append(_scored(view, found._replace(rows=found.rows[found.dates >= edge])))
+        scored = _Scored(found.dates, found.ids, _scores(found), is_readable)
+        parts.append(scored.at(scored.dates >= edge))
         unsorted += len(parts[-1].ids)
         if unsorted > RANKED // 2:
             parts, unsorted = [_merged(parts)], 0
             edge = int(parts[0].dates[-1]) if parts[0].counts.sum() > RANKED else edge
     newest = _merged(parts)
     is_partial = bool(newest.counts.sum() > RANKED)
-    return _Scored(*(column[:-1] for column in newest)) if is_partial else newest, is_partial
+    return newest.at(slice(-1)) if is_partial else newest, is_partial
 
 
-def _scored(view: View, found: Matches) -> _Scored:
+def _scores(found: Matches) -> Array:
+    """BM25 for one term."""
     starts = np.asarray(found.segment.starts)
     count = np.bincount(found.whole_words, minlength=len(starts))[found.rows] + 0.1
-    scores = count / (count + 0.3 + (starts[found.rows + 1] - starts[found.rows] + 1) / 70)  # BM25 for one term
-    counts = np.ones(len(scores), bool) if view.grant.codes else lack_codes(found.segment, found.rows)
-    return _Scored(found.dates, found.ids, scores, counts)
+    return np.asarray(count / (count + 0.3 + (starts[found.rows + 1] - starts[found.rows] + 1) / 70))
 
 
 def _merged(parts: list[_Scored]) -> _Scored:
@@ -89,5 +93,4 @@ def _merged(parts: list[_Scored]) -> _Scored:
     whole = _Scored(*map(np.concatenate, zip(*parts, strict=True)))
     order = np.lexsort((-whole.counts, -whole.ids, -whole.dates))
     order = order[np.diff(whole.ids[order], prepend=-1) != 0]
-    order = order[: whole.counts[order].cumsum().searchsorted(RANKED + 1) + 1]
-    return _Scored(*(column[order] for column in whole))
+    return whole.at(order[: whole.counts[order].cumsum().searchsorted(RANKED + 1) + 1])

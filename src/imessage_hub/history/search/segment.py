@@ -111,7 +111,7 @@ class Segment:
 
     @cached_property
     def code_signs(self) -> bytearray:
-        """For each row, what `bulk` has learnt about one-time codes in it."""
+        """For each row, what `uncoded` has learnt about one-time codes in it."""
         return bytearray(len(self))
 
     def __len__(self) -> int:
