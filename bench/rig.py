@@ -132,12 +132,12 @@ def copy_of(name, folder):
     )
 
 
-def timed_after(change, ask, rounds):
+def timed_after(change, ask, rounds, pause=0.1):
     """A table's cell: the time of `ask`, which is given the round's number, right after each change."""
     seconds = []
     for turn in range(rounds + 1):
         change()
-        time.sleep(0.1)  # the server's own work on the commit is not the caller's wait
+        time.sleep(pause)  # the server's own work on the commit is not the caller's wait
         started = time.perf_counter()
         ask(turn)
         seconds.append(time.perf_counter() - started)

@@ -3,11 +3,13 @@
 import argparse
 import compileall
 
-from bench import console, files, finding, live, people, reading, stats
+from bench import console, files, finding, live, people, reading, stats, varied, writing
 from bench.rig import ARCHIVES, ROOT
 
 OTHERS = {
     "live": live.run,
+    "varied": varied.run,
+    "writing": writing.run,
     "people": people.run,
     "find": finding.run,
     "files": files.run,

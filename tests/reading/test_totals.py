@@ -191,7 +191,8 @@ def test_a_common_word_is_not_counted_where_it_is_part_of_a_code(world, query, p
 
 
 def test_a_link_that_is_hidden_with_its_code_is_not_counted(world):
-    for text in (*["see example.com"] * 20, "Your code is kq4829. kq4829.com"):
-        world.store.add(world.ann, text, ANN)
+    for _ in range(20):
+        world.store.add(world.ann, "see example.com", ANN)
+    world.store.add(world.bob, "Your code is kq4829. kq4829.com", BOB, date=ago(days=2))
     with searching(world, long_lived=True) as (_, search):
         assert [search(grant, has="link", count=True).total for grant in GRANTS[:2]] == [21, 20]
