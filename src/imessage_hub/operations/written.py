@@ -7,14 +7,13 @@ from msgspec import Struct, structs
 
 from imessage_hub.core.future import in_full
 from imessage_hub.core.model import Chat, Handle
-from imessage_hub.core.request import Request, Status
+from imessage_hub.core.request import SUCCESSES, Request, Status
 from imessage_hub.core.text import quoted, visible
 from imessage_hub.operations.operation import Run
 from imessage_hub.outbox.plan import Plan
 from imessage_hub.outbox.receipt import Receipt
 from imessage_hub.outbox.uploads import PREFIX
 
-_SENT = ("sent", "delivered", "read")
 _FROM_WORST = (
     "result_unknown",
     "failed",
@@ -24,7 +23,7 @@ _FROM_WORST = (
     "sending",
     "accepted",
     "scheduled",
-    *_SENT,
+    *SUCCESSES,
     "preview",
 )
 
@@ -106,7 +105,9 @@ class Written(Struct):
     @property
     def ended_request(self) -> str | None:
         """The request's id, if this result is final or says that the send is scheduled."""
-        has_ended = self.receipt and self.receipt.correlation_status == "complete" and self.status in ("failed", *_SENT)
+        has_ended = (
+            self.receipt and self.receipt.correlation_status == "complete" and self.status in ("failed", *SUCCESSES)
+        )
         return self.receipt.request_id if self.receipt and (has_ended or self.status == "scheduled") else None
 
     def in_words(self, typed: str | None, how_to_check: str, on_purpose: str) -> str:
@@ -125,7 +126,7 @@ class Written(Struct):
         if self.is_repeat:
             is_keyless = self.status == "held_back"
             why = "it repeats an earlier request" if is_keyless else "its idempotency key was used before"
-            check = None if receipt.status in ("failed", "refused", *_SENT) else how_to_check
+            check = None if receipt.status in ("failed", "refused", *SUCCESSES) else how_to_check
             stands = " ".join(filter(None, (f"That request is {receipt.status}.", detail, receipt.approval_url, check)))
             return f"Held back: nothing new was sent, because {why}. {stands} For a second message, {on_purpose}."
         if self.status == "queued":
@@ -137,12 +138,12 @@ class Written(Struct):
         if self.status == "cancelled":
             return f"It was cancelled. {detail}"
         if self.status == "failed":
-            some_went = any(row.status in _SENT for row in receipt.messages)
+            some_went = any(row.status in SUCCESSES for row in receipt.messages)
             what = "A part was sent, but another" if some_went else "The message"
             return f"{what} failed. {detail or 'Messages shows it as Not Delivered.'}"
         if self.status == "result_unknown":
             return f"The result is unknown. {detail or ''} {how_to_check}"
-        if self.status not in _SENT:
+        if self.status not in SUCCESSES:
             return f"Messages accepted it, but has not confirmed it yet. {how_to_check}"
         identifier = (receipt.conversation_id or "").split(";", 2)[-1]
         to = visible(typed or self.addressee)
