@@ -122,3 +122,14 @@ def test_a_verdict_changes_with_the_words_that_it_rests_on(world, api):
     assert owing() == {world.guid(chat) for chat in (world.ann, world.bob, world.group)}
     store.unsend(edited)
     assert owing() == {world.guid(chat) for chat in (world.bob, world.group)}
+
+
+@pytest.mark.parametrize("late", ["start", "reply"])
+def test_a_question_in_a_thread_awaits_a_reply_once_the_owners_part_has_synced(world, api, late):
+    store = world.store
+    start = store.add(world.group, "Dinner", None if late == "start" else CAT, date=ago(days=40), link=late != "start")
+    store.add(world.group, "Lovely weather", date=ago(days=1))
+    store.add(world.group, "What time should we come?", BOB, reply_to=start, date=ago(hours=2))
+    assert api.ok("/v1/catch-up")["items"] == []
+    store.link(start) if late == "start" else store.add(world.group, "I can host", reply_to=start, date=ago(days=2))
+    assert [item["reasons"] for item in api.ok("/v1/catch-up")["items"]] == [["owes_reply"]]

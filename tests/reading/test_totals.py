@@ -13,6 +13,7 @@ from imessage_hub.history.search import index, relevance
 from imessage_hub.hub import Hub
 from imessage_hub.operations import reading
 from imessage_hub.operations.invoker import Invoker
+from imessage_hub.simulator import blobs
 from tests.world import ANN, BOB, ago, eventually
 
 GRANTS = (OWNER, Grant("helper"), Grant("helper", chats=(ANN,)))
@@ -196,3 +197,52 @@ def test_a_link_that_is_hidden_with_its_code_is_not_counted(world):
     world.store.add(world.bob, "Your code is kq4829. kq4829.com", BOB, date=ago(days=2))
     with searching(world, long_lived=True) as (_, search):
         assert [search(grant, has="link", count=True).total for grant in GRANTS[:2]] == [21, 20]
+
+
+def test_a_total_gives_away_no_letter_of_a_code_that_the_text_does_not_name(world):
+    marked = [("It is ", {blobs.PART: 0}), ("QXZWKT", {blobs.PART: 0, blobs.CODE: {"code": "QXZWKT"}})]
+    world.store.add(world.ann, marked, ANN, date=ago(days=1))
+    edited = world.store.add(world.ann, "Your verification code is QXZWKT", ANN, date=ago(days=1))
+    world.store.edit(edited, "It is QXZWKT", ago(hours=23))
+    with searching(world, long_lived=True) as (_, search):
+        for query in ("is q", "is qx", "qxzwkt"):
+            assert [search(grant, query=query, count=True).total for grant in GRANTS[:2]] == [2, 0], query
+
+
+def test_a_link_without_a_dot_is_a_link_and_counts_once(world):
+    world.store.add(world.ann, "see http://nas:5000/photos", ANN, date=(sent := ago(days=1)))
+    world.store.preview(world.ann, "http://nas:5000/photos", "Photos", ANN, date=sent + clock.SECOND)
+    world.store.add(world.bob, "http://printer/", BOB, date=sent)
+    with searching(world, long_lived=True) as (_, search):
+        assert [search(OWNER, count=True, **given).total for given in ({"query": "photos"}, {"has": "link"})] == [1, 2]
+
+
+def test_a_deleted_file_is_not_counted_before_the_next_sweep(world, monkeypatch):
+    monkeypatch.setattr(index, "_PATCH_ROWS", 0)
+    monkeypatch.setattr(index, "_SWEEP_PAUSE_FACTOR", 10**6)
+    world.store.add(world.ann, "here", ANN, files={"passport.pdf": b"x"}, date=ago(days=5))
+    with searching(world, long_lived=True) as (_, search):
+        assert search(OWNER, query="passport", count=True).total == 1
+        world.store.db.execute("DELETE FROM message_attachment_join")
+        assert search(OWNER, query="passport", count=True).total == 0
+
+
+def test_a_command_finds_a_row_that_its_chat_files_under_an_older_date(world):
+    with world.store.together():
+        for number in range(600):
+            world.store.add(world.ann, "filler", ANN, date=ago(days=10, minutes=number))
+        row = world.store.add(world.ann, "zebra", ANN, date=ago(days=1))
+        filed = "UPDATE chat_message_join SET message_date = ? WHERE message_id = ?"
+        world.store.db.execute(filed, (ago(days=20), row.id))
+    with searching(world, long_lived=False) as (_, search):
+        page = search(OWNER, query="zebra", chat=ANN, count=True)
+    assert ([found.id for found in page.items], page.total) == ([row.id], 1)
+
+
+def test_a_client_without_codes_has_the_same_cut_for_a_word_and_none_for_a_number(world, monkeypatch):
+    monkeypatch.setattr(relevance, "RANKED", 20)
+    for number in range(30):
+        world.store.add(world.ann, "dinner at 7", ANN, date=ago(days=1, minutes=number))
+    with searching(world, long_lived=True) as (_, search):
+        pages = [search(Grant("helper"), query=query, order="relevance") for query in ("dinner", "7")]
+    assert [(len(page.items), page.ranked_only) for page in pages] == [(20, 20), (30, None)]

@@ -11,11 +11,11 @@ from imessage_hub.core.model import Position
 _SAID = f"""chat_message_join j CROSS JOIN message m ON m.ROWID = j.message_id WHERE j.chat_id = chat AND {IS_SHOWN}
     AND NOT ifnull(m.item_type, 0) AND NOT ifnull(m.is_system_message, 0) AND NOT ifnull(m.is_spam, 0)"""
 
-# It changes with an edit or an unsend, and with a body, file or thread's start that comes late.
-# A transcript leaves no mark on the row, so a voice note differs every time.
-_STATE = """printf('%d %d %d %d %d %d %d', m.date_edited, m.date_retracted, length(m.attributedBody), length(m.text),
-    length(m.payload_data), CASE WHEN m.is_audio_message THEN :now ELSE m.cache_has_attachments END,
-    (SELECT first.ROWID FROM message first WHERE first.guid = m.thread_originator_guid))"""
+# It changes with an edit or an unsend, and with a body or a file that comes late. A voice note and a reply differ
+# every time, because a transcript, or an earlier message of the thread, arrives without a mark on the row.
+_STATE = """printf('%d %d %d %d %d %d', m.date_edited, m.date_retracted, length(m.attributedBody), length(m.text),
+    length(m.payload_data),
+    CASE WHEN m.is_audio_message OR m.thread_originator_guid NOT NULL THEN :now ELSE m.cache_has_attachments END)"""
 
 
 class Turn(NamedTuple):

@@ -27,6 +27,7 @@ class _Party(NamedTuple):
     key: int | str
     """A group's first row, or a person's first address."""
     title: str | None
+    """None for a group, whose title can change with any commit."""
     is_contact: bool
     chat: Chat | None
 
@@ -52,7 +53,7 @@ class Ledger:
     def _item(self, party: _Party) -> Item:
         key, title, is_contact, chat = party
         if (item := self.items.get(key)) is None:
-            if chat and title is None:  # a group is known by its live row, which any commit can change
+            if chat and title is None:
                 rows = self.view.conversation(chat)
                 chat = chat if len(rows) == 1 else summarize(self.view, rows).chat
                 title, is_contact = chat.title, any(member.name for member in chat.members)

@@ -40,8 +40,7 @@ class Matches(NamedTuple):
 
 def all_matches(view: View, index: SearchIndex, query: Query) -> Iterator[Matches]:
     """No match is newer than the `newest` of a segment that came before its own."""
-    filters = (("chats", query.chats), ("senders", query.senders))
-    wanted = {column: flags_at(numbers) for column, numbers in filters if numbers is not None}
+    wanted = {column: flags_at(numbers) for column, numbers in query.filters()}
     for segments, narrowed in index.batches(view, query):
         for segment in worth_opening(segments, narrowed):
             if all(stringzilla.find(segment.text, needle) >= 0 for needle in query.needles):
@@ -63,31 +62,38 @@ def flags_at(numbers: Collection[int]) -> Array:
 
 
 def _matches_in(segment: Segment, query: Query, wanted: dict[str, Array]) -> Matches:
-    within, needles = segment.rows_within(query), query.needles
-    text, starts = segment.text, np.asarray(segment.starts)
-    rows = picked = None  # None is all, which saves listing thousands of rows for a few matches
-    if wanted or not needles or len(within) < len(segment):
-        rows = np.arange(within.start, within.stop)
-        for column, flags in wanted.items():
-            rows = rows[flags.take(numbers_in(getattr(segment, column))[rows], mode="clip")]
-        # Copying a few rows costs less than finding a common word in all the others.
-        if needles and 3 * len(rows) < stringzilla.count(text, needles[0]):
-            picked, entries = rows, [segment.words(row) for row in rows.tolist()]
-            text, starts = b"".join(entries), np.cumsum([0, *map(len, entries)])
+    text, starts, rows = segment.text, np.asarray(segment.starts), _filtered(segment, query, wanted)
+    # Copying a few rows costs less than finding a common word in all the others.
+    are_few = rows is not None and query.needles and 3 * len(rows) < stringzilla.count(text, query.needles[0])
+    copied = rows if are_few else None
+    if copied is not None:
+        entries = [segment.words(row) for row in copied.tolist()]
+        text, starts = b"".join(entries), np.cumsum([0, *map(len, entries)])
     letters, whole_words, apart = np.frombuffer(text, np.uint8), [_NONE], []
-    for needle in needles:
+    for needle in query.needles:
         word = needle.strip(EDGE)
         gaps = np.fromiter(map(len, stringzilla.split_iter(text, word)), starts.dtype)[:-1]
         ends = (gaps + len(word)).cumsum(dtype=starts.dtype)
         before, after, owners = letters[ends - (len(word) + 1)], letters[ends], starts.searchsorted(ends) - 1
-        owners = owners if picked is None else picked[owners]
+        owners = owners if copied is None else copied[owners]
         whole_words.append(owners[~(_IS_IN_WORD[before] | _IS_IN_WORD[after])])
         apart.append(owners[_IS_GAP[before] & _IS_GAP[letters[ends + _IS_STOP[after]]]])
-        holding = each_once(owners if word == needle else owners[(before | after) == ord(EDGE)])
+        holding = distinct(owners if word == needle else owners[(before == ord(EDGE)) & (after == ord(EDGE))])
         rows = holding if rows is None else np.intersect1d(rows, holding, assume_unique=True)
     return Matches(segment, _NONE if rows is None else rows, np.concatenate(whole_words), apart)
 
 
-def each_once(ordered: Array) -> Array:
+def _filtered(segment: Segment, query: Query, wanted: dict[str, Array]) -> Array | None:
+    """The rows that pass all but the needles. None is all, which saves listing thousands for a few matches."""
+    within = segment.rows_within(query)
+    if query.needles and not wanted and len(within) == len(segment):
+        return None
+    rows = np.arange(within.start, within.stop)
+    for column, flags in wanted.items():
+        rows = rows[flags.take(numbers_in(getattr(segment, column))[rows], mode="clip")]
+    return rows
+
+
+def distinct(ordered: Array) -> Array:
     """Quicker than `np.unique`, which would sort them again."""
     return np.concatenate((ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))

@@ -8,7 +8,7 @@ import numpy as np
 from imessage_hub.apple import queries, searchable
 from imessage_hub.history.archive import View
 from imessage_hub.history.links import SPLIT_WITHIN, first_url
-from imessage_hub.history.search.bulk import Matches, each_once, flags_at, numbers_in
+from imessage_hub.history.search.bulk import Matches, distinct, flags_at, numbers_in
 from imessage_hub.history.search.find import confirmed
 from imessage_hub.history.search.index import SearchIndex
 from imessage_hub.history.search.query import EDGE, Query
@@ -27,10 +27,14 @@ def total(view: View, index: SearchIndex, query: Query) -> int:
         segment, ids = found.segment, found.ids
         is_sure = is_readable & existing.take(numbers_in(segment.chats)[found.rows], mode="clip")
         parts.append(ids)
-        doubtful.update(ids[~is_sure].tolist(), segment.inexact and set(segment.inexact).intersection(ids.tolist()))
+        if may_be_stale and segment.kinds & searchable.ATTACHMENT:  # a file can be deleted without its message
+            is_sure[:] = False
+        doubtful.update(ids[~is_sure].tolist())
+        if segment.inexact:
+            doubtful.update(set(segment.inexact).intersection(ids.tolist()))
         if segment.kinds & searchable.LINK:
             links += _links_in(found)
-    ids = each_once(np.sort(np.concatenate(parts)))
+    ids = distinct(np.sort(np.concatenate(parts)))
     doubtful.update(_may_be_split(links))
     if may_be_stale:
         doubtful.update(searchable.in_doubt(view.reader, ids.tolist(), query.chats))

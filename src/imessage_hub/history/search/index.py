@@ -97,7 +97,7 @@ class SearchIndex:
     def batches(self, view: View, query: Query) -> Iterator[tuple[list[Segment], Query]]:
         """Segments that together hold every match, each batch with the query for its stretch of time."""
         self.start()
-        streamed, size = 0, 512
+        streamed, size, rest = 0, 512, query
         while (segments := self._current(query.chats)) is None:
             if self._keep and streamed >= _STREAM_BEFORE_WAITING:
                 self._await_build()
@@ -107,16 +107,17 @@ class SearchIndex:
             if query.ids is not None:
                 batches, is_last = (query.ids[low : low + BLOCK] for low in range(0, len(query.ids), BLOCK)), True
             elif streamed >= _STREAM_BEFORE_WAITING and query.needles and query.chats is None:
-                batches, is_last = sift(view, query, BLOCK), True
+                batches, is_last, query = sift(view, rest, BLOCK), True, rest
             else:
-                places = queries.positions(view.reader, query.chats, size, after=query.after, before=query.before)
+                # A chat orders its rows by dates of its own, so the rows of this batch may lie outside `rest`.
+                places = queries.positions(view.reader, query.chats, size, after=query.after, before=rest.before)
                 batches, is_last = [[place[1] for place in places]], len(places) < size
             for ids in batches:
                 yield read_segments(self._archive, view.reader, ids), query
             if is_last:
                 return
-            query, streamed, size = structs.replace(query, before=places[-1]), streamed + size, min(4 * size, BLOCK)
-        yield segments, query
+            rest, streamed, size = structs.replace(query, before=places[-1]), streamed + size, min(4 * size, BLOCK)
+        yield segments, rest
 
     @property
     def is_backfilling(self) -> bool:

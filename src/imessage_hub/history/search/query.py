@@ -88,6 +88,11 @@ class Query(Struct, frozen=True):
     before: Position = queries.END
     ids: range | None = None
 
+    def filters(self) -> list[tuple[str, Collection[int]]]:
+        """Each of a segment's columns that it narrows, with the numbers that pass."""
+        columns = (("chats", self.chats), ("senders", self.senders))
+        return [(column, numbers) for column, numbers in columns if numbers is not None]
+
     def matches(self, message: Message) -> bool:
         """On the message as the caller sees it now: the index may be stale, and knows the hidden codes."""
         if not self.after < (message.date, message.id) < self.before:

@@ -33,8 +33,8 @@ class _Scored(NamedTuple):
     dates: Array
     ids: Array
     scores: Array
-    counts: Array
-    """Whether each counts towards `RANKED`. A match that may lie in a hidden code must not push another out."""
+    is_counted: Array
+    """Towards `RANKED`. A match that may lie in a hidden code must not push another out, so it is ranked besides."""
 
     def at(self, places: Array | slice) -> "_Scored":
         return _Scored(*(column[places] for column in self))
@@ -72,12 +72,12 @@ def _newest(view: View, index: SearchIndex, query: Query) -> tuple[_Scored, bool
             break
         scored = _Scored(found.dates, found.ids, _scores(found), is_readable)
         parts.append(scored.at(scored.dates >= edge))
-        unsorted += len(parts[-1].ids)
+        unsorted += int(parts[-1].is_counted.sum())
         if unsorted > RANKED // 2:
             parts, unsorted = [_merged(parts)], 0
-            edge = int(parts[0].dates[-1]) if parts[0].counts.sum() > RANKED else edge
+            edge = int(parts[0].dates[-1]) if parts[0].is_counted.sum() > RANKED else edge
     newest = _merged(parts)
-    is_partial = bool(newest.counts.sum() > RANKED)
+    is_partial = bool(newest.is_counted.sum() > RANKED)
     return newest.at(slice(-1)) if is_partial else newest, is_partial
 
 
@@ -91,6 +91,6 @@ def _scores(found: Matches) -> Array:
 def _merged(parts: list[_Scored]) -> _Scored:
     """Newest first and each message once, up to the first that counts beyond `RANKED`."""
     whole = _Scored(*map(np.concatenate, zip(*parts, strict=True)))
-    order = np.lexsort((-whole.counts, -whole.ids, -whole.dates))
+    order = np.lexsort((-whole.is_counted, -whole.ids, -whole.dates))
     order = order[np.diff(whole.ids[order], prepend=-1) != 0]
-    return whole.at(order[: whole.counts[order].cumsum().searchsorted(RANKED + 1) + 1])
+    return whole.at(order[: whole.is_counted[order].cumsum().searchsorted(RANKED + 1) + 1])

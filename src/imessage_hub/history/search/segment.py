@@ -6,9 +6,8 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from heapq import heappop, heappush
-from itertools import accumulate, compress
+from itertools import accumulate, compress, starmap
 from operator import attrgetter
 from typing import Any
 
@@ -18,7 +17,7 @@ from imessage_hub.apple.chatdb import Reader
 from imessage_hub.apple.searchable import LINK, Batch, fingerprint, read_batch
 from imessage_hub.core.model import Position
 from imessage_hub.history.archive import Archive
-from imessage_hub.history.search.domains import DOT, mentions_link
+from imessage_hub.history.search.domains import DOT, SLASH, mentions_link
 from imessage_hub.history.search.grams import Grams, hashes_of
 from imessage_hub.history.search.query import EDGE, Query, all_folded, joined
 
@@ -45,7 +44,7 @@ def _segments_of(batch: Batch, inside: Mapping[int, list[str]]) -> list["Segment
     `inside` is the text of their files, by message."""
     entries, ids, kinds_of, words = all_folded(batch.texts), batch.ids, batch.others.kinds, batch.others.words
     is_plain, by_kinds = [True] * len(ids), defaultdict[int, list[int]](list)
-    for row in [row for row, text in enumerate(entries) if DOT in text or ids[row] in kinds_of]:
+    for row in [row for row, text in enumerate(entries) if DOT in text or SLASH in text or ids[row] in kinds_of]:
         text, kinds = entries[row], kinds_of.get(ids[row], 0)
         entry = joined(text, words[ids[row]]) if ids[row] in words else text
         entries[row] = joined(entry, inside[ids[row]]) if kinds and ids[row] in inside else entry
@@ -109,11 +108,6 @@ class Segment:
         # Row n owns the bytes from its leading edge, at starts[n], up to the next row's.
         self.starts = array("I", [*accumulate([len(text) + 1 for text in texts], initial=0)])
 
-    @cached_property
-    def code_signs(self) -> bytearray:
-        """For each row, what `uncoded` has learnt about one-time codes in it."""
-        return bytearray(len(self))
-
     def __len__(self) -> int:
         return len(self.dates)
 
@@ -172,9 +166,7 @@ def worth_opening(segments: Sequence[Segment], query: Query) -> Iterator[Segment
 
 def scan_all(segments: Sequence[Segment], query: Query) -> Iterator[Position]:
     """Newest first over segments that are `newest_first`, and may overlap in time. Each is opened at its turn."""
-    filters = (("chats", query.chats), ("senders", query.senders))
-    tests = [_among(column, numbers) for column, numbers in filters if numbers is not None]
-    tests = [*tests, *map(_containing, query.needles)] or [lambda _, row, __: row]
+    tests = [*starmap(_among, query.filters()), *map(_containing, query.needles)] or [lambda _, row, __: row]
     merger, leading = _Merger(), tests[0]
     for segment in worth_opening(segments, query):
         if merger.waiting:
