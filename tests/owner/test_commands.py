@@ -213,3 +213,43 @@ def test_the_service(world):
     assert world.cli("service", "logs", "--lines", 1).stdout == "two\\u{1b}\n"
     world.cli("service", "uninstall")
     assert not world.json("service", "status")["installed"]
+
+
+def test_a_list_does_not_call_a_file_on_disk_offloaded(world):
+    world.store.add(world.ann, None, ANN, files={"map.jpg": b"x"})
+    assert 'photo "map.jpg"]' in world.cli("list").stdout
+    world.store.add(world.ann, None, ANN, files={"gone.jpg": None})
+    assert '"gone.jpg", offloaded]' in world.cli("recent", ANN).stdout
+
+
+def test_a_script_gets_only_the_secret(world):
+    for command in (("token", "create", "bot"), ("webhook", "add", "http://127.0.0.1:9/", "--chat", "*")):
+        done = world.cli(*command)
+        assert len(done.stdout.split()) == 1
+        assert done.stderr
+
+
+@pytest.mark.parametrize(("message", "name"), [(18, "quote.jpg"), (18, "quote.M4A"), (20, "lake.m4a")])
+def test_a_file_is_not_saved_under_an_ending_that_it_cannot_be_made(story, tmp_path, message, name):
+    assert "cannot be made" in story.cli("attachment", message, "-o", tmp_path / name, status=2).stderr
+    assert not (tmp_path / name).exists()
+    story.cli("attachment", message, "-o", tmp_path / name, "--original")
+    assert (tmp_path / name).exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "advice"),
+    [
+        (("Priya", "Nair", "hi"), 2, "in quotes"),
+        (("--reply-to", "5", "yes"), 1, "or -m"),
+        (("Priya Nair", "hi", "--at", "tomorrow"), 1, "--at is not"),
+    ],
+)
+def test_a_mistyped_send_is_answered_in_the_commands_own_words(story, words, status, advice):
+    assert advice in story.cli("send", *words, status=status).stderr
+
+
+def test_a_grant_names_each_member_of_a_split_group_once(story):
+    story.json("webhook", "add", "http://127.0.0.1:9/", "--chat", "Book Club")
+    [rule] = story.json("webhook", "list")["rules"]
+    assert rule["chats"] == ["group Book Club (Alex Rivera, Priya Nair, Jordan Lee)"]

@@ -89,8 +89,8 @@ def test_damage_is_reported_and_raises_nothing(world, models_dir, name):
 def test_without_the_extra_the_cure_names_it(world, models_dir):
     hidden = "import sys; sys.modules['ctranslate2'] = None; from imessage_hub.cli.main import main; main()"
     world.program = [sys.executable, "-c", hidden]
-    assert "imessage-hub[models]" in check(world, IMESSAGE_MODELS_DIR=str(models_dir))["detail"]
-    assert "imessage-hub[models]" in world.cli("models", "install", "--yes", status=1).stderr
+    assert ".[media,models]" in check(world, IMESSAGE_MODELS_DIR=str(models_dir))["detail"]
+    assert ".[media,models]" in world.cli("models", "install", "--yes", status=1).stderr
 
 
 def test_importing_loads_no_library():

@@ -92,7 +92,6 @@ def load_attachments(reader: Reader, folders: Folders, message_ids: Iterable[int
                 state in _FAILED_STATES,
                 description.decode(errors="replace") if description else None,
                 _transcript(info) if info else None,
-                in_archive=folders.is_archive,
             )
         )
     return found

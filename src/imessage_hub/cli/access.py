@@ -73,8 +73,9 @@ def create(name: str, /, *, options: GrantOptions = NO_OPTIONS, json: Json = Fal
     grant = options.grant(name, "never")
     secret = invoke(owner.token_create, grant=grant)
     covers = next(one.covers for one in invoke(owner.token_list) if one.client.name == name)
-    words = f"{secret}\n\n{name}: {visible(grant.describe(covers))}. Keep the token now; it is not shown again."
-    print_result({"token": secret, **_described(grant), "covers": covers}, words, json=json)
+    print_result({"token": secret, **_described(grant), "covers": covers}, secret, json=json)
+    if not json:
+        print_note(f"\n{name}: {visible(grant.describe(covers))}. Keep the token now; it is not shown again.")
 
 
 Redirects = Annotated[list[str], Parameter(help="The https address that receives its codes. Repeat it for more.")]

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from imessage_hub.cli.context import Json, invoke
+from imessage_hub.cli.context import BadUsage, Json, invoke
 from imessage_hub.cli.conversation import foreign
 from imessage_hub.cli.screen import print_entry, print_json, print_note
 from imessage_hub.core.model import Attachment
@@ -18,6 +18,7 @@ from imessage_hub.operations import attachments
 
 Which = Annotated[str, Parameter(help="A message's id, or an attachment's path.")]
 Index = Annotated[int, Parameter(help="Which of the message's attachments, from 1.")]
+_CONVERTED = {".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".m4a": "audio/mp4"}
 _SOURCES = {"file": "", "apple": ", transcribed by Messages", "whisper": ", transcribed by Whisper"}
 
 
@@ -39,7 +40,7 @@ def attachment(
     where = {"message_id" if which.isdigit() else "path": which, "index": index}
     if output and not picture_at:
         opened = invoke(attachments.described, **where)
-        _save(opened.file, output, may_convert=not original)
+        _save(opened.file, output, converted=not original and _needs_converting(opened.file, output))
     else:
         wanted = {"page": page, "picture_at": picture_at, "original": original}
         opened = invoke(attachments.attachment, **where, **wanted, transcribe=not (original or picture_at))
@@ -70,10 +71,23 @@ def transcribe(which: Which, /, *, index: Index = 1, with_segments: bool = False
     attachment(which, index=index, with_segments=with_segments, json=json)
 
 
-def _save(file: Attachment, output: Path, *, may_convert: bool) -> None:
-    suffixes = (".jpg", ".jpeg") if file.is_image else (".m4a",)
-    converted = may_convert and content.has_rendition(file) and file.mime_type != "image/jpeg"
-    converted = converted and output.suffix.lower() in suffixes
+def _needs_converting(file: Attachment, output: Path) -> bool:
+    """Whether the new name promises a JPEG or an M4A that the file is not."""
+    suffix = output.suffix.lower()
+    promised = _CONVERTED.get(suffix)
+    if promised is None or promised == file.mime_type:
+        return False
+    if content.has_rendition(file) and file.is_image == promised.startswith("image/"):
+        return True
+    if file.name.lower().endswith(suffix):
+        return False
+    raise BadUsage(
+        f"{quoted(file.name)} cannot be made a {suffix}. Keep its own ending, or pass --original to save it as it is."
+        + " --picture-at saves a PDF's page or a video's frame." * promised.startswith("image/")
+    )
+
+
+def _save(file: Attachment, output: Path, *, converted: bool) -> None:
     with output.open("xb") as target, ExitStack() as on_failure:
         on_failure.callback(output.unlink)
         while True:

@@ -121,6 +121,7 @@ def _run(operation: AnyOperation, arguments: dict[str, Any]) -> None:
             print_json(answer[0])
             if name == "calls":  # the replaced server's command does not fail without call history
                 return
+        error.message = _for_the_command(error, operation, arguments)
         raise
     if as_json:
         result = documents.fitted(result, arguments["max_chars"]) if name == "catch_up" else result
@@ -134,3 +135,13 @@ def _run(operation: AnyOperation, arguments: dict[str, Any]) -> None:
         print_note(note)
     if failure := failure_of(name, result, arguments):
         raise HubError(failure)
+
+
+def _for_the_command(error: HubError, operation: AnyOperation, arguments: dict[str, Any]) -> str:
+    """The message, with options in place of the names that programs use."""
+    message = error.message
+    for one in binding_of(operation).parameters:
+        if "_" in one.key and not one.is_positional:
+            message = re.sub(rf"\b{one.key}\b", f"--{one.name.replace('_', '-')}", message)
+    lacks_text = operation.name == "send" and "text" in error.fields and not arguments["text"]
+    return message + " The text follows the recipient, or -m." * lacks_text

@@ -5,7 +5,7 @@ import io
 import os
 import sys
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnusedCliTokensError
 
 from imessage_hub import __version__
 from imessage_hub.cli import context
@@ -82,7 +82,9 @@ def main() -> None:
             status = build(command)(tokens, exit_on_error=False) or 0
         finally:
             sys.stdout.flush()
-    except CycloptsError:
+    except CycloptsError as error:
+        if isinstance(error, UnusedCliTokensError):
+            print("Put a name or a text of several words in quotes.", file=sys.stderr)
         status = 2
     except HubError as error:
         print(f"ERROR: {error.message}", file=sys.stderr)

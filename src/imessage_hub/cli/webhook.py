@@ -32,8 +32,9 @@ def add(
     added = invoke(
         webhooks.webhook_add, url=url, chats=chat, events=event, debounce_ms=debounce_ms, secret=secret, headers=header
     )
-    words = f"{added.secret}\n\nAdded rule {added.number}. Verify its deliveries with this secret."
-    print_result(added, words, json=json)
+    print_result(added, added.secret, json=json)
+    if not json:
+        print_note(f"\nAdded rule {added.number}. Verify its deliveries with this secret.")
     if not added.is_running:
         print_note(_NOT_RUNNING)
 

@@ -111,19 +111,16 @@ class Attachment(Struct, gc=False):
     transcript: str | None = None
     duration: float | None = None
     size_on_disk: int | None = None
-    """None if the file is absent. An encrypted file's size includes its padding."""
+    """None if the file is absent, or was not looked for. An encrypted file's size includes its padding."""
     found_text: str | None = None
     """In a search's result, the words inside the file that matched."""
-    in_archive: bool = False
+    absence: Literal["offloaded", "missing"] | None = None
+    """Set once the file was looked for in vain. Messages can fetch an offloaded one; nothing says why an archive
+    lacks one."""
 
     @property
     def on_disk(self) -> bool:
         return self.size_on_disk is not None
-
-    @property
-    def absence(self) -> Literal["offloaded", "missing"] | None:
-        """Messages can fetch an offloaded file. Nothing says why an archive lacks one."""
-        return None if self.on_disk else "missing" if self.in_archive else "offloaded"
 
     @property
     def is_audio(self) -> bool:

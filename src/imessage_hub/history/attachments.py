@@ -74,6 +74,8 @@ def live_film(view: View, file: Attachment) -> Path | None:
 def look_at_file(view: View, file: Attachment) -> None:
     """Adds what only the disk knows."""
     file.size_on_disk = view.archive.source.size(file.path or "")
+    if not file.on_disk:
+        file.absence = "missing" if view.archive.folders.is_archive else "offloaded"
     if file.path and file.mime_type == "audio/x-caf" and is_on_disk(view, file):
         with suppress(OSError), view.archive.source.peek(file.path) as sound:
             file.duration = caf.duration(sound)

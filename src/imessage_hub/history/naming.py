@@ -72,7 +72,8 @@ def pins_in_words(view: View, pins: Sequence[str], *, is_grant: bool = True) -> 
         else:
             key = view.directory.tables.key(pin)
             people.setdefault(view.directory.name_of(key) or pin, []).append(pin)
-    return [name if details == [name] else f"{name} ({', '.join(details)})" for name, details in people.items()]
+    listed = {name: ", ".join(dict.fromkeys(details)) for name, details in people.items()}
+    return [name if details == name else f"{name} ({details})" for name, details in listed.items()]
 
 
 def exact_chat(view: View, typed: str) -> Chat | None:

@@ -25,7 +25,7 @@ _JOBS = {
 """Named, so that each job imports only its own libraries."""
 _MEMORY = 2 << 30
 _TOO_LARGE = "Reading this file needs over 2 GiB of memory, so it was stopped. Ask for the original."
-_NEEDS_EXTRA = "Away from a Mac, converting this needs the extra: install imessage-hub[media], or ask for the original."
+_NEEDS_EXTRA = "Away from a Mac, only the original opens without the extra: `uv tool install '.[media]'`."
 
 
 def audio(path: Path) -> bytes:

@@ -162,7 +162,7 @@ def _checks(hub: "Hub") -> Iterator[tuple[str, str, bool, Callable[[], str]]]:
 
     def converters() -> str:
         if not hub.mac.sips and not all(map(importlib.util.find_spec, ("pillow_heif", "av"))):
-            raise Unavailable("Away from a Mac, HEIC and voice notes need the extra: install imessage-hub[media].")
+            raise Unavailable("Away from a Mac, HEIC and voice notes need the extra: `uv tool install '.[media]'`.")
         return "Available"
 
     def models() -> str:

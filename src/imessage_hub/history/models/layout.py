@@ -17,7 +17,7 @@ WHISPER, SIZE, GENERATION = "whisper", "size.txt", "generation"
 _FORMAT = 1
 
 NOT_INSTALLED = "The models are not installed, so `find` knows no related words. Run `imessage models install`."
-NO_EXTRA = "The models need the extra: install imessage-hub[models], and restart the server if it runs."
+NO_EXTRA = "The models need the extra: `uv tool install '.[media,models]'`. Then restart the server if it runs."
 
 Stamp = tuple[int, int]
 

@@ -17,8 +17,8 @@ from imessage_hub.history.models.speech import afconvert, reports
 from imessage_hub.macos.system import Command, Finished, Mac, own_program, run
 
 _NOT_INSTALLED = "Whisper is not installed, so speech cannot be transcribed. Run `imessage models install`."
-_NO_MODELS_EXTRA = "Transcribing needs the extra: install imessage-hub[models], and run `imessage models install`."
-_NO_DECODER = "Away from a Mac, reading sound needs the extra: install imessage-hub[media]."
+_NO_MODELS_EXTRA = "Transcribing needs the extra: `uv tool install '.[media,models]'`, then `imessage models install`."
+_NO_DECODER = "Away from a Mac, reading sound needs the extra: `uv tool install '.[media]'`."
 _MAX_SECONDS = 30 * 60
 
 

@@ -15,7 +15,7 @@ from imessage_hub.history.models import layout
 from imessage_hub.history.models.speech.reports import Done, Failed, Report
 
 _MEMORY = 2 << 30
-_BROKEN_EXTRA = "A library for transcribing does not load. Reinstall imessage-hub[media,models]."
+_BROKEN_EXTRA = "A library for transcribing does not load. Run `uv tool install --reinstall '.[media,models]'`."
 
 
 def _watch(parent: int) -> None:
