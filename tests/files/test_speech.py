@@ -143,7 +143,7 @@ def test_what_is_missing_or_damaged_names_the_cure(models_dir, tmp_path, monkeyp
     monkeypatch.setitem(sys.modules, "av", None)
     assert ("[media]" in speech.problem(Mac(), folder), speech.problem(WITH_AFCONVERT, folder)) == (True, None)
     monkeypatch.setitem(sys.modules, "ctranslate2", None)
-    assert "[models]" in speech.problem(Mac(), folder)
+    assert "[media,models]" in speech.problem(Mac(), folder)
 
 
 def test_importing_loads_no_library():
