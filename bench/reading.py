@@ -125,6 +125,7 @@ class Reading:
             facts = self.facts
             facts["`imessage serve`: listening, and search warm"] = f"{process.listening:.2f} s, {process.warm:.2f} s"
             warm_everything(process.port)
+            warm = usage(process.pid)["mb"]
             http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {TOKEN}"}, trust_env=False)
             with mcp_client(streamable_http_client(f"http://127.0.0.1:{process.port}/mcp", http_client=http)) as call:
                 self.record("http", "tool", lambda tool: call(*tool))
@@ -132,7 +133,8 @@ class Reading:
             self.record("rest", "rest", lambda route: timed(lambda: rest.get(route[0], **route[1])))
             self.record("cli", "cli", lambda words: timed(lambda: self.command(*words, "--json"), rounds=5))
             facts["A one-chat grant: the slowest p95 of list, search and catch-up"] = f"{self.granted(process):.1f} ms"
-            facts["Memory with everything warm, and its peak"] = "{mb} MB, {peak_mb} MB".format(**usage(process.pid))
+            memory = "{}, {mb}, {peak_mb} MB".format(warm, **usage(process.pid))
+            facts["Memory with everything warm, after every operation, and at its peak"] = memory
 
     def granted(self, process):
         name = f"bench-{time.time_ns()}"

@@ -20,8 +20,7 @@ from imessage_hub.history.search.query import EDGE, Query
 _WORDS = re.compile(r"[a-z']{2,}(?: [a-z']{2,})*")
 _NEVER_IN_A_CODE = re.compile(r"[^!-~\d‐‑‒–−]+")
 """Other scripts, and emoji."""
-_MAY_BE_HIDDEN_WHOLE = 5 * MAX_SECRETS
-"""In bytes. A shorter message has no room for so many codes."""
+_NO_DIGITS = bytes(code for code in range(128) if not chr(code).isdigit())
 
 
 def readable_matches(view: View, index: SearchIndex, query: Query) -> Iterator[tuple[Matches, Array]]:
@@ -39,12 +38,20 @@ def readable_matches(view: View, index: SearchIndex, query: Query) -> Iterator[t
 
 
 def _match_as_words(found: Matches, query: Query) -> Array:
-    starts = np.asarray(found.segment.starts)
-    is_word = (starts[found.rows + 1] - starts[found.rows] < _MAY_BE_HIDDEN_WHOLE) & bool(query.needles)
+    is_word = ~_may_be_hidden_whole(found) & bool(query.needles)
     for needle, apart in zip(query.needles, found.apart, strict=True):
         word = needle.strip(EDGE).decode()
         if _WORDS.fullmatch(word):
-            is_word &= np.bincount(apart, minlength=len(starts))[found.rows] > 0
+            is_word &= np.bincount(apart, minlength=len(found.segment))[found.rows] > 0
         else:
             is_word &= bool(_NEVER_IN_A_CODE.fullmatch(word))
     return np.asarray(is_word)
+
+
+def _may_be_hidden_whole(found: Matches) -> Array:
+    """That takes room for more than `MAX_SECRETS` codes, and their digits, in whatever script."""
+    starts = np.asarray(found.segment.starts)
+    flags = starts[found.rows + 1] - starts[found.rows] > 5 * MAX_SECRETS
+    entries = map(found.segment.words, found.rows[flags].tolist())
+    flags[flags] = [len(entry.translate(None, _NO_DIGITS)) > MAX_SECRETS for entry in entries]
+    return np.asarray(flags)
