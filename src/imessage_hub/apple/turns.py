@@ -12,10 +12,10 @@ _SAID = f"""chat_message_join j CROSS JOIN message m ON m.ROWID = j.message_id W
     AND NOT ifnull(m.item_type, 0) AND NOT ifnull(m.is_system_message, 0) AND NOT ifnull(m.is_spam, 0)"""
 
 # It changes with an edit or an unsend, and with a body or a file that comes late. A voice note and a reply differ
-# every time, because a transcript, or an earlier message of the thread, arrives without a mark on the row.
+# after any commit, because a transcript, or an earlier message of the thread, arrives without a mark on the row.
 _STATE = """printf('%d %d %d %d %d %d', m.date_edited, m.date_retracted, length(m.attributedBody), length(m.text),
     length(m.payload_data),
-    CASE WHEN m.is_audio_message OR m.thread_originator_guid NOT NULL THEN :now ELSE m.cache_has_attachments END)"""
+    CASE WHEN m.is_audio_message OR m.thread_originator_guid NOT NULL THEN :commit ELSE m.cache_has_attachments END)"""
 
 
 class Turn(NamedTuple):
@@ -33,8 +33,8 @@ class Turn(NamedTuple):
         return [(message_id, bool(is_pointed)) for _, message_id, is_pointed in rows]
 
 
-def turns_since(reader: Reader, date: int, names: Iterable[str]) -> list[Turn]:
-    """Each chat is walked back through its index only as far as the owner's last answer."""
+def turns_since(reader: Reader, date: int, names: Iterable[str], commit: int) -> list[Turn]:
+    """Each chat is walked back only as far as the owner's last answer. `commit` changes whenever chat.db does."""
     # A body is a blob, in which SQLite cannot ignore case.
     spellings = sorted({form for name in names for form in (name, name.lower(), name.title(), name.upper())})
     words = {f"word{number}": word.encode() for number, word in enumerate(("ConfirmedMention", *spellings))}
@@ -51,5 +51,5 @@ def turns_since(reader: Reader, date: int, names: Iterable[str]) -> list[Turn]:
         SELECT m.ROWID FROM {_SAID} AND j.message_date >= :date AND +m.is_from_me AND NOT ifnull(m.error, 0)
         AND NOT {IS_PENDING} ORDER BY j.message_date DESC, j.message_id DESC LIMIT 1)
     """
-    rows = reader.rows(query, date=date, now=clock.now(), **words)
+    rows = reader.rows(query, date=date, now=clock.now(), commit=commit, **words)
     return [Turn(chat, (at, row), after, state) for chat, at, row, after, state in rows]
