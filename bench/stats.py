@@ -1,7 +1,6 @@
 """Catch-up, statistics and counts on a million messages, at rest and right after a commit."""
 
 import tempfile
-import time
 from contextlib import closing
 
 from bench.rig import Http, copy_of, server, table, timed_after, warm_everything
@@ -34,6 +33,3 @@ def measure(client, store):
 
     rows = [[name, *(timed_after(change, ask, 20) for change in changes.values())] for name, ask in asks.items()]
     table(["", *changes], rows)
-    started = time.perf_counter()
-    client.get("/v1/messages", q="dinner", count="true")
-    print(f"A search for a common word, with its total: {time.perf_counter() - started:.2f} s")

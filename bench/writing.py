@@ -139,7 +139,7 @@ def run():
         crowded = [*measure(home)]
     print("### writing\n")
     cells = [
-        [one[0], *(a and f"{a}; {b}" for a, b in zip(one[1:], two[1:], strict=True))]
-        for one, two in zip(rows, crowded, strict=True)
+        [name, *(first and f"{first}; {second}" for first, second in zip(new, old, strict=True))]
+        for (name, *new), (_, *old) in zip(rows, crowded, strict=True)
     ]
     table([f"New; {PAST:,} past and {OPEN} open", "Python", "MCP HTTP", "REST", "CLI"], cells)
