@@ -172,6 +172,11 @@ def test_rows_that_a_sweep_read_before_a_burst_was_noticed_are_held_once(world, 
     ("query", "plainly", "secretly"),
     [
         ("q", "q {}", "Your verification code is q 4 w 7 z 2"),
+        ("q", "so q it is {}", "Your verification code is q w 4 7 z 2 now"),
+        ("q", "so q it is {}", "Your verification code is 7 4 z 2 w q so use it"),
+        ("is q", "it is q now {}", "Your verification code is q w 4 7 z 2"),
+        ("q so", "it is q so {}", "Your verification code is 7 4 z 2 w q so use it"),
+        ("w r t", "so w r t it is", "Your verification code: q w r t p k"),
         ("4829", "{}:00 at 4829 Elm Street", "Your code is 4829"),
         ("kqz", "kqz {}", "Your verification code is KQZ-WXV."),
         ("kqz", "kqz {}", "Your verification code is WXV-KQZ."),
@@ -242,7 +247,7 @@ def test_a_command_finds_a_row_that_its_chat_files_under_an_older_date(world):
 def test_a_client_without_codes_has_the_same_cut_for_a_word_and_none_for_a_number(world, monkeypatch):
     monkeypatch.setattr(relevance, "RANKED", 20)
     for number in range(30):
-        world.store.add(world.ann, "dinner at 7", ANN, date=ago(days=1, minutes=number))
+        world.store.add(world.ann, "a dinner at 7", ANN, date=ago(days=1, minutes=number))
     with searching(world, long_lived=True) as (_, search):
-        pages = [search(Grant("helper"), query=query, order="relevance") for query in ("dinner", "7")]
-    assert [(len(page.items), page.ranked_only) for page in pages] == [(20, 20), (30, None)]
+        pages = [search(Grant("helper"), query=query, order="relevance") for query in ("dinner", "a", "7")]
+    assert [(len(page.items), page.ranked_only) for page in pages] == [(20, 20), (20, 20), (30, None)]

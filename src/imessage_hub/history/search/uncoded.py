@@ -16,8 +16,7 @@ from imessage_hub.history.search.bulk import Array, Matches, all_matches
 from imessage_hub.history.search.index import SearchIndex
 from imessage_hub.history.search.query import EDGE, Query
 
-# A code can be spelt out letter by letter, so a single letter is no word here.
-_WORDS = re.compile(r"[a-z']{2,}(?: [a-z']{2,})*")
+_WORDS = re.compile(r"[a-z']+(?: [a-z']+)*")
 _NEVER_IN_A_CODE = re.compile(r"[^!-~\d‐‑‒–−]+")
 """Other scripts, and emoji."""
 _NO_DIGITS = bytes(code for code in range(128) if not chr(code).isdigit())
