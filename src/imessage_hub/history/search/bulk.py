@@ -13,11 +13,17 @@ from imessage_hub.history.search.query import EDGE, Query
 from imessage_hub.history.search.segment import Segment, as_characters, worth_opening
 
 Array = NDArray[Any]
-_NONE = np.zeros(0, np.int64)
-_IS_IN_WORD = np.array([bytes([code]).isalnum() for code in range(256)])
-_IS_LETTER = np.array([bytes([code]).isalpha() for code in range(256)])
-_IS_GAP = np.array([code in b" " + EDGE for code in range(256)])
-_IS_STOP = np.array([code in b".,!?" for code in range(256)])
+
+
+class Occurrences(NamedTuple):
+    """Of one needle, in the order of the text."""
+
+    letters: Array
+    """The text, as bytes."""
+    before: Array
+    after: Array
+    """The places in it of the bytes around each occurrence."""
+    rows: Array
 
 
 class Matches(NamedTuple):
@@ -25,10 +31,8 @@ class Matches(NamedTuple):
 
     segment: Segment
     rows: Array
-    whole_words: Array
-    """The row of each needle that stands as a whole word."""
-    apart: list[Array]
-    """For each needle, the rows in which it has spaces around it or ends a clause, and is no part of a spelling."""
+    occurrences: list[Occurrences]
+    """For each needle. Some may lie in rows that do not match."""
 
     @property
     def dates(self) -> Array:
@@ -70,29 +74,19 @@ def _matches_in(segment: Segment, query: Query, wanted: dict[str, Array]) -> Mat
     if copied is not None:
         entries = [segment.words(row) for row in copied.tolist()]
         text, starts = b"".join(entries), np.cumsum([0, *map(len, entries)])
-    letters, whole_words, apart = np.frombuffer(text, np.uint8), [_NONE], []
+    letters, occurrences = np.frombuffer(text, np.uint8), []
     for needle in query.needles:
         word = needle.strip(EDGE)
         gaps = np.fromiter(map(len, stringzilla.split_iter(text, word)), starts.dtype)[:-1]
-        ends = (gaps + len(word)).cumsum(dtype=starts.dtype)
-        before, after, owners = letters[ends - (len(word) + 1)], letters[ends], starts.searchsorted(ends) - 1
+        after = (gaps + len(word)).cumsum(dtype=starts.dtype)
+        before, owners = after - (len(word) + 1), starts.searchsorted(after) - 1
         owners = owners if copied is None else copied[owners]
-        whole_words.append(owners[~(_IS_IN_WORD[before] | _IS_IN_WORD[after])])
-        is_apart = _IS_GAP[before] & _IS_GAP[letters[ends + _IS_STOP[after]]]
-        if len(word.partition(b" ")[0]) == 1:
-            is_apart &= _ends_spelling(letters, ends - (len(word) + 1), -1)
-        if len(word.rpartition(b" ")[2]) == 1:
-            is_apart &= _ends_spelling(letters, ends, 1)
-        apart.append(owners[is_apart])
-        holding = distinct(owners if word == needle else owners[(before == ord(EDGE)) & (after == ord(EDGE))])
-        rows = holding if rows is None else np.intersect1d(rows, holding, assume_unique=True)
-    return Matches(segment, _NONE if rows is None else rows, np.concatenate(whole_words), apart)
-
-
-def _ends_spelling(letters: Array, beside: Array, step: int) -> Array:
-    """Whether a single letter has no space beside it, or a word beyond the space. Else it may be as in "q 4 w 7"."""
-    first, second = (_IS_LETTER[letters.take(beside.astype(int) + far, mode="clip")] for far in (step, 2 * step))
-    return np.asarray((letters[beside] != ord(" ")) | (first & second))
+        occurrences.append(Occurrences(letters, before, after, owners))
+        if word != needle:
+            owners = owners[(letters[before] == ord(EDGE)) & (letters[after] == ord(EDGE))]
+        rows = distinct(owners) if rows is None else np.intersect1d(rows, distinct(owners), assume_unique=True)
+    assert rows is not None  # only a query with needles leaves them to be found here
+    return Matches(segment, rows, occurrences)
 
 
 def _filtered(segment: Segment, query: Query, wanted: dict[str, Array]) -> Array | None:

@@ -20,6 +20,7 @@ from imessage_hub.history.search.uncoded import readable_matches
 
 RANKED = 10_000
 """Only this many of the newest matches are ranked."""
+_IS_IN_WORD = np.array([bytes([code]).isalnum() for code in range(256)])
 
 
 class Ranking(Struct):
@@ -83,8 +84,10 @@ def _newest(view: View, index: SearchIndex, query: Query) -> tuple[_Scored, bool
 
 def _scores(found: Matches) -> Array:
     """BM25 for one term."""
-    starts = np.asarray(found.segment.starts)
-    count = np.bincount(found.whole_words, minlength=len(starts))[found.rows] + 0.1
+    starts, count = np.asarray(found.segment.starts), np.full(len(found.rows), 0.1)
+    for letters, before, after, rows in found.occurrences:
+        whole_words = rows[~(_IS_IN_WORD[letters[before]] | _IS_IN_WORD[letters[after]])]
+        count += np.bincount(whole_words, minlength=len(starts))[found.rows]
     return np.asarray(count / (count + 0.3 + (starts[found.rows + 1] - starts[found.rows] + 1) / 70))
 
 
