@@ -261,6 +261,9 @@ def test_chats_members_and_contacts(apple):
     ]
     assert [chat["rowid"] for chat in api.tool("search_group_chats", participants=["arch", "(202) 555-0112"])] == [3]
     assert [chat["rowid"] for chat in api.tool("search_group_chats", participant="bobby")] == [3, 2]
+    for both in ("Ann,Bobby", "Ann and Bobby", "arch, (202) 555-0112,", f"{ANN}, {BOB}"):
+        assert [chat["rowid"] for chat in api.tool("search_group_chats", participant=both)] == [3], both
+    assert api.tool("search_group_chats", participant="Ann, Nobody") == []
     for query in ("ARCH", "555-0111", "+1 202 555 0111"):
         [found] = api.tool("search_contacts", q=query)
         assert found.pop("last_talked_iso") == clock.local_iso(date)

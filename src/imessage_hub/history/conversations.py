@@ -138,22 +138,35 @@ def add_last_messages(view: View, entries: Collection[Conversation]) -> None:
 
 def with_participants(view: View, terms: Iterable[str]) -> list[Conversation]:
     """The conversations in which each term is part of some member's name or address. Latest activity first."""
-    tables, contacts = view.directory.tables, view.contacts
     matching: set[int] | None = None
-    for term in terms:
-        if kind_of(term) == "other":
-            wanted = fold(term)
-            named = (person for name, people in contacts.by_name.items() if wanted in name for person in people)
-            people = (*(meanings.of_person(view, person) for person in named), *meanings.whole(view, term))
-            keys = {key for meaning in filter(None, people) for key in meaning.addresses}
-        else:
-            wanted = re.sub(r"[\s().-]" if "@" not in term else r"\s", "", term.lower())
-            keys = set(addresses_with(view, canonical(term, contacts.region)))
-        keys.update(key for key in list(tables.index("member")) if wanted in key)
-        found = {chat for key in keys for chat in tables.find("member", key) if view.sees(chat)}
+    for found in _with_each(view, terms):
         matching = found if matching is None else matching & found
+        if not matching:
+            return []
     rows = {row for chat in matching or () for row in _rows(view, chat, whole_people=True)}
     return _summaries(view, _each_once(view, _ranked(view, rows, tapbacks=True), whole_people=True))
+
+
+def _with_each(view: View, terms: Iterable[str]) -> Iterator[set[int]]:
+    """A name can hold a comma or an "and", so a term is taken for a list of people only if it fits nobody."""
+    for term in dict.fromkeys(terms):
+        found = _with_member(view, term)
+        listed = {*meanings.SEPARATOR.split(term)} - {"", term}
+        yield from (_with_member(view, one) for one in listed) if listed and not found else [found]
+
+
+def _with_member(view: View, term: str) -> set[int]:
+    tables, contacts = view.directory.tables, view.contacts
+    if kind_of(term) == "other":
+        wanted = fold(term)
+        named = (person for name, people in contacts.by_name.items() if wanted in name for person in people)
+        people = (*(meanings.of_person(view, person) for person in named), *meanings.whole(view, term))
+        keys = {key for meaning in filter(None, people) for key in meaning.addresses}
+    else:
+        wanted = re.sub(r"[\s().-]" if "@" not in term else r"\s", "", term.lower())
+        keys = set(addresses_with(view, canonical(term, contacts.region)))
+    keys.update(key for key in list(tables.index("member")) if wanted in key)
+    return {chat for key in keys for chat in tables.find("member", key) if view.sees(chat)}
 
 
 def count_messages(view: View, chat: Chat, start: int | None, end: int | None) -> tuple[int, int]:

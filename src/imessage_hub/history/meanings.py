@@ -13,7 +13,7 @@ from imessage_hub.history.people import addresses_with, reachable_at, related_na
 
 _WITH_ID = re.compile(r"(?:(.*) \()?chat[ :]([0-9]{1,18})(?:(?:, .*)?\))?", re.DOTALL | re.IGNORECASE)
 _WITH_ADDRESSES = re.compile(r"(.+?) ?[(<]([^()<>]+)[)>]", re.DOTALL)
-_SEPARATOR = re.compile(r"\s*,\s*(?:and |& )?| and | & ")
+SEPARATOR = re.compile(r"\s*,\s*(?:and |& )?| and | & ")
 _MOST_LISTED = 40
 
 
@@ -124,7 +124,7 @@ def by_first_or_last_name(view: View, typed: str) -> list[Meaning]:
 
 def _by_members(view: View, text: str, *, by_parts: bool = False) -> list[Meaning]:
     """The groups whose members are exactly these. An unnamed one comes first, since that is its title."""
-    pieces = _SEPARATOR.split(text)
+    pieces = SEPARATOR.split(text)
     if not 2 <= len(pieces) <= _MOST_LISTED:
         return []
 
