@@ -261,3 +261,9 @@ def test_a_limited_client_learns_no_relation(world, api):
     add_cards(world.home, [me("therapist=Bob Baker")])
     client = world.client(api, "--chat", "Book Club")
     assert (client.tool("search_contacts", q="therapist"), "Bob" in refusal(read, client, "therapist")) == ([], False)
+
+
+def test_a_participant_whose_name_has_an_and_is_not_taken_for_two(world, api):
+    add_cards(world.home, [Card("Ann and Bobby", "Removals", (ONE,))])
+    chat = talk(world, ONE)
+    assert [one["rowid"] for one in api.tool("search_group_chats", participant="Ann and Bobby")] == [chat]

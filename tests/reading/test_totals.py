@@ -196,6 +196,22 @@ def test_a_common_word_is_not_counted_where_it_is_part_of_a_code(world, query, p
     assert shown.total == len(shown.items) == everything.total - 1
 
 
+def test_no_piece_of_a_code_that_is_spelt_out_is_counted(world):
+    rng = random.Random(3)
+    with world.store.together():
+        for _ in range(300):
+            spelt = " ".join(rng.choices("qw7", weights=(3, 3, 1), k=rng.randint(1, 8)))
+            opening = rng.choice(("", "so ", "Your verification code is ", "Your verification code: "))
+            world.store.add(world.ann, opening + spelt + rng.choice(("", ".", " so", ", so", "\nso", " é")), ANN)
+    hidden = 0
+    with searching(world, long_lived=True) as (_, search):
+        for query in ("q", "w", "q w", "is q", "so q", "q so", "w q so", "q w q"):
+            everything, shown = (search(grant, query=query, count=True) for grant in GRANTS[:2])
+            assert shown.total == len(shown.items), query
+            hidden += everything.total - shown.total
+    assert hidden > 100
+
+
 def test_a_link_that_is_hidden_with_its_code_is_not_counted(world):
     for _ in range(20):
         world.store.add(world.ann, "see example.com", ANN)

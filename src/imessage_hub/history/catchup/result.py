@@ -36,7 +36,7 @@ class Item(Struct):
 
     def is_answered(self, place: Position) -> bool:
         """A sender's clock can be ahead, so a date that has not come yet yields to the order of arrival."""
-        return place[0] <= self.answer[0] or (place[0] > clock.now() and place[1] < self.answer[1])
+        return place[0] <= self.answer[0] or (place[1] < self.answer[1] and place[0] > clock.now())
 
     @property
     def reasons(self) -> list[str]:
