@@ -260,10 +260,10 @@ def test_a_command_finds_a_row_that_its_chat_files_under_an_older_date(world):
     assert ([found.id for found in page.items], page.total) == ([row.id], 1)
 
 
-def test_a_client_without_codes_has_the_same_cut_for_a_word_and_none_for_a_number(world, monkeypatch):
-    monkeypatch.setattr(relevance, "RANKED", 20)
+def test_a_client_without_codes_has_rows_with_a_number_ranked_besides(world, monkeypatch):
+    monkeypatch.setattr(relevance, "RANKED", 6)
     for number in range(30):
-        world.store.add(world.ann, "a dinner at 7", ANN, date=ago(days=1, minutes=number))
+        world.store.add(world.ann, "a dinner" + " for 100" * (number % 3 == 0), ANN, date=ago(days=1, minutes=number))
     with searching(world, long_lived=True) as (_, search):
-        pages = [search(Grant("helper"), query=query, order="relevance") for query in ("dinner", "a", "7")]
-    assert [(len(page.items), page.ranked_only) for page in pages] == [(20, 20), (20, 20), (30, None)]
+        pages = [search(Grant("helper"), query=query, order="relevance") for query in ("dinner", "100")]
+    assert [(len(page.items), page.ranked_only) for page in pages] == [(10, 6), (10, None)]

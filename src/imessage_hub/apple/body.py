@@ -10,11 +10,11 @@ from imessage_hub.core.model import Part, Span
 
 ATTACHMENT_MARK = "\ufffc"
 TRANSCRIPT_KEY = b"IMAudioTranscription"
+CODE_KEY = b"__kIMOneTimeCodeAttributeName"
 _PART = b"__kIMMessagePartAttributeName"
 _TRANSFER = b"__kIMFileTransferGUIDAttributeName"
 _MENTION = b"__kIMMentionConfirmedMention"
 _LINK = b"__kIMLinkAttributeName"
-_CODE = b"__kIMOneTimeCodeAttributeName"
 _EFFECT = b"__kIMTextEffectAttributeName"
 _STYLES = {
     f"__kIMText{name}AttributeName".encode(): name.lower() for name in ("Bold", "Italic", "Underline", "Strikethrough")
@@ -183,8 +183,8 @@ def _interpret(root: Archived) -> Body:
         if _LINK in attributes:
             link = attributes[_LINK]
             mark(links, start, end, string(_last(link) if isinstance(_last(link), Archived) else link))
-        if _CODE in attributes:
-            code = _dictionary(attributes[_CODE]).get(b"code")
+        if CODE_KEY in attributes:
+            code = _dictionary(attributes[CODE_KEY]).get(b"code")
             mark(codes, start, end, string(code) if code else "")
         if TRANSCRIPT_KEY in attributes:
             transcript = string(attributes[TRANSCRIPT_KEY])

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from imessage_hub.apple.attachments import Folders, load_attachments
 from imessage_hub.apple.balloons import APP_MARK, URL_BALLOON, balloon_words, read_balloon
-from imessage_hub.apple.body import TRANSCRIPT_KEY, raw_text, read_body
+from imessage_hub.apple.body import CODE_KEY, TRANSCRIPT_KEY, raw_text, read_body
 from imessage_hub.apple.chatdb import Reader, each
 from imessage_hub.apple.edits import read_summary
 from imessage_hub.apple.schema import DATE, HAS_SUMMARY, IS_SHOWN, IS_TAPBACK
@@ -25,21 +25,27 @@ IN_RANGE = "message m CROSS JOIN chat_message_join j ON j.message_id = m.ROWID W
 _LISTED = """json_each(:ids) ids CROSS JOIN message m ON m.ROWID = ids.value
 CROSS JOIN chat_message_join j ON j.message_id = m.ROWID WHERE 1"""
 _TRANSLATED = "instr(m.message_summary_info, CAST('translatedText' AS BLOB))"
-_MAY_BE_UNSENT = f"({HAS_SUMMARY} AND (m.date_retracted > 0 OR instr(m.message_summary_info, CAST('rp' AS BLOB))))"
+_MAY_BE_UNSENT = "(m.date_retracted > 0 OR instr(m.message_summary_info, CAST('rp' AS BLOB)))"
 IN_COLUMN = "m.text != '' AND NOT (ifnull(m.date_edited, 0) > 0 AND ifnull(length(m.attributedBody), 0))"
-_IS_PLAIN_TEXT, _IS_RARE, _IS_UNSENT = 1, 2, 4
+_IS_PLAIN_TEXT, _IS_RARE, _IS_UNSENT, _SAYS_MORE = 1, 2, 4, 8
 _STORED_AND_FLAGS = f"""
     CAST(CASE WHEN {IN_COLUMN} THEN m.text ELSE ifnull(m.attributedBody, '') END AS BLOB),
     {_IS_PLAIN_TEXT} * (({IN_COLUMN}) IS 1)
-        + {_IS_RARE} * ((m.is_audio_message OR coalesce(m.balloon_bundle_id, m.subject) NOT NULL OR {_TRANSLATED}) IS 1)
+        | {_IS_RARE} * ((m.is_audio_message OR coalesce(m.balloon_bundle_id, m.subject) NOT NULL) IS 1)
 """
 _ROWS = f"""
 SELECT {DATE}, m.ROWID, j.chat_id,
     CASE WHEN m.is_from_me THEN {ME} ELSE max(CAST(ifnull(m.handle_id, 0) AS INTEGER), 0) + 1 END,
-    {_STORED_AND_FLAGS} + {_IS_UNSENT} * ({_MAY_BE_UNSENT} IS 1)
+    {_STORED_AND_FLAGS} | CASE
+        WHEN {HAS_SUMMARY}
+        THEN {_SAYS_MORE} + {_IS_RARE} * ({_TRANSLATED} > 0 IS 1) + {_IS_UNSENT} * ({_MAY_BE_UNSENT} IS 1)
+        WHEN m.part_count > 1 OR instr(m.attributedBody, :code_key) THEN {_SAYS_MORE} ELSE 0 END
 FROM {{}} AND {IS_SHOWN} AND NOT {IS_TAPBACK} AND NOT ifnull(m.item_type, 0)
 """
-_TEXTS = f"SELECT m.ROWID, {_STORED_AND_FLAGS} FROM message m WHERE m.ROWID BETWEEN :low AND :high AND NOT {IS_TAPBACK}"
+_TEXTS = f"""
+SELECT m.ROWID, {_STORED_AND_FLAGS} | {_IS_RARE} * ({_TRANSLATED} > 0 IS 1)
+FROM message m WHERE m.ROWID BETWEEN :low AND :high AND NOT {IS_TAPBACK}
+"""
 _RARE = f"""
 SELECT m.ROWID, m.is_audio_message, m.balloon_bundle_id, ifnull(m.associated_message_type, 0),
     CAST(m.payload_data AS BLOB), CAST(m.subject AS BLOB),
@@ -92,18 +98,21 @@ class Batch(NamedTuple):
     others: Others
     inexact: set[int]
     """The rows that may show fewer words than they store, such as the file name of an unsent photo."""
+    saying_more: list[int]
+    """The places of the rows with earlier versions, several parts, or a code that Messages marked."""
 
 
 def read_batch(reader: Reader, folders: Folders, ids: range | Sequence[int]) -> Batch:
     if isinstance(ids, range):
-        rows = reader.rows(_ROWS.format(IN_RANGE), low=ids.start, high=ids.stop - 1)
+        rows = reader.rows(_ROWS.format(IN_RANGE), low=ids.start, high=ids.stop - 1, code_key=CODE_KEY)
     else:
-        rows = reader.rows(_ROWS.format(_LISTED), ids=each(ids))
+        rows = reader.rows(_ROWS.format(_LISTED), ids=each(ids), code_key=CODE_KEY)
     rows.sort(reverse=True)
     dates, found, chats, senders, stored, flags = _columns(rows, 6)
     texts, others = _read_words(reader, folders, ids, found, stored, flags)
-    unsent = {found[place] for place in compress(range(len(flags)), flags) if flags[place] & _IS_UNSENT}
-    return Batch(dates, found, chats, senders, texts, others, unsent | others.cards)
+    saying_more = [place for place in compress(range(len(flags)), flags) if flags[place] & _SAYS_MORE]
+    unsent = {found[place] for place in saying_more if flags[place] & _IS_UNSENT}
+    return Batch(dates, found, chats, senders, texts, others, unsent | others.cards, saying_more)
 
 
 def read_words(reader: Reader, folders: Folders, ids: range) -> tuple[Sequence[int], list[bytes], Others]:

@@ -9,23 +9,25 @@ PLACEHOLDER = "[code hidden]"
 
 MAX_SECRETS = 64
 """Each is looked for in every field, so a message with more is hidden whole."""
-COMMON_BEYOND = 12
-"""A word of letters that is in more messages than this is no code."""
-# Most chat has nothing that could be a secret, and is not read further. One class leads, which makes the scan quick.
-_WORTH_READING = re.compile(
-    r"""(?x) [\d:：/A-Z\ ] (?:
+# One class leads, which makes the scan quick.
+_LOOKS_SECRET = re.compile(
+    r"""(?x) [\d:：/A-Z] (?:
         (?<=\d) (?: \d\d | \W\d(?<!:\d) | [A-Za-z] | (?<=[A-Za-z]\d) )  # a number, or digits among letters
       | (?<=[:：/]) (?!\d\d\b)  # an introduction or a link, but not a time
-      | (?<=[A-Z]) [A-Z]{2}
-      | is\  (?<=(?:de|rd)\ is\ ) )"""
+      | (?<=[A-Z]) [A-Z]{2} )"""
 )
+
+
+def may_hold_code(text: str) -> bool:
+    """Most chat has nothing that could be a secret, and is not read further."""
+    return "de is " in text or "rd is " in text or _LOOKS_SECRET.search(text) is not None
 
 
 def hide_codes(message: Message, lead_in: str = "") -> None:
     """What Messages marked, and what the words give away. `lead_in` is the text that a link was split from."""
     texts = texts_of(message)
     whole = "\n".join(texts)
-    if not message.codes and not _WORTH_READING.search(whole):
+    if not message.codes and not may_hold_code(whole):
         return
     # Compiling the vocabulary takes longer than many commands do.
     from imessage_hub.history.codes.finding import secrets_in

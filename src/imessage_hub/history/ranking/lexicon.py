@@ -16,18 +16,13 @@ from rapidfuzz.distance import OSA
 
 from imessage_hub.core.text import fold
 from imessage_hub.history.archive import View
-from imessage_hub.history.codes import COMMON_BEYOND
-from imessage_hub.history.files.found import load_with_text
 from imessage_hub.history.ranking import words
 from imessage_hub.history.ranking.index import Layer
 from imessage_hub.history.search.bulk import Array
-from imessage_hub.history.search.query import as_seen
 
 Related = Callable[[str], Sequence[tuple[str, float]]]
 _RARE = 3
 _MOST_RELATED = 30
-_NUMBERS_CHECKED = 1000
-"""A number counts only in this many of its newest messages."""
 
 
 class Spelling(Struct):
@@ -54,32 +49,11 @@ class Lexicon:
             for word, places in layer.table.places_of(listed).items():
                 if self._scope is not None:
                     places = places[np.isin(layer.table.chats[places], self._scope)]
-                spelling = found.setdefault(word, Spelling(word, [places[:0]] * len(self.layers)))
-                spelling.places[number] = layer.current(places)
-        if not self._view.grant.codes:
-            self._drop_codes(found)
+                places = layer.current(places)
+                if not self._view.grant.codes:
+                    places = layer.table.hidden.legible(self._view, word, places)
+                found.setdefault(word, Spelling(word, [places[:0]] * len(self.layers))).places[number] = places
         return {word: spelling for word, spelling in found.items() if len(spelling)}
-
-    def _drop_codes(self, found: dict[str, Spelling]) -> None:
-        """The index knows the codes. A word that could be one counts only where the caller can read it."""
-        doubtful = {
-            word: spelling
-            for word, spelling in found.items()
-            if len(word) >= 3 and (len(spelling) <= COMMON_BEYOND or not word.isalpha())
-        }
-        ids: set[int] = set()
-        for spelling in doubtful.values():
-            for number, (layer, places) in enumerate(zip(self.layers, spelling.places, strict=True)):
-                spelling.places[number] = places = places[np.argsort(layer.table.ids[places])[-_NUMBERS_CHECKED:]]
-                ids.update(layer.table.ids[places].tolist())
-        seen = {row.id: as_seen(row)[0] for row in load_with_text(self._view, ids)}
-        legible = {
-            row: {*words.words_in(entry.decode(errors="replace"))} for row, entry in seen.items() if b"\xff" in entry
-        }
-        for word, spelling in doubtful.items():
-            for number, (layer, places) in enumerate(zip(self.layers, spelling.places, strict=True)):
-                rows = layer.table.ids[places].tolist()
-                spelling.places[number] = places[[row in seen and word in legible.get(row, (word,)) for row in rows]]
 
     def rarity(self, count: int) -> float:
         return math.log(1 + (max(self.size - count, 0) + 0.5) / (count + 0.5))

@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from imessage_hub.core import clock
-from imessage_hub.history.ranking.words import ASCII_WORDS, LONGEST, STOP_WORDS, joined_in, words_in
+from imessage_hub.history.ranking.hidden import HiddenWords
+from imessage_hub.history.ranking.words import ASCII_WORDS, LONGEST, STOP_WORDS, as_indexed
 from imessage_hub.history.search.bulk import Array, numbers_in
 from imessage_hub.history.search.segment import Segment
 
@@ -32,6 +33,7 @@ class Table:
     def __init__(self, segments: Sequence[Segment]) -> None:
         self.segments = frozenset(segments)
         place_of, numbers = self._arrange(segments), _Numbers()
+        self.hidden = HiddenWords(segments, place_of)
         found = [_words_of(segment, numbers) for segment in segments]
         words = np.array(list(numbers), f"S{LONGEST}")
         del numbers
@@ -116,9 +118,7 @@ def _words_of(segment: Segment, numbers: _Numbers) -> tuple[Array, Array, Array]
     rows = [plain[start:end] for start, end in pairwise(starts)]
     weights = np.add.reduceat(_WEIGHT[np.frombuffer(text, np.uint8)], np.asarray(starts)[:-1], dtype=np.int32)
     for row in np.flatnonzero(weights >= 7).tolist():
-        entry = segment.words(row).decode(errors="replace")
-        is_plain = entry.isascii()  # most of a long text's words are then split already
-        rows[row] = rows[row] * is_plain + " ".join(("", *(joined_in if is_plain else words_in)(entry))).encode()
+        rows[row] = as_indexed(segment.words(row))
     tokens = (b" %b " % _NEXT_ROW).join(rows).replace(b"'", b"").split()
     words = np.fromiter(map(numbers.__getitem__, tokens), np.int64, len(tokens))
     pairs = np.sort((words << 32 | np.cumsum(words == 0))[words > len(STOP_WORDS)])

@@ -69,7 +69,14 @@ def words_in(folded: str) -> Iterator[str]:
     yield from _phones_in(folded)
 
 
-def joined_in(folded: str) -> Iterator[str]:
+def as_indexed(entry: bytes) -> bytes:
+    """The words under which a folded entry is found, with spaces between them."""
+    if not entry.isascii():
+        return " ".join(words_in(entry.decode(errors="replace"))).encode()
+    return entry.translate(ASCII_WORDS, b"'") + " ".join(("", *_joined_in(entry.decode()))).encode()
+
+
+def _joined_in(folded: str) -> Iterator[str]:
     """For ASCII: what `words_in` has besides the plain words."""
     tokens = folded.replace("'", "").translate(_ALL_BUT_HYPHENS).replace("--", " ").split() if "-" in folded else ()
     yield from (token.replace("-", "") for token in tokens if "-" in token)

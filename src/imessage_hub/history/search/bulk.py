@@ -13,6 +13,7 @@ from imessage_hub.history.search.query import EDGE, Query
 from imessage_hub.history.search.segment import Segment, as_characters, worth_opening
 
 Array = NDArray[Any]
+_SHORT = 3
 
 
 class Occurrences(NamedTuple):
@@ -41,6 +42,10 @@ class Matches(NamedTuple):
     @property
     def ids(self) -> Array:
         return np.asarray(np.asarray(self.segment.ids)[self.rows].astype(np.int64) + self.segment.lowest)
+
+    @property
+    def verdicts(self) -> Array:
+        return np.asarray(self.segment.verdicts)[self.rows]
 
 
 def all_matches(view: View, index: SearchIndex, query: Query) -> Iterator[Matches]:
@@ -77,8 +82,7 @@ def _matches_in(segment: Segment, query: Query, wanted: dict[str, Array]) -> Mat
     letters, occurrences = np.frombuffer(text, np.uint8), []
     for needle in query.needles:
         word = needle.strip(EDGE)
-        gaps = np.fromiter(map(len, stringzilla.split_iter(text, word)), starts.dtype)[:-1]
-        after = (gaps + len(word)).cumsum(dtype=starts.dtype)
+        after = _ends_of(word, text, letters).astype(starts.dtype)
         before, owners = after - (len(word) + 1), starts.searchsorted(after) - 1
         owners = owners if copied is None else copied[owners]
         occurrences.append(Occurrences(letters, before, after, owners))
@@ -87,6 +91,17 @@ def _matches_in(segment: Segment, query: Query, wanted: dict[str, Array]) -> Mat
         rows = distinct(owners) if rows is None else np.intersect1d(rows, distinct(owners), assume_unique=True)
     assert rows is not None  # only a query with needles leaves them to be found here
     return Matches(segment, rows, occurrences)
+
+
+def _ends_of(word: bytes, text: bytes, letters: Array) -> Array:
+    """The place after each occurrence. A short word has so many that comparing every byte is quicker than finding."""
+    if len(word) > _SHORT:
+        return (np.fromiter(map(len, stringzilla.split_iter(text, word)), np.intp)[:-1] + len(word)).cumsum()
+    width = len(letters) - len(word) + 1
+    is_start = letters[:width] == word[0]
+    for offset in range(1, len(word)):
+        is_start &= letters[offset : width + offset] == word[offset]
+    return np.flatnonzero(is_start) + len(word)
 
 
 def _filtered(segment: Segment, query: Query, wanted: dict[str, Array]) -> Array | None:

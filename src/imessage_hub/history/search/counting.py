@@ -1,18 +1,19 @@
 """How many messages match a search. Only the matches that the index cannot vouch for are read in full."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 import numpy as np
 
 from imessage_hub.apple import queries, searchable
 from imessage_hub.history.archive import View
 from imessage_hub.history.links import SPLIT_WITHIN, first_url
-from imessage_hub.history.search.bulk import Matches, distinct, flags_at, numbers_in
+from imessage_hub.history.search import uncoded
+from imessage_hub.history.search.bulk import Array, Matches, all_matches, distinct, flags_at, numbers_in
 from imessage_hub.history.search.find import confirmed
 from imessage_hub.history.search.index import SearchIndex
 from imessage_hub.history.search.query import EDGE, Query
-from imessage_hub.history.search.uncoded import readable_matches
+from imessage_hub.history.search.segment import DIFFERS, UNCHECKED
 
 _Link = tuple[str, int, int, bool]
 """A match that has a link: its chat, date and id, and whether its text spells the link out."""
@@ -23,9 +24,11 @@ def total(view: View, index: SearchIndex, query: Query) -> int:
     parts, doubtful, links = [np.zeros(0, np.int64)], set[int](), list[_Link]()
     # A link to a chat can outlive that chat, and nothing shows its message then.
     existing = view.directory.remember("chat flags", lambda: flags_at(list(view.directory.tables.chats)))
-    for found, is_readable in readable_matches(view, index, query):
+    for found in all_matches(view, index, query):
         segment, ids = found.segment, found.ids
-        is_sure = is_readable & existing.take(numbers_in(segment.chats)[found.rows], mode="clip")
+        is_sure = existing.take(numbers_in(segment.chats)[found.rows], mode="clip")
+        if query.may_match_a_code and not view.grant.codes:
+            is_sure &= _outside_codes(view, found, query)
         parts.append(ids)
         if may_be_stale and segment.kinds & searchable.ATTACHMENT:  # a file can be deleted without its message
             is_sure[:] = False
@@ -40,6 +43,17 @@ def total(view: View, index: SearchIndex, query: Query) -> int:
         doubtful.update(searchable.in_doubt(view.reader, ids.tolist(), query.chats))
     places = ((date, row) for row, date in queries.dates_of(view.reader, sorted(doubtful)).items())
     return len(ids) - len(doubtful) + sum(1 for _ in confirmed(view, query, places, 500))
+
+
+def _outside_codes(view: View, found: Matches, query: Query) -> Array:
+    """A flag for each row that surely still matches once its codes are hidden."""
+    segment = found.segment
+    uncoded.check(view, zip(repeat(segment), found.rows[found.verdicts == UNCHECKED].tolist()))
+    verdicts = found.verdicts
+    flags, differs = verdicts != UNCHECKED, verdicts == DIFFERS
+    entries = map(segment.legible.__getitem__, found.rows[differs].tolist())
+    flags[differs] = [not query.kinds and all(needle in entry for needle in query.needles) for entry in entries]
+    return np.asarray(flags)
 
 
 def _links_in(found: Matches) -> Iterator[_Link]:

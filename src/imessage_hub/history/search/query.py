@@ -88,6 +88,11 @@ class Query(Struct, frozen=True):
     before: Position = queries.END
     ids: range | None = None
 
+    @property
+    def may_match_a_code(self) -> bool:
+        """A link is the one thing that a message carries in its text, so hiding a code can take it away."""
+        return bool(self.needles or self.kinds & searchable.LINK)
+
     def filters(self) -> list[tuple[str, Collection[int]]]:
         """Each of a segment's columns that it narrows, with the numbers that pass."""
         columns = (("chats", self.chats), ("senders", self.senders))

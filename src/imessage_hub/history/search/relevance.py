@@ -12,11 +12,11 @@ from imessage_hub.core.model import Message
 from imessage_hub.history.archive import View
 from imessage_hub.history.codes import has_hidden_code
 from imessage_hub.history.details import complete
-from imessage_hub.history.search.bulk import Array, Matches
+from imessage_hub.history.search.bulk import Array, Matches, all_matches
 from imessage_hub.history.search.find import as_shown, still_matching
 from imessage_hub.history.search.index import SearchIndex
 from imessage_hub.history.search.query import Query
-from imessage_hub.history.search.uncoded import readable_matches
+from imessage_hub.history.search.segment import NO_CODE
 
 RANKED = 10_000
 """Only this many of the newest matches are ranked."""
@@ -35,7 +35,7 @@ class _Scored(NamedTuple):
     ids: Array
     scores: Array
     is_counted: Array
-    """Towards `RANKED`. A match that may lie in a hidden code must not push another out, so it is ranked besides."""
+    """Towards `RANKED`. A match in a hidden code must not push another out, so rows that may hold one are extra."""
 
     def at(self, places: Array | slice) -> "_Scored":
         return _Scored(*(column[places] for column in self))
@@ -66,16 +66,16 @@ def _codes_last(rows: Iterator[Message]) -> Iterator[Message]:
 
 def _newest(view: View, index: SearchIndex, query: Query) -> tuple[_Scored, bool]:
     """The matches that are ranked, newest first, and whether any was left out."""
-    parts = [_Scored(*[np.zeros(0, np.int64)] * 4)]
-    edge, unsorted = -1, 0
-    for found, is_readable in readable_matches(view, index, query):
+    parts = [_Scored(*(np.zeros(0, kind) for kind in (np.int64, np.int64, float, bool)))]
+    edge, room, counts_all = -1, RANKED, view.grant.codes or not query.may_match_a_code
+    for found in all_matches(view, index, query):
         if found.segment.newest[0] < edge:
             break
-        scored = _Scored(found.dates, found.ids, _scores(found), is_readable)
+        scored = _Scored(found.dates, found.ids, _scores(found), (found.verdicts == NO_CODE) | counts_all)
         parts.append(scored.at(scored.dates >= edge))
-        unsorted += int(parts[-1].is_counted.sum())
-        if unsorted > RANKED // 2:
-            parts, unsorted = [_merged(parts)], 0
+        room -= int(parts[-1].is_counted.sum())
+        if room < 0:
+            parts, room = [_merged(parts)], RANKED // 2
             edge = int(parts[0].dates[-1]) if parts[0].is_counted.sum() > RANKED else edge
     newest = _merged(parts)
     is_partial = bool(newest.is_counted.sum() > RANKED)
@@ -94,6 +94,6 @@ def _scores(found: Matches) -> Array:
 def _merged(parts: list[_Scored]) -> _Scored:
     """Newest first and each message once, up to the first that counts beyond `RANKED`."""
     whole = _Scored(*map(np.concatenate, zip(*parts, strict=True)))
-    order = np.lexsort((-whole.is_counted, -whole.ids, -whole.dates))
+    order = np.lexsort((-whole.ids, -whole.dates))
     order = order[np.diff(whole.ids[order], prepend=-1) != 0]
     return whole.at(order[: whole.is_counted[order].cumsum().searchsorted(RANKED + 1) + 1])

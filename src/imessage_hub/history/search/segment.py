@@ -17,6 +17,7 @@ from imessage_hub.apple.chatdb import Reader
 from imessage_hub.apple.searchable import LINK, Batch, fingerprint, read_batch
 from imessage_hub.core.model import Position
 from imessage_hub.history.archive import Archive
+from imessage_hub.history.codes import may_hold_code
 from imessage_hub.history.search.domains import DOT, SLASH, mentions_link
 from imessage_hub.history.search.grams import Grams, hashes_of
 from imessage_hub.history.search.query import EDGE, Query, all_folded, joined
@@ -25,6 +26,8 @@ Test = Callable[["Segment", int, int], int]
 """Takes a segment, a row and a stop. Returns the first row from there that passes, or the stop if none does."""
 _NEAR = 15
 """A common word's next hit lies within this many rows, and is found by a short bisection."""
+NO_CODE, UNCHECKED, AS_STORED, DIFFERS = range(4)
+"""What is known of how a row reads once its codes are hidden. `uncoded.check` turns the second into one of the last."""
 
 
 def read_segments(archive: Archive, reader: Reader, ids: range | list[int]) -> list["Segment"]:
@@ -44,14 +47,17 @@ def _segments_of(batch: Batch, inside: Mapping[int, list[str]]) -> list["Segment
     `inside` is the text of their files, by message."""
     entries, ids, kinds_of, words = all_folded(batch.texts), batch.ids, batch.others.kinds, batch.others.words
     is_plain, by_kinds = [True] * len(ids), defaultdict[int, list[int]](list)
+    verdicts = bytearray([may_hold_code(text.decode("utf-8", "replace")) for text in batch.texts])
+    for row in batch.saying_more:
+        verdicts[row] = UNCHECKED
     for row in [row for row, text in enumerate(entries) if DOT in text or SLASH in text or ids[row] in kinds_of]:
-        text, kinds = entries[row], kinds_of.get(ids[row], 0)
+        text, kinds, verdicts[row] = entries[row], kinds_of.get(ids[row], 0), verdicts[row] or ids[row] in kinds_of
         entry = joined(text, words[ids[row]]) if ids[row] in words else text
         entries[row] = joined(entry, inside[ids[row]]) if kinds and ids[row] in inside else entry
         if kinds := kinds if kinds & LINK or not mentions_link(text, entry) else kinds | LINK:
             is_plain[row] = False
             by_kinds[kinds].append(row)
-    columns: tuple[Sequence[Any], ...] = (batch.dates, ids, batch.chats, batch.senders, entries)
+    columns: tuple[Sequence[Any], ...] = (batch.dates, ids, batch.chats, batch.senders, entries, verdicts)
     segments = [
         Segment(kinds, batch.inexact, *([one[row] for row in rows] for one in columns))
         for kinds, rows in by_kinds.items()
@@ -91,8 +97,8 @@ def _containing(needle: bytes) -> Test:
 
 class Segment:
     def __init__(self, kinds: int, inexact: set[int], *columns: list[Any]) -> None:
-        """Takes the columns of a `Batch`, with each text replaced by its folded entry."""
-        dates, ids, chats, senders, texts = columns
+        """Takes the columns of a `Batch`, with each text replaced by its folded entry, and then the verdicts."""
+        dates, ids, chats, senders, texts, verdicts = columns
         self.kinds = kinds
         self.newest: Position = dates[0], ids[0]
         self.oldest: Position = dates[-1], ids[-1]
@@ -102,6 +108,9 @@ class Segment:
         self.chats, self.senders = as_characters(chats), as_characters(senders)
         self.distinct_chats = as_characters({*chats})
         self.inexact = array("q", inexact.intersection(ids) if inexact else ())
+        self.verdicts = bytearray(verdicts)
+        self.legible: dict[int, bytes] = {}
+        """For each row that `DIFFERS`, its entry without its codes."""
         self.grams: Grams | None = None
         """Added later, with the word tables, so that building it does not delay search."""
         self.text = EDGE.join([b"", *texts, b""])
@@ -111,7 +120,7 @@ class Segment:
     def __len__(self) -> int:
         return len(self.dates)
 
-    def _position(self, row: int) -> Position:
+    def position(self, row: int) -> Position:
         return self.dates[row], self.lowest + self.ids[row]
 
     def words(self, row: int) -> bytes:
@@ -120,9 +129,9 @@ class Segment:
     def rows_within(self, query: Query) -> range:
         """The rows between the query's dates, and around its ids."""
         rows, before = range(len(self.dates)), query.before
-        start = 0 if before > self.newest else bisect_left(rows, True, key=lambda row: self._position(row) < before)
+        start = 0 if before > self.newest else bisect_left(rows, True, key=lambda row: self.position(row) < before)
         is_cut = query.after >= self.oldest
-        stop = bisect_left(rows, True, key=lambda row: self._position(row) <= query.after) if is_cut else len(rows)
+        stop = bisect_left(rows, True, key=lambda row: self.position(row) <= query.after) if is_cut else len(rows)
         if query.ids is not None and (self.lowest < query.ids.start or self.highest >= query.ids.stop):
             low, high = query.ids.start - self.lowest, query.ids.stop - self.lowest
             wanted = (
