@@ -40,6 +40,7 @@ def asks_for(store, seed):
             {"q": word, "order": "relevance", "limit": 30},
         ),
         "Search with its total": lambda _, __, word, ___: ("/v1/messages", {"q": word, "count": "true", "limit": 30}),
+        "Find, two words": lambda _, __, *words: ("/v1/find", {"q": " ".join(words)}),
         "Catch-up": lambda *_: ("/v1/catch-up", {"max_chars": 20_000}),
     }
     return {name: [request(*pick) for pick in picks] for name, request in requests.items()}

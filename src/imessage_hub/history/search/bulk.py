@@ -37,15 +37,15 @@ class Matches(NamedTuple):
 
     @property
     def dates(self) -> Array:
-        return np.asarray(self.segment.dates)[self.rows]
+        return np.asarray(self.segment.dates).take(self.rows)
 
     @property
     def ids(self) -> Array:
-        return np.asarray(np.asarray(self.segment.ids)[self.rows].astype(np.int64) + self.segment.lowest)
+        return np.asarray(np.add(np.asarray(self.segment.ids).take(self.rows), self.segment.lowest, dtype=np.int64))
 
     @property
     def verdicts(self) -> Array:
-        return np.asarray(self.segment.verdicts)[self.rows]
+        return np.asarray(self.segment.verdicts).take(self.rows)
 
 
 def all_matches(view: View, index: SearchIndex, query: Query) -> Iterator[Matches]:
@@ -82,8 +82,8 @@ def _matches_in(segment: Segment, query: Query, wanted: dict[str, Array]) -> Mat
     letters, occurrences = np.frombuffer(text, np.uint8), []
     for needle in query.needles:
         word = needle.strip(EDGE)
-        after = _ends_of(word, text, letters).astype(starts.dtype)
-        before, owners = after - (len(word) + 1), starts.searchsorted(after) - 1
+        after = _ends_of(word, text, letters)
+        before, owners = after - (len(word) + 1), starts[1:].searchsorted(after.astype(starts.dtype))
         owners = owners if copied is None else copied[owners]
         occurrences.append(Occurrences(letters, before, after, owners))
         if word != needle:
@@ -117,4 +117,5 @@ def _filtered(segment: Segment, query: Query, wanted: dict[str, Array]) -> Array
 
 def distinct(ordered: Array) -> Array:
     """Quicker than `np.unique`, which would sort them again."""
-    return np.concatenate((ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
+    is_repeat = ordered[1:] == ordered[:-1]
+    return np.concatenate((ordered[:1], ordered[1:][~is_repeat])) if np.count_nonzero(is_repeat) else ordered

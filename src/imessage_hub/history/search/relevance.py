@@ -20,7 +20,7 @@ from imessage_hub.history.search.segment import NO_CODE
 
 RANKED = 10_000
 """Only this many of the newest matches are ranked."""
-_IS_IN_WORD = np.array([bytes([code]).isalnum() for code in range(256)])
+_IS_GAP = np.array([not bytes([code]).isalnum() for code in range(256)])
 
 
 class Ranking(Struct):
@@ -30,21 +30,29 @@ class Ranking(Struct):
     """There were more than `RANKED` matches."""
 
 
-class _Scored(NamedTuple):
+class _Found(NamedTuple):
     dates: Array
     ids: Array
-    scores: Array
-    is_counted: Array
-    """Towards `RANKED`. A match in a hidden code must not push another out, so rows that may hold one are extra."""
+    whole_words: Array
+    lengths: Array
+    doubts: Array
+    """Not zero where a row may hold a code. A match in one must not push another out, so such rows are extra."""
 
-    def at(self, places: Array | slice) -> "_Scored":
-        return _Scored(*(column[places] for column in self))
+    def at(self, places: Array | slice) -> "_Found":
+        return _Found(*(column[places] for column in self))
+
+    @property
+    def counted(self) -> int:
+        """Towards `RANKED`."""
+        return len(self.doubts) - int(np.count_nonzero(self.doubts))
 
 
 def most_relevant(view: View, index: SearchIndex, query: Query, limit: int, skip: int) -> Ranking:
     """Whole words beat parts of words, repeats and short messages count more, and newer breaks ties."""
     newest, is_partial = _newest(view, index, query)
-    best = np.argsort(-newest.scores * bool(query.needles), kind="stable")
+    count = newest.whole_words + 0.1
+    scores = count / (count + 0.3 + (newest.lengths + 1) / 70)  # BM25 for one term
+    best = np.argsort(-scores * bool(query.needles), kind="stable")
     places = zip(map(int, newest.dates[best]), map(int, newest.ids[best]), strict=True)
     rows = still_matching(view, query, places, limit + 1)
     shown = as_shown(view, query, rows if view.grant.codes else _codes_last(rows))
@@ -64,36 +72,37 @@ def _codes_last(rows: Iterator[Message]) -> Iterator[Message]:
     yield from sorted(coded, key=attrgetter("position"), reverse=True)
 
 
-def _newest(view: View, index: SearchIndex, query: Query) -> tuple[_Scored, bool]:
+def _newest(view: View, index: SearchIndex, query: Query) -> tuple[_Found, bool]:
     """The matches that are ranked, newest first, and whether any was left out."""
-    parts = [_Scored(*(np.zeros(0, kind) for kind in (np.int64, np.int64, float, bool)))]
+    parts = [_Found(*[np.zeros(0, np.int64)] * 5)]
     edge, room, counts_all = -1, RANKED, view.grant.codes or not query.may_match_a_code
     for found in all_matches(view, index, query):
         if found.segment.newest[0] < edge:
             break
-        scored = _Scored(found.dates, found.ids, _scores(found), (found.verdicts == NO_CODE) | counts_all)
-        parts.append(scored.at(scored.dates >= edge))
-        room -= int(parts[-1].is_counted.sum())
+        starts, rows = np.asarray(found.segment.starts), found.rows
+        doubts = np.zeros(len(rows), np.uint8) if counts_all else found.verdicts
+        part = _Found(found.dates, found.ids, _whole_words(found), starts[1:].take(rows) - starts.take(rows), doubts)
+        parts.append(part if found.segment.oldest[0] >= edge else part.at(part.dates >= edge))
+        room -= parts[-1].counted
         if room < 0:
             parts, room = [_merged(parts)], RANKED // 2
-            edge = int(parts[0].dates[-1]) if parts[0].is_counted.sum() > RANKED else edge
+            edge = int(parts[0].dates[-1]) if parts[0].counted > RANKED else edge
     newest = _merged(parts)
-    is_partial = bool(newest.is_counted.sum() > RANKED)
+    is_partial = newest.counted > RANKED
     return newest.at(slice(-1)) if is_partial else newest, is_partial
 
 
-def _scores(found: Matches) -> Array:
-    """BM25 for one term."""
-    starts, count = np.asarray(found.segment.starts), np.full(len(found.rows), 0.1)
+def _whole_words(found: Matches) -> Array:
+    """For each match, how often a needle stands there as a word of its own."""
+    owners = [found.rows]  # so that each is counted at least once
     for letters, before, after, rows in found.occurrences:
-        whole_words = rows[~(_IS_IN_WORD[letters[before]] | _IS_IN_WORD[letters[after]])]
-        count += np.bincount(whole_words, minlength=len(starts))[found.rows]
-    return np.asarray(count / (count + 0.3 + (starts[found.rows + 1] - starts[found.rows] + 1) / 70))
+        owners.append(rows[_IS_GAP.take(letters.take(before)) & _IS_GAP.take(letters.take(after))])
+    return np.bincount(np.concatenate(owners)).take(found.rows) - 1
 
 
-def _merged(parts: list[_Scored]) -> _Scored:
+def _merged(parts: list[_Found]) -> _Found:
     """Newest first and each message once, up to the first that counts beyond `RANKED`."""
-    whole = _Scored(*map(np.concatenate, zip(*parts, strict=True)))
+    whole = _Found(*map(np.concatenate, zip(*parts, strict=True)))
     order = np.lexsort((-whole.ids, -whole.dates))
     order = order[np.diff(whole.ids[order], prepend=-1) != 0]
-    return whole.at(order[: whole.is_counted[order].cumsum().searchsorted(RANKED + 1) + 1])
+    return whole.at(order[: (whole.doubts[order] == NO_CODE).cumsum().searchsorted(RANKED + 1) + 1])
