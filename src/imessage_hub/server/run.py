@@ -12,7 +12,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import uvicorn
 
@@ -25,7 +25,9 @@ from imessage_hub.core.settings import Settings
 from imessage_hub.hub import Hub
 from imessage_hub.operations import health
 from imessage_hub.server import socket as owner_socket
-from imessage_hub.server.app import App
+
+if TYPE_CHECKING:
+    from imessage_hub.server.app import App
 
 log = logging.getLogger(__name__)
 _TIDY_SECONDS = 60
@@ -60,7 +62,18 @@ def serve(settings: Settings) -> None:
     hub.state.query("SELECT 1")  # another program's database, or a damaged one, stops us here
     hub.state.keyed_hash("")  # makes the key now, while an error can still stop us
     hub.credentials.require_safe_tokens()
-    app = App(hub)
+    sys.setswitchinterval(0.001)  # a request should not wait 5 ms at a time behind the index builder
+    with _bind(settings) as listener:
+        hub.search.start()  # first, so that other processes read chat.db during the long import of the MCP SDK
+        from imessage_hub.server.app import App
+
+        app = App(hub)
+        server = _Server(_config(app, settings), hub)
+        gc.freeze()
+        asyncio.run(_run(hub, app, server, listener))
+
+
+def _config(app: "App", settings: Settings) -> uvicorn.Config:
     config = uvicorn.Config(
         app.asgi,
         interface="asgi3",
@@ -77,11 +90,7 @@ def serve(settings: Settings) -> None:
         config.load()
     except (ssl.SSLError, OSError) as error:
         raise BadSetting(f"{_CERTIFICATE} and {_KEY} are not a certificate and its key ({error.strerror}).") from None
-    server = _Server(config, hub)
-    sys.setswitchinterval(0.001)  # a request should not wait 5 ms at a time behind the index builder
-    gc.freeze()
-    with _bind(settings) as listener:
-        asyncio.run(_run(hub, app, server, listener))
+    return config
 
 
 def _tls(settings: Settings) -> dict[str, Any]:
@@ -112,7 +121,7 @@ def _index_words(hub: Hub) -> None:
         hub.statistics.table()
 
 
-async def _run(hub: Hub, app: App, server: _Server, listener: socket.socket) -> None:
+async def _run(hub: Hub, app: "App", server: _Server, listener: socket.socket) -> None:
     settings = hub.settings
     host = {"0.0.0.0": "127.0.0.1", "::": "127.0.0.1"}.get(settings.host, settings.host)
     url = f"http{'s' * settings.use_https}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
@@ -122,7 +131,6 @@ async def _run(hub: Hub, app: App, server: _Server, listener: socket.socket) -> 
     hub.outbox.scheduler.start()
     hub.feed.start()
     hub.webhooks.start()
-    hub.search.start()
     indexing = threading.Thread(target=_index_words, args=(hub,), name="word-index", daemon=True)
     indexing.start()
     hub.keep_file_texts(after=indexing)

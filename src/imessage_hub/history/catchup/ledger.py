@@ -22,13 +22,17 @@ def _content(message: Message) -> list[str | None]:
     return [message.text, *(file.name for file in message.attachments)]
 
 
+def _has_contact(chat: Chat) -> bool:
+    return any(member.name for member in chat.members)
+
+
 class _Party(NamedTuple):
     """Whose item a chat or a call belongs to."""
 
     key: int | str
     """A group's first row, or a person's first address."""
     title: str | None
-    """None for a group, whose title can change with any commit."""
+    """None for a group of several rows, where any commit can change which is the live one."""
     is_contact: bool
     chat: Chat | None
 
@@ -48,16 +52,16 @@ class Ledger:
         if chat is None or chat.is_junk:
             return None
         if chat.is_group or not chat.members:
-            return _Party(self.view.conversation(chat)[0].id, None, False, chat)
+            rows = self.view.conversation(chat)
+            return _Party(rows[0].id, chat.title if len(rows) == 1 else None, _has_contact(chat), chat)
         return None if chat.members[0].is_machine else self._person(chat.members[0], chat)
 
     def _item(self, party: _Party) -> Item:
         key, title, is_contact, chat = party
         if (item := self.items.get(key)) is None:
             if chat and title is None:
-                rows = self.view.conversation(chat)
-                chat = chat if len(rows) == 1 else summarize(self.view, rows).chat
-                title, is_contact = chat.title, any(member.name for member in chat.members)
+                chat = summarize(self.view, self.view.conversation(chat)).chat
+                title, is_contact = chat.title, _has_contact(chat)
             item = self.items[key] = Item(title or "", is_contact, chat)
         return item
 

@@ -9,9 +9,9 @@ PLACEHOLDER = "[code hidden]"
 
 MAX_SECRETS = 64
 """Each is looked for in every field, so a message with more is hidden whole."""
-# One class leads, which makes the scan quick.
+# One class leads, which makes the scan quick. It has / : 0-9 A-Z, and every script with digits of its own.
 _LOOKS_SECRET = re.compile(
-    r"""(?x) [\d:：/A-Z] (?:
+    r"""(?x) [^\0-.;-@\[-\u065f] (?:
         (?<=\d) (?: \d\d | \W\d(?<!:\d) | [A-Za-z] | (?<=[A-Za-z]\d) )  # a number, or digits among letters
       | (?<=[:：/]) (?!\d\d\b)  # an introduction or a link, but not a time
       | (?<=[A-Z]) [A-Z]{2} )"""
