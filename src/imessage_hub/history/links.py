@@ -40,6 +40,13 @@ def root_of(view: View, preview: Message) -> Message | None:
     return root
 
 
+def is_split(view: View, preview: Position, chat: int) -> bool:
+    """As `root_of`, for a row that was not read. Most previews follow no link, and then need not be."""
+    if queries.beside_link(view.reader, chat, preview, earlier=True) is None:
+        return False
+    return any(root_of(view, row) for row in view.load_as_stored([preview[1]], [chat]))
+
+
 def _belongs(row: Message, root: Message) -> bool:
     if not row.is_preview:
         return False

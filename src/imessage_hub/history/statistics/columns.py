@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from imessage_hub.apple import countable
 from imessage_hub.core.model import TAPBACKS
 from imessage_hub.history.archive import View
-from imessage_hub.history.links import root_of
+from imessage_hub.history.links import is_split
 
 T = TypeVar("T")
 Array = NDArray[Any]
@@ -118,7 +118,7 @@ class Table(NamedTuple):
         """The messages and the marks of these row ids or of this chat, not yet in order."""
         messages, marks, number = [], [], self.chats
         for date, row, chat, mine, kind, detail in countable.rows(view.reader, which):
-            if kind == countable.PREVIEW and any(root_of(view, one) for one in view.load_as_stored([row], [chat])):
+            if kind == countable.PREVIEW and is_split(view, (date, row), chat):
                 continue
             if kind <= countable.PREVIEW:
                 messages.append((date, row, number(chat), mine, 0))
