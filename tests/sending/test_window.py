@@ -169,7 +169,8 @@ def test_apples_limits_and_the_policy_come_first(world, api):
     assert react(api, worn, "wow").status_code == 422
     store.tapback(worn, 2006, associated_message_emoji="🎣")
     assert api.delete(f"/v1/messages/{worn.guid}/reaction").status_code == 501
-    assert api.tool("react", message_id=worn.id, reaction="like", dry_run=True)["status"] == "preview"
+    preview = api.tool("react", message_id=worn.id, reaction="like", dry_run=True)
+    assert (preview["status"], preview["dry_run"], preview["success"]) == ("preview", True, False)
     world.behave(macos=12)
     assert "macOS 13" in world.serve().post(f"/v1/messages/{worn.guid}/unsend").json()["message"]
     assert world.reached_mac() == []

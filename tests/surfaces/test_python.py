@@ -52,6 +52,8 @@ def test_writing_and_errors(world, messages):
     assert (sent.status in ("sent", "delivered"), messages.message(sent.message_id).text) == (True, "On my way")
     assert messages.react(sent.message_id, "like").status == "applied"
     upload = messages.upload(b"some notes", "notes.txt", "text/plain")
+    with pytest.raises(imessage_hub.HubError, match=r"list of strings\. The ids of uploaded files"):
+        messages.send(BOB, uploads=[upload])
     with_file = messages.send(BOB, uploads=[upload.id])
     assert messages.attachment(with_file.message_id).text.text == "some notes"
 

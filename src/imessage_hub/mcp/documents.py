@@ -278,7 +278,7 @@ def _schedules(page: Page[object], _: Arguments) -> object:
 @document.of("unsend")
 def _changed(written: "Written", _: Arguments) -> Json:
     result: Json = {"success": written.status in ("applied", "unchanged"), "status": written.status}
-    result["chat_id"] = written.chat and written.chat.id
+    result |= {"chat_id": written.chat and written.chat.id, **_given({"dry_run": written.status == "preview"})}
     result |= _conditions(written) if written.needs_approval else {}
     if written.target_id:
         result |= {"msg_id": written.target_id, "message_guid": written.target_guid}
@@ -305,6 +305,7 @@ def _marked(marked: "Marked", arguments: Arguments) -> Json:
     return {
         "success": marked.status in ("applied", "unchanged") and not marked.left_unread,
         "status": marked.status,
+        **_given({"dry_run": marked.status == "preview"}),
         "chats": [_changed(one, arguments) for one in marked.chats],
         "left_unread": [{"chat_id": left.chat.id, "reason": left.reason} for left in marked.left_unread],
     }

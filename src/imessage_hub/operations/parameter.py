@@ -96,7 +96,8 @@ class Parameter(Struct, frozen=True):
 
     def _text(self, value: object) -> str:
         if isinstance(value, bool) or not isinstance(value, str | int | float | date | PurePath):
-            raise self._wrong("a string")
+            wanted = "a list of strings" if self.kind == list[str] else "a string"
+            raise self._wrong(". ".join(filter(None, (wanted, self.about.help))))
         text = str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
         if not text.isascii() and re.search("[\ud800-\udfff]", text):
             raise self._wrong("valid Unicode")
