@@ -37,7 +37,7 @@ def announce(folder: Path, presence: Presence) -> Iterator[None]:
 
 def find(folder: Path) -> Presence | None:
     try:
-        with (folder / "server.json").open("rb") as file:
+        with open(f"{folder}/server.json", "rb", buffering=0) as file:  # noqa: PTH123 (every call pays for this)
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
             except BlockingIOError:

@@ -83,7 +83,7 @@ class Ledger:
     def add_turns(self, since: int) -> None:
         view = self.view
         waiting, commit = [], view.until_next_commit("first asked", time.monotonic_ns)
-        for turn in turns_since(view.reader, since, owner_names(view), commit):
+        for turn in turns_since(view.reader, since, view.scope, owner_names(view), commit):
             if (item := self._of_chat(turn.chat)) and item.chat:
                 item.answer = max(item.answer[0], turn.answer[0]), max(item.answer[1], turn.answer[1])
                 if turn.after:

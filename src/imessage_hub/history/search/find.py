@@ -87,6 +87,9 @@ def as_shown(view: View, query: Query, rows: Iterable[Message]) -> Iterator[tupl
     """A link split over several rows is found once, at the newest of them that matches."""
     words = [needle.strip(EDGE).decode() for needle in query.needles]
     for message in rows:
+        if not (message.is_preview or message.attachments or "://" in (message.text or "")):
+            yield message.position, message
+            continue
         place, root = message.position, root_of(view, message) or message
         previews = previews_of(view, root)
         if not (previews and any(row.position > place and query.matches(row) for row in previews)):
