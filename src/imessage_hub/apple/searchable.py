@@ -27,7 +27,7 @@ CROSS JOIN chat_message_join j ON j.message_id = m.ROWID WHERE 1"""
 _TRANSLATED = "instr(m.message_summary_info, CAST('translatedText' AS BLOB))"
 _MAY_BE_UNSENT = "(m.date_retracted > 0 OR instr(m.message_summary_info, CAST('rp' AS BLOB)))"
 IN_COLUMN = "m.text != '' AND NOT (ifnull(m.date_edited, 0) > 0 AND ifnull(length(m.attributedBody), 0))"
-_IS_PLAIN_TEXT, _IS_RARE, _IS_UNSENT, _SAYS_MORE = 1, 2, 4, 8
+_IS_PLAIN_TEXT, _IS_RARE, _IS_UNSENT, _UNSEEN_SIGNS = 1, 2, 4, 8
 _STORED_AND_FLAGS = f"""
     CAST(CASE WHEN {IN_COLUMN} THEN m.text ELSE ifnull(m.attributedBody, '') END AS BLOB),
     {_IS_PLAIN_TEXT} * (({IN_COLUMN}) IS 1)
@@ -38,8 +38,8 @@ SELECT {DATE}, m.ROWID, j.chat_id,
     CASE WHEN m.is_from_me THEN {ME} ELSE max(CAST(ifnull(m.handle_id, 0) AS INTEGER), 0) + 1 END,
     {_STORED_AND_FLAGS} | CASE
         WHEN {HAS_SUMMARY}
-        THEN {_SAYS_MORE} + {_IS_RARE} * ({_TRANSLATED} > 0 IS 1) + {_IS_UNSENT} * ({_MAY_BE_UNSENT} IS 1)
-        WHEN m.part_count > 1 OR instr(m.attributedBody, :code_key) THEN {_SAYS_MORE} ELSE 0 END
+        THEN {_UNSEEN_SIGNS} + {_IS_RARE} * ({_TRANSLATED} > 0 IS 1) + {_IS_UNSENT} * ({_MAY_BE_UNSENT} IS 1)
+        WHEN m.part_count > 1 OR instr(m.attributedBody, :code_key) THEN {_UNSEEN_SIGNS} ELSE 0 END
 FROM {{}} AND {IS_SHOWN} AND NOT {IS_TAPBACK} AND NOT ifnull(m.item_type, 0)
 """
 _TEXTS = f"""
@@ -98,8 +98,8 @@ class Batch(NamedTuple):
     others: Others
     inexact: set[int]
     """The rows that may show fewer words than they store, such as the file name of an unsent photo."""
-    saying_more: list[int]
-    """The places of the rows with earlier versions, several parts, or a code that Messages marked."""
+    with_unseen_signs: list[int]
+    """The places of the rows in which a mark, an earlier version or a part may name a code that the text does not."""
 
 
 def read_batch(reader: Reader, folders: Folders, ids: range | Sequence[int]) -> Batch:
@@ -110,9 +110,9 @@ def read_batch(reader: Reader, folders: Folders, ids: range | Sequence[int]) -> 
     rows.sort(reverse=True)
     dates, found, chats, senders, stored, flags = _columns(rows, 6)
     texts, others = _read_words(reader, folders, ids, found, stored, flags)
-    saying_more = [place for place in compress(range(len(flags)), flags) if flags[place] & _SAYS_MORE]
-    unsent = {found[place] for place in saying_more if flags[place] & _IS_UNSENT}
-    return Batch(dates, found, chats, senders, texts, others, unsent | others.cards, saying_more)
+    signed = [place for place in compress(range(len(flags)), flags) if flags[place] & _UNSEEN_SIGNS]
+    unsent = {found[place] for place in signed if flags[place] & _IS_UNSENT}
+    return Batch(dates, found, chats, senders, texts, others, unsent | others.cards, signed)
 
 
 def read_words(reader: Reader, folders: Folders, ids: range) -> tuple[Sequence[int], list[bytes], Others]:

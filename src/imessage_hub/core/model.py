@@ -275,6 +275,7 @@ class Message(Struct, omit_defaults=True):
     styles: Sequence[Span] = ()
     codes: Sequence[str] = ()
     """One-time codes that Messages marked."""
+    has_hidden_code: bool = False
     revisions: Sequence[Revision] = ()
     edited_at: int = 0
     unsent_at: int = 0

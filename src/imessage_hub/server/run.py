@@ -9,7 +9,7 @@ import socket
 import ssl
 import sys
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -63,7 +63,7 @@ def serve(settings: Settings) -> None:
     hub.state.keyed_hash("")  # makes the key now, while an error can still stop us
     hub.credentials.require_safe_tokens()
     sys.setswitchinterval(0.001)  # a request should not wait 5 ms at a time behind the index builder
-    with _bind(settings) as listener:
+    with closing(hub), _bind(settings) as listener:
         hub.search.start()  # first, so that other processes read chat.db during the long import of the MCP SDK
         from imessage_hub.server.app import App
 
@@ -143,7 +143,6 @@ async def _run(hub: Hub, app: "App", server: _Server, listener: socket.socket) -
             tidying = asyncio.create_task(_tidy(hub))
             await server.serve([listener])
             tidying.cancel()
-    hub.close()
 
 
 async def _tidy(hub: Hub) -> None:

@@ -9,18 +9,22 @@ PLACEHOLDER = "[code hidden]"
 
 MAX_SECRETS = 64
 """Each is looked for in every field, so a message with more is hidden whole."""
-# One class leads, which makes the scan quick. It has / : 0-9 A-Z, and every script with digits of its own.
+# Starting with one set of characters makes the scan quick. Written by what it leaves out, that set is / : 0-9 A-Z
+# and all from U+0660 on, where the digits of other scripts lie.
 _LOOKS_SECRET = re.compile(
     r"""(?x) [^\0-.;-@\[-\u065f] (?:
         (?<=\d) (?: \d\d | \W\d(?<!:\d) | [A-Za-z] | (?<=[A-Za-z]\d) )  # a number, or digits among letters
       | (?<=[:：/]) (?!\d\d\b)  # an introduction or a link, but not a time
-      | (?<=[A-Z]) [A-Z]{2} )"""
+      | (?<=[A-Z]) [A-Z]{2}
+      | (?<=\ufffc) )  # the mark of a file, which stored text has in the middle of anything
+    """
 )
 
 
 def may_hold_code(text: str) -> bool:
     """Most chat has nothing that could be a secret, and is not read further."""
-    return "de is " in text or "rd is " in text or _LOOKS_SECRET.search(text) is not None
+    is_named = "de is " in text or "rd is " in text  # "code is", "password is"
+    return is_named or _LOOKS_SECRET.search(text) is not None
 
 
 def hide_codes(message: Message, lead_in: str = "") -> None:
@@ -40,11 +44,6 @@ def hide_codes(message: Message, lead_in: str = "") -> None:
     marked, message.codes = set(message.codes), ()
     if found or marked:
         _hide(message, found, marked)
-
-
-def has_hidden_code(message: Message) -> bool:
-    texts = (*texts_of(message), *(file.found_text or "" for file in message.attachments))
-    return any(PLACEHOLDER in text for text in texts)
 
 
 def texts_of(message: Message) -> list[str]:
@@ -78,7 +77,7 @@ def _hide(message: Message, found: set[str], marked: set[str]) -> None:
         if text := getattr(holder, field):
             setattr(holder, field, PLACEHOLDER if too_many else _without(text, secrets, marked))
     # A style repeats the stretch that it covers, which may be any piece of a code.
-    message.styles = ()
+    message.styles, message.has_hidden_code = (), True
 
 
 def _without(text: str, secrets: list[str], marked: set[str]) -> str:

@@ -18,7 +18,7 @@ def load_with_text(view: View, ids: Iterable[int], within: Collection[int] | Non
         return messages
     entries = cache.entries(view.reader, {message_id for message_id, _ in files})
     stored = [] if view.grant.codes else view.load_as_stored({row.message_id for row, _ in entries}, None)
-    originals = {message.id: message for message in stored}
+    originals, shown = ({message.id: message for message in rows} for rows in (stored, messages))
     for row, entry in entries:
         text = entry.found.text
         if not view.grant.codes:
@@ -26,6 +26,7 @@ def load_with_text(view: View, ids: Iterable[int], within: Collection[int] | Non
 
             codes = entry.codes if entry.rules == __version__ else codes_in(text)
             text = without_codes(text, {*codes, *codes_beside(originals[row.message_id], text)})
+            shown[row.message_id].has_hidden_code |= text != entry.found.text
         files[row.message_id, row.guid].found_text = text
     return messages
 

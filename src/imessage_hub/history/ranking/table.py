@@ -9,7 +9,7 @@ from imessage_hub.core import clock
 from imessage_hub.history.ranking.hidden import HiddenWords
 from imessage_hub.history.ranking.words import ASCII_WORDS, LONGEST, STOP_WORDS, as_indexed
 from imessage_hub.history.search.bulk import Array, numbers_in
-from imessage_hub.history.search.segment import Segment
+from imessage_hub.history.search.segment import NO_CODE, Segment
 
 ASKS = 128
 """Beside a row's kinds: it ends in a question mark."""
@@ -33,7 +33,7 @@ class Table:
     def __init__(self, segments: Sequence[Segment]) -> None:
         self.segments = frozenset(segments)
         place_of, numbers = self._arrange(segments), _Numbers()
-        self.hidden = HiddenWords(segments, place_of)
+        self.hidden = HiddenWords(segments, place_of, self.ids)
         found = [_words_of(segment, numbers) for segment in segments]
         words = np.array(list(numbers), f"S{LONGEST}")
         del numbers
@@ -60,7 +60,8 @@ class Table:
 
         def kinds(segment: Segment) -> Array:
             last = np.frombuffer(segment.text, np.uint8)[np.asarray(segment.starts)[1:] - 1]
-            return np.asarray(np.where(last == ord("?"), segment.kinds | ASKS, segment.kinds))
+            asks = (last == ord("?")) & (np.asarray(segment.verdicts) == NO_CODE)  # a password may end in one too
+            return np.asarray(np.where(asks, segment.kinds | ASKS, segment.kinds))
 
         chats = column(numbers_in(segment.chats) for segment in segments)
         ids = column(np.asarray(segment.ids, np.int64) + segment.lowest for segment in segments)

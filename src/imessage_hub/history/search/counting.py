@@ -13,7 +13,7 @@ from imessage_hub.history.search.bulk import Array, Matches, all_matches, distin
 from imessage_hub.history.search.find import confirmed
 from imessage_hub.history.search.index import SearchIndex
 from imessage_hub.history.search.query import EDGE, Query
-from imessage_hub.history.search.segment import DIFFERS, UNCHECKED
+from imessage_hub.history.search.segment import DIFFERS, NO_CODE, UNCHECKED
 
 _Link = tuple[str, int, int, bool]
 """A match that has a link: its chat, date and id, and whether its text spells the link out."""
@@ -22,13 +22,16 @@ _Link = tuple[str, int, int, bool]
 def total(view: View, index: SearchIndex, query: Query) -> int:
     may_be_stale = index.may_be_stale()
     parts, doubtful, links = [np.zeros(0, np.int64)], set[int](), list[_Link]()
+    suspects = 0
     # A link to a chat can outlive that chat, and nothing shows its message then.
     existing = view.directory.remember("chat flags", lambda: flags_at(list(view.directory.tables.chats)))
     for found in all_matches(view, index, query):
         segment, ids = found.segment, found.ids
         is_sure = existing.take(numbers_in(segment.chats)[found.rows], mode="clip")
         if query.may_match_a_code and not view.grant.codes:
-            is_sure &= _outside_codes(view, found, query)
+            has_no_code = found.verdicts == NO_CODE
+            suspects += len(ids) - int(np.count_nonzero(has_no_code))
+            is_sure &= has_no_code if suspects <= uncoded.FEW else _outside_codes(view, found, query)
         parts.append(ids)
         if may_be_stale and segment.kinds & searchable.ATTACHMENT:  # a file can be deleted without its message
             is_sure[:] = False

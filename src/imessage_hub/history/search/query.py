@@ -58,8 +58,9 @@ def as_seen(message: Message) -> tuple[bytes, int]:
     kinds |= searchable.LINK if mentions_link(text, entry) else 0
     if inside := [file.found_text for file in message.attachments if file.found_text]:
         entry = joined(entry, inside)
-    # A letter of the placeholder must not confirm a letter of the code.
-    return (EDGE + entry + EDGE).replace(PLACEHOLDER.encode(), b"\xff"), kinds
+    if message.has_hidden_code:  # a letter of the placeholder must not confirm a letter of the code
+        entry = entry.replace(PLACEHOLDER.encode(), _APART)
+    return EDGE + entry + EDGE, kinds
 
 
 def needles_for(text: str, mode: Mode) -> tuple[bytes, ...]:
@@ -90,7 +91,7 @@ class Query(Struct, frozen=True):
 
     @property
     def may_match_a_code(self) -> bool:
-        """A link is the one thing that a message carries in its text, so hiding a code can take it away."""
+        """Besides words, `has=link` can: a bare domain that holds a code is no link once that is hidden."""
         return bool(self.needles or self.kinds & searchable.LINK)
 
     def filters(self) -> list[tuple[str, Collection[int]]]:

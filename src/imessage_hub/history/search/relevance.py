@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from imessage_hub.core.model import Message
 from imessage_hub.history.archive import View
-from imessage_hub.history.codes import has_hidden_code
 from imessage_hub.history.details import complete
 from imessage_hub.history.search.bulk import Array, Matches, all_matches
 from imessage_hub.history.search.find import as_shown, still_matching
@@ -35,16 +34,15 @@ class _Found(NamedTuple):
     ids: Array
     whole_words: Array
     lengths: Array
-    doubts: Array
-    """Not zero where a row may hold a code. A match in one must not push another out, so such rows are extra."""
+    verdicts: Array
 
     def at(self, places: Array | slice) -> "_Found":
         return _Found(*(column[places] for column in self))
 
     @property
     def counted(self) -> int:
-        """Towards `RANKED`."""
-        return len(self.doubts) - int(np.count_nonzero(self.doubts))
+        """How many count towards `RANKED`. Rows that may hold a code do not, so a hidden match pushes out no other."""
+        return int(np.count_nonzero(self.verdicts == NO_CODE))
 
 
 def most_relevant(view: View, index: SearchIndex, query: Query, limit: int, skip: int) -> Ranking:
@@ -65,7 +63,7 @@ def _codes_last(rows: Iterator[Message]) -> Iterator[Message]:
     """The index scores the hidden codes too, so the messages that have one are ordered by date instead."""
     coded = []
     for row in rows:
-        if has_hidden_code(row):
+        if row.has_hidden_code:
             coded.append(row)
         else:
             yield row
@@ -75,17 +73,17 @@ def _codes_last(rows: Iterator[Message]) -> Iterator[Message]:
 def _newest(view: View, index: SearchIndex, query: Query) -> tuple[_Found, bool]:
     """The matches that are ranked, newest first, and whether any was left out."""
     parts = [_Found(*[np.zeros(0, np.int64)] * 5)]
-    edge, room, counts_all = -1, RANKED, view.grant.codes or not query.may_match_a_code
+    edge, until_merge, counts_all = -1, RANKED, view.grant.codes or not query.may_match_a_code
     for found in all_matches(view, index, query):
         if found.segment.newest[0] < edge:
             break
         starts, rows = np.asarray(found.segment.starts), found.rows
-        doubts = np.zeros(len(rows), np.uint8) if counts_all else found.verdicts
-        part = _Found(found.dates, found.ids, _whole_words(found), starts[1:].take(rows) - starts.take(rows), doubts)
+        verdicts = np.full(len(rows), NO_CODE) if counts_all else found.verdicts
+        part = _Found(found.dates, found.ids, _whole_words(found), starts[1:].take(rows) - starts.take(rows), verdicts)
         parts.append(part if found.segment.oldest[0] >= edge else part.at(part.dates >= edge))
-        room -= parts[-1].counted
-        if room < 0:
-            parts, room = [_merged(parts)], RANKED // 2
+        until_merge -= parts[-1].counted
+        if until_merge < 0:
+            parts, until_merge = [_merged(parts)], RANKED // 2
             edge = int(parts[0].dates[-1]) if parts[0].counted > RANKED else edge
     newest = _merged(parts)
     is_partial = newest.counted > RANKED
@@ -105,4 +103,4 @@ def _merged(parts: list[_Found]) -> _Found:
     whole = _Found(*map(np.concatenate, zip(*parts, strict=True)))
     order = np.lexsort((-whole.ids, -whole.dates))
     order = order[np.diff(whole.ids[order], prepend=-1) != 0]
-    return whole.at(order[: (whole.doubts[order] == NO_CODE).cumsum().searchsorted(RANKED + 1) + 1])
+    return whole.at(order[: (whole.verdicts[order] == NO_CODE).cumsum().searchsorted(RANKED + 1) + 1])

@@ -27,7 +27,7 @@ Test = Callable[["Segment", int, int], int]
 _NEAR = 15
 """A common word's next hit lies within this many rows, and is found by a short bisection."""
 NO_CODE, UNCHECKED, AS_STORED, DIFFERS = range(4)
-"""What is known of how a row reads once its codes are hidden. `uncoded.check` turns the second into one of the last."""
+"""A row's verdict. One that may hold a code is `UNCHECKED`, until `uncoded.check` has read it with its codes hidden."""
 
 
 def read_segments(archive: Archive, reader: Reader, ids: range | list[int]) -> list["Segment"]:
@@ -47,11 +47,13 @@ def _segments_of(batch: Batch, inside: Mapping[int, list[str]]) -> list["Segment
     `inside` is the text of their files, by message."""
     entries, ids, kinds_of, words = all_folded(batch.texts), batch.ids, batch.others.kinds, batch.others.words
     is_plain, by_kinds = [True] * len(ids), defaultdict[int, list[int]](list)
-    verdicts = bytearray([may_hold_code(text.decode("utf-8", "replace")) for text in batch.texts])
-    for row in batch.saying_more:
+    verdicts = [UNCHECKED if may_hold_code(text.decode("utf-8", "replace")) else NO_CODE for text in batch.texts]
+    for row in batch.with_unseen_signs:
         verdicts[row] = UNCHECKED
     for row in [row for row, text in enumerate(entries) if DOT in text or SLASH in text or ids[row] in kinds_of]:
-        text, kinds, verdicts[row] = entries[row], kinds_of.get(ids[row], 0), verdicts[row] or ids[row] in kinds_of
+        text, kinds = entries[row], kinds_of.get(ids[row], 0)
+        if ids[row] in kinds_of:  # it has words besides its text
+            verdicts[row] = UNCHECKED
         entry = joined(text, words[ids[row]]) if ids[row] in words else text
         entries[row] = joined(entry, inside[ids[row]]) if kinds and ids[row] in inside else entry
         if kinds := kinds if kinds & LINK or not mentions_link(text, entry) else kinds | LINK:
@@ -110,7 +112,7 @@ class Segment:
         self.inexact = array("q", inexact.intersection(ids) if inexact else ())
         self.verdicts = bytearray(verdicts)
         self.legible: dict[int, bytes] = {}
-        """For each row that `DIFFERS`, its entry without its codes."""
+        """For each row that `DIFFERS`, its entry as it was read."""
         self.grams: Grams | None = None
         """Added later, with the word tables, so that building it does not delay search."""
         self.text = EDGE.join([b"", *texts, b""])
