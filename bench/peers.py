@@ -1,6 +1,7 @@
 """The peers, in their own environment, on the archive in $HOME.
 
-`python -m bench.peers JOBS_JSON` times them in-process. Without an argument, it is imessage-max's MCP server.
+`python -m bench.peers calls` times them in-process, for each line of calls that it reads. Without an argument, it is
+imessage-max's MCP server.
 """
 
 import json
@@ -29,13 +30,14 @@ def measure(peer, call):
     name, arguments = call
     function = getattr(peer, name)
     function = getattr(function, "fn", function)  # a tool without MCP around it
-    (median, _), answer = timed(lambda: function(**arguments), rounds=60, budget=2)
+    (median, _), answer = timed(lambda: function(**arguments), rounds=12, budget=2)
     assert not (isinstance(answer, dict) and "error" in answer), answer
     return {"ms": median, "characters": len(json.dumps(answer, default=str, ensure_ascii=False, separators=(",", ":")))}
 
 
 if __name__ == "__main__" and len(sys.argv) > 1:
     peers = imessage_chatdb.open(db.DB_PATH), server
-    print(json.dumps({name: [*map(measure, peers, calls)] for name, calls in json.loads(sys.argv[1]).items()}))
+    for line in sys.stdin:
+        print(json.dumps([*map(measure, peers, json.loads(line))]), flush=True)
 elif __name__ == "__main__":
     server.mcp.run(show_banner=False)

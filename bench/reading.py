@@ -2,9 +2,11 @@
 
 import json
 import os
+import statistics
 import subprocess
 import time
-from contextlib import contextmanager
+from collections import defaultdict
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
 from unittest.mock import patch
 
@@ -145,20 +147,36 @@ class Reading:
         self.command("token", "revoke", name)
         return slowest
 
-    def in_process(self):
-        with patch.dict(os.environ, self.env, clear=True), imessage_hub.connect() as hub:
+    def in_process(self, program):
+        """`program` runs the peers, if they take part."""
+        with ExitStack() as stack:
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1, "cwd": ROOT}
+            peers = program and subprocess.Popen([program.command, *program.args, "calls"], env=program.env, **pipes)
+            stack.enter_context(peers or nullcontext())
+            stack.enter_context(patch.dict(os.environ, self.env, clear=True))
+            hub = stack.enter_context(imessage_hub.connect())
             hub.find("dinner")
             hub.stats()
-            self.record("python", "python", lambda call: timed(lambda: getattr(hub, call[0])(**call[1])))
+            for operation in self.operations:
+                self.in_turns(operation, partial(getattr(hub, operation.python[0]), **operation.python[1]), peers)
 
-    def peers(self):
-        program = peers_program(self.home)
-        jobs = json.dumps({operation.name: [operation.chatdb, operation.max] for operation in self.operations})
-        printed = subprocess.check_output([program.command, *program.args, jobs], cwd=ROOT, env=program.env)
-        for name, results in json.loads(printed).items():
-            self.times[name] |= {peer: [one["ms"]] for peer, one in zip(("chatdb", "max"), results, strict=True) if one}
-            if name == "Last 50, busiest chat":
-                self.facts["Characters in imessage-max's page of 50"] = f"{results[1]['characters']:,}"
+    def in_turns(self, operation, ours, peers):
+        """A shared machine changes speed within a minute, so a fair ratio needs both sides timed close together."""
+        medians, started = defaultdict(list), time.perf_counter()
+        while len(medians["python"]) < 15 and time.perf_counter() - started < 2:
+            (median, _), answer = timed(ours, rounds=12)
+            medians["python"].append(median)
+            if peers:
+                print(json.dumps([operation.chatdb, operation.max]), file=peers.stdin)
+                results = dict(zip(("chatdb", "max"), json.loads(peers.stdout.readline()), strict=True))
+                for peer in filter(results.get, results):
+                    medians[peer].append(results[peer]["ms"])
+        check(operation, answer)
+        self.times[operation.name] |= {column: [statistics.median(times)] for column, times in medians.items()}
+        if peers and operation.name == "Last 50, busiest chat":
+            self.facts["Characters in imessage-max's page of 50"] = f"{results['max']['characters']:,}"
+
+    def over_the_peers_stdio(self, program):
         with mcp_client(program, mode="legacy") as call:
             self.record("max stdio", "max", lambda tool: call(*tool))
 
@@ -168,9 +186,10 @@ def run(name, with_peers):
     reading.without_server()
     reading.over_stdio()
     reading.with_server()
-    reading.in_process()
-    if with_peers:
-        reading.peers()
+    program = peers_program(reading.home) if with_peers else None
+    reading.in_process(program)
+    if program:
+        reading.over_the_peers_stdio(program)
     print(f"### {name}\n")
     table(
         ["Operation", "Python", "chatdb", "max", "Ratio", "MCP stdio", "max's MCP", "Ratio", "MCP HTTP", "REST", "CLI"],
