@@ -30,7 +30,7 @@ def measure(peer, call):
     name, arguments = call
     function = getattr(peer, name)
     function = getattr(function, "fn", function)  # a tool without MCP around it
-    (median, _), answer = timed(lambda: function(**arguments), rounds=12, budget=2)
+    (median, _), answer = timed(lambda: function(**arguments), rounds=20, budget=2)
     assert not (isinstance(answer, dict) and "error" in answer), answer
     return {"ms": median, "characters": len(json.dumps(answer, default=str, ensure_ascii=False, separators=(",", ":")))}
 

@@ -162,19 +162,20 @@ class Reading:
 
     def in_turns(self, operation, ours, peers):
         """A shared machine changes speed within a minute, so a fair ratio needs both sides timed close together."""
-        medians, started = defaultdict(list), time.perf_counter()
-        while len(medians["python"]) < 15 and time.perf_counter() - started < 2:
-            (median, _), answer = timed(ours, rounds=12)
+        medians, calls = defaultdict(list), {"chatdb": operation.chatdb, "max": operation.max}
+        while len(medians["python"]) < 15 and sum(medians["python"]) < 200:
+            (median, _), answer = timed(ours, rounds=20)
             medians["python"].append(median)
             if peers:
-                print(json.dumps([operation.chatdb, operation.max]), file=peers.stdin)
-                results = dict(zip(("chatdb", "max"), json.loads(peers.stdout.readline()), strict=True))
-                for peer in filter(results.get, results):
-                    medians[peer].append(results[peer]["ms"])
+                print(json.dumps([*calls.values()]), file=peers.stdin)
+                for peer, result in zip([*calls], json.loads(peers.stdout.readline()), strict=True):
+                    if result:
+                        medians[peer].append(result["ms"])
+                        calls[peer] = calls[peer] if result["ms"] < 20 else None  # one turn settles a scan
+                        if (peer, operation.name) == ("max", "Last 50, busiest chat"):
+                            self.facts["Characters in imessage-max's page of 50"] = f"{result['characters']:,}"
         check(operation, answer)
         self.times[operation.name] |= {column: [statistics.median(times)] for column, times in medians.items()}
-        if peers and operation.name == "Last 50, busiest chat":
-            self.facts["Characters in imessage-max's page of 50"] = f"{results['max']['characters']:,}"
 
     def over_the_peers_stdio(self, program):
         with mcp_client(program, mode="legacy") as call:
