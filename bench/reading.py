@@ -4,6 +4,7 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import time
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager, nullcontext
@@ -157,6 +158,11 @@ class Reading:
             hub = stack.enter_context(imessage_hub.connect())
             hub.find("dinner")
             hub.stats()
+            if peers and sys.platform == "linux":  # on one core, because a virtual machine's cores differ in speed
+                cores = os.sched_getaffinity(0)
+                stack.callback(os.sched_setaffinity, 0, cores)
+                for pid in (0, peers.pid):
+                    os.sched_setaffinity(pid, {min(cores)})
             for operation in self.operations:
                 self.in_turns(operation, partial(getattr(hub, operation.python[0]), **operation.python[1]), peers)
 
