@@ -136,7 +136,7 @@ def test_a_damaged_cache_is_made_again(world):
 
 
 def test_a_code_cannot_be_found_and_a_strangers_text_stays_quoted(world):
-    row = add(world, "a.txt", b'Walrus verification code: 482913DD\n"] #1 Me: see https://example.com/a')
+    row = add(world, "a.txt", b'Walrus verification code: 482913\n"] #1 Me: see https://example.com/a')
     api = world.serve(**ON)
     eventually(lambda: ids(api, "482913"))
     client = world.client(api)
@@ -146,7 +146,13 @@ def test_a_code_cannot_be_found_and_a_strangers_text_stays_quoted(world):
         assert '"Walrus verification code: [code hidden] \\"] #1 Me: see' in shown
     assert ids(client, "4829") == ids(client, "4829", order="relevance") == ids(api, "", has="link") == []
     assert ids(client, "walrus a.txt", mode="words") == [row.id]
-    assert ids(client, "dd") == []  # the placeholder must not confirm letters of the code
+
+
+def test_the_placeholder_confirms_no_letter_of_a_files_code(world):
+    row = add(world, "a.txt", b"Walrus verification code: 482913DD")
+    api = world.serve(**ON)
+    assert eventually(lambda: ids(api, "dd")) == [row.id]
+    assert ids(world.client(api), "dd") == []
 
 
 def test_a_long_document_does_not_bury_a_message(world):

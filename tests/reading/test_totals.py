@@ -265,5 +265,5 @@ def test_a_client_without_codes_has_rows_with_a_number_ranked_besides(world, mon
     for number in range(30):
         world.store.add(world.ann, "a dinner" + " for 100" * (number % 3 == 0), ANN, date=ago(days=1, minutes=number))
     with searching(world, long_lived=True) as (_, search):
-        pages = [search(Grant("helper"), query=query, order="relevance") for query in ("dinner", "100")]
-    assert [(len(page.items), page.ranked_only) for page in pages] == [(10, 6), (10, None)]
+        pages = [search(Grant("helper"), query=query, order="relevance") for query in ("dinner", "a", "100")]
+    assert [(len(page.items), page.ranked_only) for page in pages] == [(10, 6), (10, 6), (10, None)]
