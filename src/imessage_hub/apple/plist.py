@@ -163,16 +163,15 @@ class Keyed:
         return root
 
     def _follow(self, value: object) -> object:
-        if type(value) is Uid:
+        if isinstance(value, Uid):
             return self._objects[value] if value else None
-        if type(value) is Dictionary and isinstance(uid := value.get("CF$UID"), int):  # XML's spelling
+        if isinstance(value, Dictionary) and isinstance(uid := value.get("CF$UID"), int):  # XML's spelling
             return self._follow(Uid(uid))
         return value
 
     def _get(self, key: str) -> object:
-        if self._entries is not None:
-            return self._follow(self._entries.get(key))
-        return self._follow(self._fields.get(key)) if key in self._fields.keys else None
+        value = self._fields.get(key) if self._entries is None else self._entries.get(key)
+        return None if value is None else self._follow(value)
 
     def child(self, key: str) -> "Keyed | None":
         value = self._get(key)
